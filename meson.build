@@ -16,3 +16,7 @@ project(
 cpp = meson.get_compiler('cpp')
 
 subdir('lib')
+
+if get_option('tests').disable_auto_if(meson.is_subproject()).allowed()
+  subdir('tests')
+endif

@@ -1,6 +1,6 @@
 # Only the header is needed: the driver itself is loaded at run time.
 fs = import('fs')
-cuda_header_dirs = [get_option('cuda_include_dir')]
+cuda_header_dirs = [get_option('cuda-include-dir')]
 if cuda_header_dirs == ['']
   cuda_header_dirs = []
   cuda_target = 'targets' / host_machine.cpu_family().replace('aarch64', 'sbsa') + '-linux'
@@ -21,7 +21,7 @@ endforeach
 if not cpp.has_header('cuda.h', args: cuda_header_args)
   error(
     'cuda.h was not found. Install the CUDA headers (nvidia-cuda-dev, or cuda-cudart-dev from',
-    'conda-forge) or name their folder with -Dcuda_include_dir=DIR.',
+    'conda-forge) or name their folder with -Dcuda-include-dir=DIR.',
   )
 endif
 cuda_header_dep = declare_dependency(compile_args: cuda_header_args)

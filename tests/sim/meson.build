@@ -1,0 +1,30 @@
+# Never installed, and found only through LD_LIBRARY_PATH: see README.md.
+sim_exports = meson.current_source_dir() / 'exports.map'
+sim_driver = shared_library(
+  'cuda',
+  'address_space.cpp',
+  'allocation.cpp',
+  'backing.cpp',
+  'call.cpp',
+  'context.cpp',
+  'context_api.cpp',
+  'copy.cpp',
+  'device.cpp',
+  'errors.cpp',
+  'fill.cpp',
+  'launch.cpp',
+  'legacy.cpp',
+  'queue.cpp',
+  'settings.cpp',
+  'stream.cpp',
+  'surface.cpp',
+  'unsupported.c',
+  'vmm.cpp',
+  soversion: '1',
+  dependencies: [cuda_header_dep, dependency('threads')],
+  # Stream workers may outlive the dlclose() of the driver.
+  link_args: ['-Wl,--version-script=' + sim_exports, '-Wl,-z,nodelete'],
+  link_depends: 'exports.map',
+)
+sim_nvcuvid = shared_library('nvcuvid', 'nvcuvid.c', soversion: '1')
+sim_nvrtc = shared_library('nvrtc', 'nvrtc.c')

@@ -1,0 +1,8 @@
+#pragma once
+
+enum { kCudaErrorNotSupported = 801 };
+
+#define UNSUPPORTED(name)          \
+  int name(void) {                 \
+    return kCudaErrorNotSupported; \
+  }
