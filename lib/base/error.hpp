@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace cudaipc {
+
+enum class Errc : uint8_t {
+  InvalidArgument,
+  Address,       // The address cannot be used: too long, no folder, not a socket.
+  AddressInUse,  // A live producer has the address.
+  Permission,
+  NoProducer,    // Nobody listened within the connection timeout.
+  Refused,       // The producer would not take this consumer.
+  ProducerLost,  // The producer crashed, was killed or failed.
+  Evicted,
+  Protocol,     // The peer broke the protocol or a limit.
+  Unavailable,  // No driver, no such GPU, or a mode that cannot work here.
+  Driver,       // A CUDA call failed.
+  OutOfMemory,  // The GPU, the host or the memory budget is full.
+  NoSuchFrame,
+  Closed,
+  Forked,  // The object belongs to the parent process.
+  System,
+};
+
+// The one exception type of the library. Its text names the cause and the remedy.
+class Error : public std::runtime_error {
+ public:
+  Error(Errc code, const std::string& text) : std::runtime_error(text), code_(code) {}
+  [[nodiscard]] Errc code() const noexcept { return code_; }
+
+ private:
+  Errc code_;
+};
+
+// The error for a failed system call. `action` completes "Could not ...".
+Error system_error(std::string_view action, int error_number);
+
+// Text from a user or a peer, cut to a sane length, as valid UTF-8 without control characters.
+std::string printable(std::string_view text);
+
+// "1.5 GiB"
+std::string byte_count_text(uint64_t bytes);
+
+}  // namespace cudaipc

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+#include "base/time.hpp"
+
+namespace cudaipc {
+
+// The thread that serves the sockets and timers of every stream in the process. Frames do not
+// pass through it. It runs while anybody holds it, and sleeps while nothing happens.
+//
+// Handlers run with no lock held and must not block. One may still run just after its Watch has
+// gone, so each holds only a weak reference to its owner.
+class EventLoop {
+  struct State;
+
+ public:
+  // A socket's or a timer's registration, which ends with this object.
+  class Watch {
+   public:
+    Watch() = default;
+    Watch(Watch&&) noexcept = default;
+    Watch& operator=(Watch&& other) noexcept;
+    ~Watch() { cancel(); }
+
+    // A hang-up is always reported.
+    void listen_for(bool readable, bool writable);
+    void cancel() noexcept;
+    explicit operator bool() const noexcept { return state_ != nullptr; }
+
+   private:
+    friend class EventLoop;
+    std::shared_ptr<State> state_;
+    uint64_t id_ = 0;
+    int fd_ = -1;
+    uint32_t events_ = 0;
+  };
+
+  using Handler = std::function<void(bool hung_up)>;
+
+  static std::shared_ptr<EventLoop> shared();
+
+  EventLoop();
+  EventLoop(const EventLoop&) = delete;
+  EventLoop& operator=(const EventLoop&) = delete;
+  ~EventLoop();
+
+  // Calls `handler` whenever `fd` is readable. The Watch must go before the fd is closed.
+  [[nodiscard]] Watch watch(int fd, Handler handler);
+  [[nodiscard]] Watch call_at(Deadline when, std::function<void()> task);
+  void post(std::function<void()> task);
+
+ private:
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace cudaipc

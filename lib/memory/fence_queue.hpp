@@ -1,0 +1,46 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <list>
+#include <memory>
+#include <mutex>
+
+#include "base/error.hpp"
+#include "memory/fence.hpp"
+
+namespace cudaipc {
+
+class FencePoller;
+
+// Runs an action when a fence has passed, without blocking the thread that asked for it.
+// Make it with std::make_shared; it keeps itself alive until its last action has run.
+class FenceQueue : public std::enable_shared_from_this<FenceQueue> {
+ public:
+  // Prompt spends up to a millisecond of CPU time to notice the moment; Relaxed only sleeps.
+  enum class Pace : uint8_t { Prompt, Relaxed };
+  // `failure` is null unless the GPU work failed. No lock is held.
+  using Action = std::function<void(const Error* failure)>;
+
+  explicit FenceQueue(Pace pace) : pace_(pace) {}
+
+  // The action runs later, on any thread; never within this call.
+  void add(Fence fence, Action action);
+  // Runs the actions that are due. The owner may call it to save waiting for the helper thread.
+  void poll() noexcept;
+  [[nodiscard]] size_t size() const noexcept { return size_.load(); }
+
+ private:
+  struct Entry {
+    Fence fence;
+    Action action;
+  };
+
+  Pace pace_;
+  std::mutex mutex_;
+  std::list<Entry> entries_;
+  std::atomic<size_t> size_{0};
+  std::shared_ptr<FencePoller> poller_;
+};
+
+}  // namespace cudaipc

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "wire/stream.hpp"
+
+namespace cudaipc {
+
+// The ordinal that this process knows a GPU by, if it can see it.
+std::optional<int> find_device(const GpuUuid& uuid);
+
+// "GPU-e76ed126-...", as nvidia-smi shows it.
+std::string uuid_text(const GpuUuid& uuid);
+
+// A CUDA context that the library works in.
+class Gpu {
+ public:
+  // Makes the context current for a scope.
+  class Scope {
+   public:
+    explicit Scope(const Gpu& gpu);
+    Scope(const Gpu& gpu, std::nothrow_t) noexcept;  // For destructors; test the result.
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope();
+    explicit operator bool() const noexcept { return entered_; }
+
+   private:
+    bool entered_ = false;
+  };
+
+  // Works in the caller's context. `owner`, if any, keeps that context alive.
+  static std::shared_ptr<Gpu> adopt(CUcontext context, std::shared_ptr<void> owner = {});
+  // Works in a device's primary context, the one that PyTorch, CuPy and JAX use.
+  static std::shared_ptr<Gpu> primary(int ordinal);
+
+  Gpu(const Gpu&) = delete;
+  Gpu& operator=(const Gpu&) = delete;
+  ~Gpu();
+
+  [[nodiscard]] CUcontext context() const { return context_; }
+  [[nodiscard]] CUdevice device() const { return device_; }
+  [[nodiscard]] const GpuUuid& uuid() const { return uuid_; }
+
+  // A non-blocking stream for the library's own copies, made on first use.
+  CUstream copy_stream();
+
+  // Events are recycled, so that a frame creates none. Call the first within a Scope.
+  CUevent borrow_event();
+  void return_event(CUevent event) noexcept;
+
+ private:
+  Gpu(CUcontext context, std::shared_ptr<void> owner);
+
+  CUcontext context_;
+  std::shared_ptr<void> owner_;
+  CUdevice device_ = 0;
+  GpuUuid uuid_{};
+  std::mutex mutex_;
+  CUstream copy_stream_ = nullptr;
+  std::vector<CUevent> idle_events_;
+};
+
+}  // namespace cudaipc

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <cstddef>
+
+#include "memory/gpu.hpp"
+#include "wire/video.hpp"
+
+namespace cudaipc {
+
+// A view of one frame's pixels.
+struct Picture {
+  std::byte* base = nullptr;
+  bool on_gpu = false;
+  Layout layout;
+
+  [[nodiscard]] std::byte* plane(unsigned index) const { return base + layout.offset.at(index); }
+};
+
+inline CUdeviceptr device_pointer(const std::byte* address) {
+  return reinterpret_cast<CUdeviceptr>(address);
+}
+
+inline std::byte* device_address(CUdeviceptr pointer) {
+  return reinterpret_cast<std::byte*>(pointer);  // NOLINT(performance-no-int-to-ptr)
+}
+
+// Copies between any two kinds of memory. If either is on a GPU, the copy is only queued on
+// `stream` of `gpu`, and both pictures must stay as they are until it has run.
+void queue_copy(const VideoFormat& format, const Picture& from, const Picture& to, const Gpu* gpu,
+                CUstream stream);
+
+// The same, on gpu->copy_stream(), and finished on return.
+void copy_now(const VideoFormat& format, const Picture& from, const Picture& to, Gpu* gpu);
+
+}  // namespace cudaipc

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "base/time.hpp"
+#include "wire/stream.hpp"
+
+namespace cudaipc {
+
+// Asks the producer at `address` for its figures. It takes no frames and is not a client.
+// Text in the result comes from other processes: pass it through printable() for a terminal.
+PublisherStats inspect(const std::string& address, Deadline deadline);
+
+}  // namespace cudaipc
