@@ -1,0 +1,51 @@
+"""Fixtures that run a test over each transport. kit/README.md shows how to use them."""
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import TRANSPORTS, Lab, Runtime, has_gpu  # noqa: E402
+
+
+def pytest_generate_tests(metafunc):
+    if "transport" not in metafunc.fixturenames:
+        return
+    chosen = metafunc.definition.get_closest_marker("transports")
+    transports = [TRANSPORTS[name] for name in (chosen.args if chosen else TRANSPORTS)]
+    metafunc.parametrize(
+        "transport",
+        [
+            pytest.param(each, id=each.name, marks=[pytest.mark.gpu] * (each.driver == "gpu"))
+            for each in transports
+        ],
+    )
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("gpu") and not has_gpu():
+            item.add_marker(pytest.mark.skip(reason="needs a real GPU"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """Ends the lab's processes inside the test, so that a bad exit fails the test itself."""
+    lab = getattr(item, "funcargs", {}).get("lab")
+    if lab is None:
+        return (yield)
+    with lab:
+        return (yield)
+
+
+@pytest.fixture(scope="session")
+def runtime(tmp_path_factory, request):
+    """The built tree and its GStreamer registries, which all pytest-xdist workers share."""
+    folder = tmp_path_factory.getbasetemp()
+    return Runtime(folder.parent if hasattr(request.config, "workerinput") else folder)
+
+
+@pytest.fixture
+def lab(runtime, transport):
+    lab = Lab(runtime, transport)
+    yield lab
+    lab.close()

@@ -1,0 +1,52 @@
+"""What a process holds, as /proc shows it."""
+
+import contextlib
+import os
+import re
+from pathlib import Path
+
+
+def fds(process):
+    """Maps each open fd to what it refers to."""
+    found = {}
+    for link in Path(f"/proc/{process.pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            found[int(link.name)] = str(link.readlink())
+    return found
+
+
+def inheritable_fds(process):
+    """The fds, standard streams aside, that a child of the process would get."""
+    found = {}
+    for fd, target in fds(process).items():
+        with contextlib.suppress(FileNotFoundError):
+            info = Path(f"/proc/{process.pid}/fdinfo/{fd}").read_text()
+            if fd > 2 and not int(re.search(r"flags:\s*(\d+)", info)[1], 8) & os.O_CLOEXEC:
+                found[fd] = target
+    return found
+
+
+def threads(process):
+    return len(list(Path(f"/proc/{process.pid}/task").iterdir()))
+
+
+def shared_bytes(process):
+    """Mapped memfds: host regions, queues, and the simulated driver's device memory."""
+    total = 0
+    for line in Path(f"/proc/{process.pid}/maps").read_text().splitlines():
+        if "/memfd:" in line:
+            start, end = line.split()[0].split("-")
+            total += int(end, 16) - int(start, 16)
+    return total
+
+
+def resident_bytes(process):
+    pages = Path(f"/proc/{process.pid}/statm").read_text().split()[1]
+    return int(pages) * os.sysconf("SC_PAGE_SIZE")
+
+
+def wake_ups(process):
+    """How often the process's threads have left the processor."""
+    statuses = Path(f"/proc/{process.pid}/task").glob("*/status")
+    counts = (re.findall(r"ctxt_switches:\s*(\d+)", status.read_text()) for status in statuses)
+    return sum(int(count) for pair in counts for count in pair)
