@@ -1,0 +1,40 @@
+# What ./run installs when the system lacks it. The compiler is the system's.
+# ./run replaces the GStreamer version here with CUDAIPC_GSTREAMER, when that is set.
+name: gst-cudaipc
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - gstreamer=1.28
+  - gst-plugins-base
+  - gst-plugins-good
+  - gst-plugins-bad
+  - gst-libav  # decodes H.264 and H.265 where there is no NVDEC
+  # What the headers and pkg-config files of GStreamer's CUDA library need
+  - cuda-cudart-dev_linux-64
+  - expat
+  - libegl-devel
+  - libgl-devel
+  - xorg-xorgproto
+  - zlib
+  # Building
+  - ccache
+  - meson
+  - ninja
+  - pkg-config
+  # The cudaipc command
+  - cli11
+  - nlohmann_json
+  # The Python package
+  - python=3.12
+  - dlpack
+  - meson-python
+  - nanobind
+  - numpy
+  - pip
+  # Tests; ./run test adds PyTorch
+  - doctest
+  - pillow
+  - pytest
+  - pytest-timeout
+  - pytest-xdist

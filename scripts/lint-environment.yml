@@ -1,0 +1,11 @@
+# The linters, pinned because their verdicts change between releases.
+name: gst-cudaipc-lint
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - clang-format=22.1
+  - clang-tools=22.1
+  - mypy=1.20
+  - ruff=0.16
+  - shellcheck

@@ -1,0 +1,92 @@
+"""Runs each linter over the files that it understands."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+C_FAMILY = (".c", ".h", ".cpp", ".hpp")
+TOP_FOLDERS = (".ci", "examples", "gst", "lib", "python", "scripts", "tests", "tools")
+
+Command = list[str]
+
+
+def files_under(paths: list[Path]) -> list[Path]:
+    found = [file for path in paths for file in (path.rglob("*") if path.is_dir() else [path])]
+    return sorted({file.resolve() for file in found if file.is_file()})
+
+
+def named(files: list[Path], *suffixes: str) -> list[str]:
+    return [os.path.relpath(file, ROOT) for file in files if file.suffix in suffixes]
+
+
+def translation_units(files: list[Path], build: Path) -> list[str]:
+    """Writes a database with one command a file. A header is checked through its own source."""
+    entries = {
+        Path(entry["directory"], entry["file"]).resolve(): entry
+        for entry in json.loads((build / "compile_commands.json").read_text())
+    }
+    (build / "meson-lint").mkdir(exist_ok=True)
+    (build / "meson-lint/compile_commands.json").write_text(json.dumps(list(entries.values())))
+    wanted = {file.with_suffix(".cpp") if file.suffix == ".hpp" else file for file in files}
+    return named(sorted(wanted & entries.keys()), ".c", ".cpp")
+
+
+def commands(files: list[Path], build: Path, fix: bool) -> list[Command]:
+    python = named(files, ".py", ".pyi")
+    typed = [name for name in python if not name.startswith("tests/")]
+    shell = named(files, ".sh") + [str(file) for file in files if file.name == "run"]
+    checks = [
+        (["clang-format", *(["-i"] if fix else ["--dry-run", "--Werror"])], named(files, *C_FAMILY)),
+        (["ruff", "format", "--quiet", *([] if fix else ["--diff"])], python),
+        (["ruff", "check", "--quiet"], python),
+        (["mypy", "--no-error-summary", "--python-executable", sys.executable], typed),
+        (["shellcheck", "--external-sources"], shell),
+    ]
+    tidy = ["clang-tidy", "--quiet", "-p", str(build / "meson-lint")]
+    if fix:
+        checks = checks[:2]
+    else:
+        checks += [(tidy, [name]) for name in translation_units(files, build)]
+    return [command + names for command, names in checks if names]
+
+
+def passes(command: Command, linters: Path) -> bool:
+    result = subprocess.run(
+        [linters / command[0], *command[1:]],
+        cwd=ROOT,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        check=False,
+    )
+    if result.returncode != 0:
+        print(f"== {command[0]}\n{result.stdout}", flush=True)
+    return result.returncode == 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="./run lint", description=__doc__)
+    parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--linters", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--format", action="store_true", help="reformat instead of checking")
+    parser.add_argument("paths", type=Path, nargs="*", help="files or folders; default: all")
+    arguments = parser.parse_args()
+    for path in arguments.paths:
+        if not path.exists():
+            parser.error(f"{path} does not exist")
+
+    files = files_under(arguments.paths or [ROOT / name for name in ("run", *TOP_FOLDERS)])
+    work = commands(files, arguments.build, arguments.format)
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        results = list(pool.map(lambda command: passes(command, arguments.linters), work))
+    print(f"lint: {sum(results)} of {len(results)} checks passed")
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,38 @@
+# shellcheck shell=bash disable=SC2154  # Variables are shared with ./run and setup.sh.
+# Sanitizer builds. Their runtime is preloaded, so that programs that were built without it
+# (gst-launch-1.0, Python) can load the instrumented plugin, library and simulated driver.
+
+add_sanitizer_options() {
+  # Line numbers are enough for a report, and -O1 -g1 builds in half the time.
+  options+=(-Db_sanitize="${CUDAIPC_SANITIZE/address/address,undefined}" -Db_lundef=false
+    -Doptimization=1 -Ddebug=false -D{c,cpp}_args='-g1 -fno-omit-frame-pointer')
+}
+
+runtime_library() {
+  "${CC:-cc}" -print-file-name="$1"
+}
+
+# Shells, compilers and Python leak by design, so leaks are sought only in the programs named here.
+list_leak_checked_programs() {
+  local program
+  mkdir -p "$build/leak-checked"
+  while IFS= read -r program; do
+    [[ -e $build/leak-checked/$program ]] || echo detect_leaks=1 >"$build/leak-checked/$program"
+  done < <(echo gst-launch-1.0 && find "$build" -type f -executable ! -name '*.*' -printf '%f\n')
+}
+
+use_sanitizer() {
+  local settings=$root/tests/sanitize
+  if [[ $CUDAIPC_SANITIZE == address ]]; then
+    list_leak_checked_programs
+    export ASAN_OPTIONS="detect_leaks=0:include_if_exists='$build/leak-checked/%b':${ASAN_OPTIONS:-}"
+    export LSAN_OPTIONS="suppressions='$settings/leaks.supp':print_suppressions=0:${LSAN_OPTIONS:-}"
+    export UBSAN_OPTIONS="halt_on_error=1:print_stacktrace=1:${UBSAN_OPTIONS:-}"
+    # ASan looks for the C++ runtime as it starts, and C programs load theirs later.
+    LD_PRELOAD=$(runtime_library libasan.so):${prefix:+$prefix/lib/}libstdc++.so.6
+  else
+    export TSAN_OPTIONS="suppressions='$settings/threads.supp':halt_on_error=1:${TSAN_OPTIONS:-}"
+    LD_PRELOAD=$(runtime_library libtsan.so)
+  fi
+  export LD_PRELOAD
+}

@@ -1,0 +1,90 @@
+# shellcheck shell=bash disable=SC2154  # Variables are shared with ./run and environment.sh.
+# How ./run gets a build in a checkout. A bundle has bundle-setup.sh in this file's place.
+
+# shellcheck source=scripts/environment.sh
+source "$root/scripts/environment.sh"
+# shellcheck source=scripts/sanitize.sh
+source "$root/scripts/sanitize.sh"
+
+choose_build() {
+  [[ $root != *:* ]] || die "search paths cannot hold a colon: move the checkout out of $root"
+  command -v "${CXX:-c++}" >/dev/null || [[ -n ${CXX:-} ]] ||
+    die "there is no C++ compiler: install g++ 12 or later (Debian and Ubuntu: apt install g++)"
+  [[ ${CUDAIPC_SANITIZE:-} =~ ^(address|thread|)$ ]] || die "CUDAIPC_SANITIZE must be address or thread"
+  use_environment
+  build=$root/.build/$name${CUDAIPC_SANITIZE:+-$CUDAIPC_SANITIZE}
+  mkdir -p "$root/.build"
+}
+
+# Runs a command while no other ./run is changing this build.
+build_step() (
+  exec 9>"$build.lock" </dev/null
+  flock 9
+  # LIBRARY_PATH may hold CUDA's stub driver. LD_PRELOAD is a sanitizer, if ./run is nested.
+  unset LIBRARY_PATH LD_PRELOAD
+  "$@" 9>&-
+)
+
+configure() {
+  [[ -e $build/build.ninja && -e $build/prefix && $(<"$build/prefix") == "$prefix" ]] && return
+  say "configuring ${build#"$root"/}"
+  local options=()
+  [[ -z $prefix ]] || options+=(-D{c,cpp}_link_args="-Wl,--enable-new-dtags,-rpath,$prefix/lib")
+  [[ -z ${CUDAIPC_SANITIZE:-} ]] || add_sanitizer_options
+  rm -rf "$build"
+  meson setup "${options[@]}" "$build" "$root" >"$build.log" 2>&1 ||
+    { cat "$build.log" >&2 && die "the project could not be configured"; }
+  echo "$prefix" >"$build/prefix"
+}
+
+compile() {
+  configure
+  [[ $(ninja -C "$build" -n "$@" 2>&1) == *'no work to do'* ]] && return
+  say "building ${build#"$root"/}"
+  if [[ -t 2 ]]; then
+    ninja -C "$build" "$@" >&2
+  else
+    ninja -C "$build" --quiet "$@" >&2
+  fi || die "the build failed"
+}
+
+build_targets() {
+  choose_build
+  build_step compile "$@"
+}
+
+prepare() {
+  build_targets
+  use_build
+  [[ -z ${CUDAIPC_SANITIZE:-} ]] || use_sanitizer
+}
+
+prepare_tests() {
+  (choose_build && add_pytorch)
+  prepare
+}
+
+run_unit_tests() {
+  # The unit tests are linked to their sanitizer; Meson itself needs none.
+  LD_PRELOAD='' meson test -C "$build" --no-rebuild --print-errorlogs
+}
+
+lint() {
+  choose_build
+  build_step configure
+  local linters=$prefix
+  if [[ -z ${CUDAIPC_ENV:-} || ! -x $prefix/bin/clang-tidy ]]; then
+    linters=$(environment_prefix lint)
+    make_environment "$linters" "$(<"$root/scripts/lint-environment.yml")" "The linters"
+  fi
+  exec python3 "$root/scripts/lint.py" --build "$build" --linters "$linters/bin" "$@"
+}
+
+bundle() {
+  (($# == 0)) || misuse "bundle takes no arguments"
+  [[ -z ${CUDAIPC_SANITIZE:-} ]] || die "a sanitizer build cannot be bundled"
+  # The system's GStreamer cannot be moved to another machine; conda-forge's can.
+  [[ -n ${CUDAIPC_ENV:-} ]] || CUDAIPC_GSTREAMER=${CUDAIPC_GSTREAMER:-$newest_gstreamer}
+  build_targets
+  build_step python3 "$root/scripts/bundle.py" "$prefix" "$build" "$root/bundle"
+}
