@@ -4,6 +4,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
+  - clang-22  # for the compiler's own headers, which clang-tools lacks
   - clang-format=22.1
   - clang-tools=22.1
   - mypy=1.20

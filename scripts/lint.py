@@ -30,6 +30,9 @@ def translation_units(files: list[Path], build: Path) -> list[str]:
         Path(entry["directory"], entry["file"]).resolve(): entry
         for entry in json.loads((build / "compile_commands.json").read_text())
     }
+    for entry in entries.values():
+        # Only other people's headers have absolute paths; their macros are not ours to judge.
+        entry["command"] = entry["command"].replace(" -I/", " -isystem/")
     (build / "meson-lint").mkdir(exist_ok=True)
     (build / "meson-lint/compile_commands.json").write_text(json.dumps(list(entries.values())))
     wanted = {file.with_suffix(".cpp") if file.suffix == ".hpp" else file for file in files}
@@ -41,7 +44,10 @@ def commands(files: list[Path], build: Path, fix: bool) -> list[Command]:
     typed = [name for name in python if not name.startswith("tests/")]
     shell = named(files, ".sh") + [str(file) for file in files if file.name == "run"]
     checks = [
-        (["clang-format", *(["-i"] if fix else ["--dry-run", "--Werror"])], named(files, *C_FAMILY)),
+        (
+            ["clang-format", *(["-i"] if fix else ["--dry-run", "--Werror"])],
+            named(files, *C_FAMILY),
+        ),
         (["ruff", "format", "--quiet", *([] if fix else ["--diff"])], python),
         (["ruff", "check", "--quiet"], python),
         (["mypy", "--no-error-summary", "--python-executable", sys.executable], typed),

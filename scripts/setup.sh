@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154  # Variables are shared with ./run and environment.sh.
+# shellcheck shell=bash disable=SC2154,SC2119,SC2120  # Variables are shared with ./run and environment.sh.
 # How ./run gets a build in a checkout. A bundle has bundle-setup.sh in this file's place.
 
 # shellcheck source=scripts/environment.sh
@@ -72,11 +72,9 @@ run_unit_tests() {
 lint() {
   choose_build
   build_step configure
-  local linters=$prefix
-  if [[ -z ${CUDAIPC_ENV:-} || ! -x $prefix/bin/clang-tidy ]]; then
-    linters=$(environment_prefix lint)
-    make_environment "$linters" "$(<"$root/scripts/lint-environment.yml")" "The linters"
-  fi
+  local linters
+  linters=$(environment_prefix lint)
+  make_environment "$linters" "$(<"$root/scripts/lint-environment.yml")" "The linters"
   exec python3 "$root/scripts/lint.py" --build "$build" --linters "$linters/bin" "$@"
 }
 
