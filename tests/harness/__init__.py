@@ -1,6 +1,7 @@
 """Runs real pipelines in real processes, for pytest and for the chaos runner."""
 
-from .lab import Lab, quoted
+from .checks import require_all_frames, require_losses_counted, require_words
+from .lab import Lab, quoted, step
 from .process import Process
 from .runtime import Runtime, has_gpu
 from .transports import CUDA, GPU, NO_GPU, QUICK, SIMULATED, TRANSPORTS, Transport
@@ -20,5 +21,9 @@ __all__ = [
     "Transport",
     "has_gpu",
     "quoted",
+    "require_all_frames",
+    "require_losses_counted",
+    "require_words",
+    "step",
     "wait_until",
 ]

@@ -1,6 +1,7 @@
 """A private socket, and the producers and consumers around it."""
 
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -10,6 +11,15 @@ from .process import Process
 def quoted(text):
     """`text` as one value in a pipeline description."""
     return '"' + str(text).replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def step(producer, consumers, frames):
+    """Lets `producer` go on to `frames` frames in all, each one read before the next is made."""
+    first = producer.get("stamp", "first")
+    for count in range(producer.get("stamp", "limit"), frames):
+        producer.allow(count + 1)
+        for consumer in consumers:
+            consumer.wait_for_number(first + count)
 
 
 class Lab:
@@ -31,9 +41,9 @@ class Lab:
             if error is None:
                 self.finish()
             else:
-                self._explain(error)
-        except AssertionError as failure:
-            self._explain(failure)
+                self._explain()
+        except AssertionError:
+            self._explain()
             raise
         finally:
             self.close()
@@ -98,6 +108,13 @@ class Lab:
         chain = [self.src(src, address), via, f"stampsink name=check {check}"]
         return self.process("consumer", **how).launch(" ! ".join(filter(None, chain)), state)
 
-    def _explain(self, error):
+    def join(self, producer, src="", check="", **how):
+        """A consumer that has finished its handshake with `producer`."""
+        clients = producer.get("sink", "num-clients")
+        consumer = self.consumer(src, check, **how)
+        consumer.wait_until(lambda: producer.get("sink", "num-clients") > clients, "the handshake")
+        return consumer
+
+    def _explain(self):
         for process in self.processes[-12:]:
-            error.add_note(process.describe())
+            print(process.describe(), file=sys.stderr)

@@ -90,6 +90,11 @@ class Process:
         element = element or self._named("sink", "src")
         return self.final[element] if self.final else self.get(element, "ipc-stats")
 
+    def memory(self):
+        """The bytes that the sink or the source says it holds."""
+        stats = self.stats()
+        return stats["gpu-bytes"] + stats["host-bytes"]
+
     def report(self, element="check"):
         return self.final[element] if self.final else self.get(element, "report")
 
@@ -130,16 +135,19 @@ class Process:
             self._require_no_error()
             return condition()
 
-        return wait_until(result, f"{what} in {self.name}", timeout)
+        def description():
+            return f"{what() if callable(what) else what} in {self.name}"
+
+        return wait_until(result, description, timeout)
 
     def wait_for_frames(self, count, element="check"):
-        self.wait_until(lambda: self.report(element)["frames"] >= count, f"{count} frames")
+        self._wait_for_figure(lambda: self.report(element), "frames", count)
 
     def wait_for_number(self, number, element="check"):
-        self.wait_until(lambda: self.report(element)["last"] >= number, f"frame {number}")
+        self._wait_for_figure(lambda: self.report(element), "last", number)
 
     def wait_for_stat(self, name, at_least):
-        self.wait_until(lambda: self.stats()[name] >= at_least, f"{name} to reach {at_least}")
+        self._wait_for_figure(self.stats, name, at_least)
 
     def wait_for_clients(self, count):
         self.wait_until(lambda: self.get("sink", "num-clients") == count, f"{count} clients")
@@ -198,6 +206,11 @@ class Process:
     def close(self):
         self.kill()
         self._stderr.close()
+
+    def _wait_for_figure(self, figures, name, at_least):
+        self.wait_until(
+            lambda: figures()[name] >= at_least, lambda: f"{name} of {figures()} to be {at_least}"
+        )
 
     def _stopped(self):
         with contextlib.suppress(OSError):  # a thread may end while it is being looked at

@@ -80,6 +80,12 @@ class Runtime:
             [self.build / "gst/cudaipc", *os.environ.get("GST_PLUGIN_PATH", "").split(":")],
         )
 
+    @functools.cached_property
+    def gstreamer_version(self):
+        ask = [self.pipeline_driver, "--gst-version"]
+        text = subprocess.check_output(ask, env=self.environment("none"), text=True)
+        return tuple(int(part) for part in text.split()[-1].split(".")[:2])
+
     def environment(self, driver, plugins="ours"):
         """The variables for a child, with a registry that is ready.
 

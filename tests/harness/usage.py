@@ -50,3 +50,10 @@ def wake_ups(process):
     statuses = Path(f"/proc/{process.pid}/task").glob("*/status")
     counts = (re.findall(r"ctxt_switches:\s*(\d+)", status.read_text()) for status in statuses)
     return sum(int(count) for pair in counts for count in pair)
+
+
+def handles(process, signal):
+    """Whether the process ignores or catches the signal."""
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    masks = re.findall(r"Sig(?:Ign|Cgt):\s*(\w+)", status)
+    return any(int(mask, 16) >> (signal - 1) & 1 for mask in masks)

@@ -11,12 +11,12 @@ class Hang(AssertionError):
 
 
 def wait_until(condition, what, timeout=PATIENCE):
-    """Polls `condition` and returns its first true result."""
+    """Polls `condition` and returns its first true result. `what` may be a function."""
     deadline = time.monotonic() + timeout
     pause = 0.001
     while not (result := condition()):
         if time.monotonic() > deadline:
-            raise Hang(f"waited {timeout:g} s for {what}")
+            raise Hang(f"waited {timeout:g} s for {what() if callable(what) else what}")
         time.sleep(pause)
         pause = min(pause * 1.5, 0.05)
     return result

@@ -1,4 +1,5 @@
 // pipeline-driver: runs pipelines under the control of a test. README.md has the commands.
+#include <grp.h>
 #include <gst/gst.h>
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -156,6 +157,9 @@ class Driver {
   Json obey(const Json& command) {
     const std::string verb = command.at("do");
     if (verb == "exit-at-end") return exit_at_end_ = true;
+    if (verb == "become")
+      return setgroups(0, nullptr) == 0 && setgid(command.at("group")) == 0 &&
+             setuid(command.at("user")) == 0;
     if (command.contains("element")) return obey(verb, find(command.at("element")).get(), command);
     const std::string name = command.value("pipeline", "main");
     if (verb == "launch") {
@@ -209,6 +213,11 @@ class Driver {
           g_object_new(GST_TYPE_SYSTEM_CLOCK, "clock-type", GST_CLOCK_TYPE_REALTIME, nullptr)));
       gst_pipeline_use_clock(GST_PIPELINE(element), clock);
       return {};
+    }
+    if (verb == "duration") {
+      gint64 duration = -1;
+      gst_element_query_duration(element, GST_FORMAT_TIME, &duration);
+      return duration;
     }
     if (verb == "base-time") return gst_element_get_base_time(element);
     if (verb == "caps" || verb == "latency") return query(verb, element);

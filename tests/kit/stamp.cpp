@@ -85,7 +85,7 @@ Planes corners_of(const Planes& planes) {
   const Plane& last = planes.back();
   if (last.row_bytes < kWord) throw std::runtime_error("cheap frames need rows of 4 bytes or more");
   uint8_t* end = last.data + (last.rows - 1) * last.stride + (last.row_bytes / kWord - 1) * kWord;
-  return {{first.data, first.stride, kWord, 1}, {end, last.stride, kWord, 1}};
+  return {{first.data, static_cast<size_t>(end - first.data), kWord, 2}};
 }
 
 void write_stamp(const Planes& planes, Pattern pattern, uint32_t number) {

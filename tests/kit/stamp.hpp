@@ -27,7 +27,7 @@ Planes planes_at(const GstVideoInfo& info, uint8_t* base);
 Planes packed_like(Planes planes, uint8_t* base);
 size_t packed_size(const Planes& planes);
 // The first word of the first row and the last whole word of the last: all that is read back of a
-// cheap frame.
+// cheap frame. They are the two rows of one plane, so that one copy fetches both.
 Planes corners_of(const Planes& planes);
 
 void write_stamp(const Planes& planes, Pattern pattern, uint32_t number);

@@ -1,0 +1,127 @@
+"""A crash is never EOS, and reconnect carries on with the next producer."""
+
+import time
+
+import pytest
+
+from harness import NO_GPU, QUICK, require_words, step, usage
+
+pytestmark = pytest.mark.sanitize
+
+
+@pytest.mark.parametrize("delivery", ["latest", "lossless"])
+@pytest.mark.transports(*NO_GPU)
+def test_a_killed_producer_is_an_error_that_says_so(lab, delivery):
+    producer = lab.producer()
+    consumer = lab.consumer(f"delivery={delivery}")
+    consumer.wait_for_frames(20)
+    producer.kill()
+    require_words(consumer.wait_for_error(), "producer", "killed", "reconnect")
+
+
+@pytest.mark.transports("host")
+def test_a_producer_that_is_killed_before_its_first_frame_is_an_error_too(lab):
+    producer = lab.producer("limit=0")
+    consumer = lab.join(producer)
+    producer.kill()
+    require_words(consumer.wait_for_error(), "producer", "killed")
+
+
+@pytest.mark.transports(*QUICK, "gpu-mmap")
+def test_held_frames_outlive_a_killed_producer_and_its_successor(lab):
+    producer = lab.producer("limit=0")
+    consumer = lab.join(producer, "io-mode=import reconnect=on-error", "hold=-1")
+    step(producer, [consumer], 4)
+    producer.kill()
+    consumer.set("check", "hold", 0)
+    successor = lab.producer("first=100 limit=0")
+    successor.wait_for_clients(1)
+    step(successor, [consumer], 20)
+    report = consumer.recheck()
+    assert (report["held"], report["rechecked"], report["changed"]) == (4, 4, 0)
+
+
+@pytest.mark.parametrize("reconnect", ["on-error", "always"])
+@pytest.mark.transports(*NO_GPU)
+def test_reconnect_carries_on_with_other_caps_and_rising_timestamps(lab, reconnect):
+    consumer = lab.consumer(f"reconnect={reconnect} io-mode=import", "record=true")
+    shapes = [("NV12", 64, 48), ("RGBA", 33, 17), ("RGBA", 33, 17)]
+    for run, shape in enumerate(shapes):
+        producer = lab.producer(f"first={100 * run} limit=0", caps=lab.caps(*shape))
+        producer.wait_for_clients(1)
+        step(producer, [consumer], 3)
+        producer.kill()
+    frames = consumer.frames
+    assert consumer.numbers == [0, 1, 2, 100, 101, 102, 200, 201, 202]
+    assert [(f["format"], f["width"], f["height"]) for f in frames[::3]] == shapes
+    assert [frame["pts"] for frame in frames] == sorted({frame["pts"] for frame in frames})
+    assert consumer.report()["unmarked-gaps"] == 0
+    assert consumer.stats()["reconnects"] == 2
+    assert len(consumer.seen("warning")) >= 2
+    assert not consumer.seen("eos")
+
+
+@pytest.mark.transports("sim-mmap", "gpu-mmap")
+def test_reconnect_follows_a_change_of_transport(lab):
+    consumer = lab.consumer("reconnect=always io-mode=import")
+    for run, mode in enumerate(["mmap", "host", "legacy"]):
+        producer = lab.producer(f"first={100 * run} limit=0", f"ipc-mode={mode}")
+        producer.wait_for_clients(1)
+        step(producer, [consumer], 3)
+        assert consumer.stats()["transport"] == mode
+        producer.finish()
+
+
+@pytest.mark.transports("host")
+def test_on_error_ends_at_eos_and_always_waits_for_the_next_stream(lab):
+    first = lab.producer("num-buffers=3", "wait-for-clients=2")
+    ending = lab.consumer("reconnect=on-error delivery=lossless")
+    staying = lab.consumer("reconnect=always delivery=lossless", "record=true")
+    ending.wait_for_eos()
+    first.wait_for_eos()
+    time.sleep(0.3)  # room to rejoin the finished stream, which it must not
+    first.finish()
+    lab.producer("first=100 num-buffers=3", "wait-for-clients=1")
+    staying.wait_for_number(102)
+    assert staying.numbers == [0, 1, 2, 100, 101, 102]
+    assert not staying.seen("eos")
+
+
+@pytest.mark.transports("host")
+def test_reconnect_waits_past_connection_timeout(lab):
+    consumer = lab.consumer("reconnect=on-error connection-timeout=1")
+    time.sleep(1.3)
+    lab.producer("limit=1")
+    consumer.wait_for_frames(1)
+
+
+@pytest.mark.parametrize("state", ["playing", "paused"])
+@pytest.mark.parametrize("reconnect", ["never", "on-error"])
+@pytest.mark.transports(*NO_GPU)
+def test_an_idle_or_paused_consumer_lets_go_of_a_dead_producers_memory(lab, state, reconnect):
+    frame_bytes = 1024 * 768 * 4
+    producer = lab.producer("limit=0", caps=lab.caps("RGBA", 1024, 768))
+    consumer = lab.join(producer, f"io-mode=import reconnect={reconnect}")
+    consumer.expects_errors = True
+    step(producer, [consumer], 5)
+    assert usage.shared_bytes(consumer) >= frame_bytes
+    consumer.set_state(state)
+    producer.kill()
+    consumer.wait_until(
+        lambda: consumer.stats()["regions"] == 0 and usage.shared_bytes(consumer) < frame_bytes,
+        "the regions to be unmapped",
+    )
+    assert [target for target in usage.fds(consumer).values() if "memfd:" in target] == []
+
+
+@pytest.mark.transports("host")
+def test_a_sink_that_fails_is_an_error_for_its_consumers(lab):
+    caps = [lab.caps(), lab.caps("RGBA", 2048, 2048)]
+    producer = lab.producer("limit=0 own-pool=true", "memory-budget=8000000", caps=caps)
+    consumer = lab.join(producer)
+    step(producer, [consumer], 1)
+    producer.expects_errors = True
+    producer.allow(2)
+    producer.wait_for_error()
+    producer.finish()
+    require_words(consumer.wait_for_error(), "memory-budget")

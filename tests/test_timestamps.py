@@ -1,0 +1,147 @@
+"""Times, offsets, flags and latency."""
+
+import itertools
+import time
+
+import pytest
+
+from harness import QUICK, require_all_frames, step
+
+pytestmark = pytest.mark.transports("host")
+
+MILLISECOND = 10**6
+SECOND = 10**9
+FRAME = SECOND // 30
+DISCONT, CORRUPTED, MARKER, DELTA_UNIT, TFF = 1 << 6, 1 << 8, 1 << 9, 1 << 13, 1 << 21
+# A deadline and a queue that a loaded machine can meet.
+PATIENT = f"processing-deadline={600 * MILLISECOND} buffer-size=64"
+
+
+def rising(values):
+    return all(earlier < later for earlier, later in itertools.pairwise(values))
+
+
+def column(frames, name):
+    return [frame[name] for frame in frames]
+
+
+@pytest.mark.sanitize
+@pytest.mark.transports(*QUICK)
+@pytest.mark.parametrize("io_mode", ["copy", "import"])
+def test_original_timestamps_offsets_and_flags_arrive_unchanged(lab, io_mode):
+    lab.producer("first=1000 num-buffers=40 details=true", "wait-for-clients=1")
+    source = f"delivery=lossless timestamps=original io-mode={io_mode}"
+    consumer = lab.consumer(source, "record=true")
+    consumer.wait_for_eos()
+    require_all_frames(consumer, 40, first=1000)
+    for index, frame in enumerate(consumer.frames):
+        number = frame["number"]
+        assert (frame["dts"], frame["pts"]) == (index * FRAME, index * FRAME + MILLISECOND)
+        assert (frame["duration"], frame["offset-end"]) == (FRAME, number + 1)
+        periods = {DELTA_UNIT: 2, MARKER: 3, TFF: 5, CORRUPTED: 7}
+        flags = sum(flag for flag, period in periods.items() if number % period == 1)
+        assert frame["flags"] & (sum(periods) | DISCONT) == flags | (DISCONT if index == 0 else 0)
+
+
+def test_the_frame_index_stands_in_for_a_missing_offset(lab):
+    lab.producer("first=500 num-buffers=10 offsets=false", "wait-for-clients=1")
+    consumer = lab.consumer("delivery=lossless", "record=true")
+    consumer.wait_for_eos()
+    assert column(consumer.frames, "offset") == list(range(10))
+
+
+def test_discont_marks_the_first_frame_and_each_gap_and_nothing_else(lab):
+    producer = lab.producer("limit=5")
+    producer.wait_for_stat("published", 5)
+    consumer = lab.join(producer, "buffer-size=2", "record=true limit=2")
+    step(producer, [consumer], 6)
+    producer.allow(7)
+    consumer.wait_for_stat("received", 3)
+    producer.allow(20)
+    producer.wait_for_stat("published", 20)
+    consumer.allow(-1)
+    consumer.wait_for_number(19)
+    assert consumer.numbers == [4, 5, 6, 18, 19]
+    assert [frame["number"] for frame in consumer.frames if frame["flags"] & DISCONT] == [4, 18]
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("realtime", ["neither", "producer", "consumer"])
+def test_clock_timestamps_name_the_same_instant_whatever_the_clocks(lab, realtime):
+    sides = {
+        "producer": lab.producer("is-live=true", "sync=true", state="null"),
+        "consumer": lab.consumer(PATIENT, "record=true", state="null"),
+    }
+    epochs = dict.fromkeys(sides, 0)
+    if realtime in sides:
+        sides[realtime].command("realtime-clock")
+        epochs[realtime] = time.time_ns() - time.monotonic_ns()
+    producer, consumer = sides.values()
+    producer.set_state("playing")
+    producer.wait_for_stat("published", 8)
+    consumer.set_state("playing")
+    consumer.wait_for_frames(10)
+    start = producer.command("base-time", element="sink") - epochs["producer"]
+    latency = producer.get("sink", "processing-deadline")
+    frames = consumer.frames
+    assert rising(column(frames, "pts"))
+    for frame in [frame for frame in frames if frame["running-time"] > FRAME]:
+        instant = frame["base-time"] - epochs["consumer"] + frame["running-time"]
+        assert abs(instant - (start + frame["number"] * FRAME + latency)) < FRAME / 3
+        assert frame["duration"] == FRAME
+
+
+def test_a_producer_that_ignores_the_clock_still_gives_rising_timestamps(lab):
+    lab.producer("num-buffers=200", "wait-for-clients=1")
+    consumer = lab.consumer("delivery=lossless", "record=true")
+    consumer.wait_for_eos()
+    assert rising(column(consumer.frames, "pts"))
+
+
+def test_the_source_is_live_and_reports_its_processing_deadline_as_latency(lab):
+    lab.producer("limit=1")
+    consumer = lab.consumer()
+    consumer.wait_for_frames(1)
+    latency = consumer.command("latency", element="src")
+    assert (latency["live"], latency["min-latency"]) == (True, 20 * MILLISECOND)
+    assert latency["max-latency"] is None or latency["max-latency"] >= latency["min-latency"]
+    consumer.set("src", "processing-deadline", 75 * MILLISECOND)
+    assert consumer.command("latency", element="src")["min-latency"] == 75 * MILLISECOND
+
+
+def test_a_new_processing_deadline_takes_effect_while_playing(lab):
+    lab.producer("is-live=true", "sync=true")
+    consumer = lab.consumer("buffer-size=64", "record=true sync=true")
+    consumer.wait_for_frames(2)
+    consumer.set("src", "processing-deadline", 400 * MILLISECOND)
+    consumer.wait_for_frames(consumer.report()["frames"] + 10)
+    frame = consumer.frames[-1]
+    assert frame["arrival"] - frame["running-time"] >= 400 * MILLISECOND
+
+
+@pytest.mark.parametrize("seconds_late", [2, pytest.param(20, marks=pytest.mark.slow)])
+def test_a_late_joiner_records_a_valid_file_and_plays_with_no_late_drops(lab, seconds_late):
+    producer = lab.producer("is-live=true", "sync=true", caps=lab.caps("I420"))
+    time.sleep(seconds_late)
+    started = time.monotonic_ns()
+    muxer = "video/x-raw ! matroskamux ! filesink location=clip.mkv"
+    recorder = lab.process("recorder").launch(f"{lab.src(PATIENT)} ! {muxer}")
+    player = lab.consumer(PATIENT, f"sync=true max-lateness={20 * MILLISECOND} record=true")
+    recorder.wait_for_stat("received", 30)
+    producer.end_stream()
+    recorded = recorder.finish_at_eos()["src"]["received"]
+    elapsed = time.monotonic_ns() - started
+
+    player.wait_for_eos()
+    assert player.get("check", "stats")["dropped"] == player.report()["missing"] == 0
+    assert player.frames[-1]["running-time"] <= elapsed
+
+    reading = "filesrc location=clip.mkv ! matroskademux ! stampsink name=check record=true"
+    reader = lab.process("reader").launch(reading)
+    reader.wait_for_eos()
+    times = column(reader.frames, "pts")
+    assert reader.numbers == list(range(reader.numbers[0], reader.numbers[0] + recorded))
+    assert reader.numbers[0] >= 30 * (seconds_late - 1)
+    assert rising(times)
+    assert times[-1] <= elapsed
+    assert abs(reader.command("duration") - recorded * FRAME) <= 3 * FRAME
