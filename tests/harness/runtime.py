@@ -54,7 +54,8 @@ def _system_plugin_folders():
         if os.environ.get(variable):
             return os.environ[variable].split(":")
     ask = ["pkg-config", "--variable=pluginsdir", "gstreamer-1.0"]
-    return [subprocess.check_output(ask, text=True).strip()]
+    env = os.environ | {"LD_PRELOAD": ""}  # it may be a Bash script, which a preloaded TSan crashes
+    return [subprocess.check_output(ask, env=env, text=True).strip()]
 
 
 def _system_plugin(name):
@@ -115,6 +116,8 @@ class Runtime:
             "GST_DEBUG_NO_COLOR": "1",
             "G_DEBUG": "fatal-criticals",
         }
+        if plugins != "ours":
+            env["LSAN_OPTIONS"] = "detect_leaks=0"  # nvcodec leaks as it loads
         if driver == "none":
             env["CUDA_VISIBLE_DEVICES"] = ""
         if driver == "sim":

@@ -285,6 +285,7 @@ class Driver {
   }
 
   // Runs on the thread that posts, so that records are printed in the stream's order.
+  // NOLINTNEXTLINE(bugprone-exception-escape): better to abort than to unwind through GStreamer.
   void on_message(GstMessage* message) noexcept {
     const GstMessageType type = GST_MESSAGE_TYPE(message);
     Json line;

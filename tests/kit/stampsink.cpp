@@ -43,6 +43,7 @@ constexpr guint kReportProperty = kSettingCount + 1;
 
 class Sink {
  public:
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): the jitter is the same in every run.
   explicit Sink(GstBaseSink* element) : element_(element) {}
 
   Settings settings{kSettings};
@@ -69,10 +70,17 @@ class Sink {
       verifier.check_later(buffer, info_, reading, std::chrono::microseconds(settings[kGpuDelay]));
       return GST_FLOW_OK;
     }
+    const std::lock_guard lock(frame_mutex_);
     const Verdict verdict = verifier.check(buffer, info_, reading);
     if (settings.on(kHold)) verifier.hold(buffer, info_, reading, verdict.number, settings[kHold]);
     if (settings.on(kRecord)) record_frame(buffer, verdict);
     return GST_FLOW_OK;
+  }
+
+  // A frame that is in the report has also been held and recorded.
+  GstStructure* report() {
+    const std::lock_guard lock(frame_mutex_);
+    return verifier.report();
   }
 
   void observe(GstEvent* event) {
@@ -139,7 +147,8 @@ class Sink {
   GstBaseSink* element_;
   GstVideoInfo info_{};
   bool cuda_caps_ = false;
-  std::minstd_rand random_;  // the same jitter in every run
+  std::mutex frame_mutex_;
+  std::minstd_rand random_;
 };
 
 struct StampSink {
@@ -185,7 +194,7 @@ static void stamp_sink_class_init(StampSinkClass* klass) {
     sink_of(self).settings.set_property(id, value);
   };
   object->get_property = [](GObject* self, guint id, GValue* value, GParamSpec*) {
-    if (id == kReportProperty) return g_value_take_boxed(value, sink_of(self).verifier.report());
+    if (id == kReportProperty) return g_value_take_boxed(value, sink_of(self).report());
     sink_of(self).settings.get_property(id, value);
   };
   object->finalize = [](GObject* self) {
