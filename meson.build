@@ -17,6 +17,10 @@ cpp = meson.get_compiler('cpp')
 
 subdir('lib')
 
+if get_option('tools').allowed()
+  subdir('tools')
+endif
+
 if get_option('tests').disable_auto_if(meson.is_subproject()).allowed()
   subdir('tests')
 endif

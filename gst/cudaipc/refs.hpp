@@ -25,7 +25,9 @@ struct Unref {
   // Any other type must be a GstObject, which C gives the compiler no way to check.
   template <typename Object>
   void operator()(Object* object) const {
-    static_assert(sizeof(Object) >= sizeof(GstObject), "Ref<T> needs an overload for this type");
+    if constexpr (requires { sizeof(Object); }) {
+      static_assert(sizeof(Object) >= sizeof(GstObject), "Ref<T> needs an overload for this type");
+    }
     gst_object_unref(object);
   }
 };

@@ -1,0 +1,124 @@
+"""The contenders, and how to set one up and keep its figures."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from link import PACE, Effort, Link, borrowed
+from workers import Failure, Json, Site, Unavailable, ask_all
+
+Size = tuple[int, int]
+GPU_MEMORY = "video/x-raw(memory:CUDAMemory)"
+
+
+@dataclass(frozen=True)
+class Contender:
+    crew: str  # "ours" or "stock"
+    mode: str
+    io_mode: str = "import"
+
+    @property
+    def name(self) -> str:
+        return f"{self.crew} {self.mode}" + (f" {self.io_mode}" if self.crew == "stock" else "")
+
+    @property
+    def memory(self) -> str:
+        return "video/x-raw" if self.mode == "host" else GPU_MEMORY
+
+    def sink(self, address: str, options: str = "") -> str:
+        return f"{self._element('sink', address)} ipc-mode={self.mode} sync=false {options}"
+
+    def source(self, address: str, options: str = "") -> str:
+        return f"{self._element('src', address)} io-mode={self.io_mode} {options}"
+
+    def _element(self, end: str, address: str) -> str:
+        return f"cudaipc{end}{'2' if self.crew == 'ours' else ''} name=ipc address={address}"
+
+
+HOST = Contender("ours", "host")
+OURS = (Contender("ours", "mmap"), Contender("ours", "legacy"))
+# Stock copies in mmap mode whatever io-mode says.
+STOCK = (
+    Contender("stock", "legacy"),
+    Contender("stock", "legacy", "copy"),
+    Contender("stock", "mmap", "copy"),
+)
+
+
+@dataclass(frozen=True)
+class Scale:
+    frame: Size = (1920, 1080)
+    small: Size = (320, 240)
+    large: Size = (7680, 4320)
+    several: int = 8
+    crowd: int = 64
+    streams: tuple[int, ...] = (32, 320)
+
+
+def caps(memory: str, size: Size, pixels: str = "NV12") -> str:
+    return f"{memory},format={pixels},width={size[0]},height={size[1]},framerate=30/1"
+
+
+class Lab:
+    """`on_figures` gets the row, the contender's name and its figures, as each is finished."""
+
+    def __init__(
+        self,
+        site: Site,
+        effort: Effort,
+        scale: Scale,
+        deadline: float,
+        on_figures: Callable[[str, str, Json], None],
+    ) -> None:
+        self.site = site
+        self.effort = effort
+        self.scale = scale
+        self.ours = OURS if site.gpu else (HOST,)
+        self.stock = STOCK if site.gpu else ()
+        self.row = ""
+        self._deadline = deadline
+        self._on_figures = on_figures
+
+    def measure(self, name: str, action: Callable[..., None], *arguments: object) -> None:
+        """Calls action(figures, *arguments). What it measured before a failure is kept."""
+        figures: Json = {}
+        start = time.monotonic()
+        try:
+            if start > self._deadline:
+                raise Unavailable("the time limit was reached")
+            action(figures, *arguments)
+        except Unavailable as reason:
+            figures["skipped"] = str(reason)
+        except (Failure, OSError) as failure:
+            figures["error"] = str(failure)
+        figures["seconds"] = time.monotonic() - start
+        self._on_figures(self.row, name, figures)
+
+    @contextlib.contextmanager
+    def link(
+        self,
+        contender: Contender,
+        *,
+        consumers: int = 1,
+        streams: int = 1,
+        size: Size | None = None,
+        options: str = "",
+        rate: float = PACE,
+    ) -> Iterator[Link]:
+        """A warm link. `options` are the source's."""
+        producer, *readers = workers = self.site.crew(contender.crew, 1 + consumers)
+        addresses = [self.site.new_path("socket") for _ in range(streams)]
+        sinks = [contender.sink(address, "async=false") for address in addresses]
+        sources = [contender.source(address, options) for address in addresses]
+        # A stock source does not stop until its producer speaks or leaves.
+        with borrowed(workers, together=contender.crew == "stock"):
+            producer.ask(
+                "open", pipelines=sinks, caps=caps(contender.memory, size or self.scale.frame)
+            )
+            ask_all(readers, "open", pipelines=sources, caps=contender.memory)
+            link = Link(producer, readers, self.effort)
+            link.warm_up(rate)
+            yield link

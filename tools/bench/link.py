@@ -1,0 +1,205 @@
+"""A producer joined to its consumers, and the measurements that can be made on them."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import statistics
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import usage
+from workers import PATIENCE, Failure, Json, Worker, ask_all, dismiss
+
+PACE = 240  # frames a second, for every latency
+SETTLE = 0.02  # seconds for the last frames to arrive
+CLOSE_PATIENCE = 2.0
+WRITING_KERNEL = 500_000  # nanoseconds
+
+
+@dataclass(frozen=True)
+class Effort:
+    repeats: int
+    rate_seconds: float
+    latency_seconds: float
+    idle_seconds: float
+
+
+@dataclass(frozen=True)
+class Trip:
+    """One frame's way to one consumer. Times are in microseconds."""
+
+    push: float
+    latency: float
+    right: bool
+
+
+def percentile(values: Sequence[float], percent: float) -> float:
+    """By nearest rank."""
+    return sorted(values)[max(0, math.ceil(len(values) * percent / 100) - 1)]
+
+
+def spread(name: str, runs: Sequence[Sequence[float]]) -> Json:
+    values = [value for run in runs for value in run]
+    if not values:
+        raise Failure(f"no frame arrived while measuring {name}")
+    return {
+        f"{name}_p50_us": percentile(values, 50),
+        f"{name}_p99_us": percentile(values, 99),
+        f"{name}_samples": len(values),
+        f"{name}_p50_us_by_run": [percentile(run, 50) for run in runs if run],
+    }
+
+
+def stamp_of(begun: int) -> int:
+    return begun & 0xFFFFFFFF | 1
+
+
+@contextlib.contextmanager
+def borrowed(workers: Sequence[Worker], *, together: bool = False) -> Iterator[None]:
+    """Leaves the workers idle or dead. The first is the producer, and by default closes last."""
+    try:
+        yield
+    except BaseException:
+        dismiss(workers)
+        raise
+    try:
+        for group in [workers] if together else [workers[1:], workers[:1]]:
+            ask_all(group, "close", CLOSE_PATIENCE)
+    except Failure as failure:
+        print(f"    (replacing workers that did not close: {str(failure)[:100]})", flush=True)
+        dismiss(workers)
+
+
+class Link:
+    """With `in_order`, the route carries no timestamps but loses nothing."""
+
+    def __init__(
+        self, producer: Worker, consumers: Sequence[Worker], effort: Effort, in_order: bool = False
+    ) -> None:
+        self.producer = producer
+        self.consumers = consumers
+        self._effort = effort
+        self._in_order = in_order
+
+    def run(self, reading: str = "nothing", **push: Any) -> tuple[Json, list[Json]]:
+        ask_all(self.consumers, "watch", reading=reading, record=push.get("record", False))
+        pushed = self.producer.ask("push", push["seconds"] + PATIENCE, **push)
+        time.sleep(SETTLE)
+        reports = ask_all(self.consumers, "report")
+        deadline = time.monotonic() + PATIENCE
+        while self._in_order and reports[0]["streams"][0]["frames"] < pushed["pushed"]:
+            if time.monotonic() > deadline:
+                raise Failure("a route that should lose nothing lost frames")
+            time.sleep(SETTLE)
+            reports = ask_all(self.consumers, "report")
+        return pushed, reports
+
+    def warm_up(self, rate: float = PACE) -> None:
+        """Until every consumer has frames, and so has made its first imports."""
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            _, reports = self.run(rate=rate, seconds=max(0.05, 4 / rate))
+            if all(stream["frames"] >= 2 for report in reports for stream in report["streams"]):
+                return
+            if time.monotonic() > deadline:
+                raise Failure("not every consumer got frames")
+
+    def trips(self, reading: str = "nothing", **push: Any) -> tuple[list[Trip], float]:
+        """The frames that arrived, and the CPU time of all processes for each frame pushed."""
+        pushed, reports = self.run(reading, record=True, **push)
+        sent = pushed["streams"][0]
+        by_pts = {record[0]: record for record in sent}
+        trips = []
+        for report in reports:
+            for position, (pts, arrived, stamp) in enumerate(report["streams"][0]["records"]):
+                if not self._in_order and pts < pushed["start"]:
+                    continue  # a straggler from the run before
+                if not self._in_order and pts not in by_pts:
+                    raise Failure("a frame arrived with a PTS that was never sent")
+                begun, push_start, push_end = sent[position] if self._in_order else by_pts[pts]
+                right = stamp == stamp_of(begun)
+                trips.append(Trip((push_end - push_start) / 1e3, (arrived - begun) / 1e3, right))
+        cpu = pushed["cpu"] + sum(report["cpu"] for report in reports)
+        return trips, cpu / 1e3 / max(1, pushed["pushed"])
+
+    def rate(self, reading: str = "nothing") -> Json:
+        """Frames a second that reach the slowest consumer, with the producer flat out."""
+        self.run(reading, rate=0, seconds=0.05)  # pools grow to their working size
+        rates, offered = [], []
+        for _ in range(self._effort.repeats):
+            pushed, reports = self.run(reading, rate=0, seconds=self._effort.rate_seconds)
+            streams = [report["streams"][0] for report in reports]
+            end = max(pushed["end"], *(stream["last"] for stream in streams))
+            rates.append(
+                min(stream["frames"] for stream in streams) * 1e9 / (end - pushed["start"])
+            )
+            offered.append(pushed["pushed"] * 1e9 / (pushed["end"] - pushed["start"]))
+        return {
+            "fps": statistics.median(rates),
+            "fps_by_run": rates,
+            "pushed_fps": statistics.median(offered),
+        }
+
+    def handoff(self, share: float = 1) -> Json:
+        """From the start of a finished frame's push to the consumer's pad."""
+        seconds = self._effort.latency_seconds * share
+        runs = [self.trips(rate=PACE, seconds=seconds) for _ in range(self._effort.repeats)]
+        return {
+            **spread("handoff", [[trip.latency for trip in trips] for trips, _ in runs]),
+            **spread("push", [[trip.push for trip in trips] for trips, _ in runs]),
+            "cpu_us": statistics.median(cpu for _, cpu in runs),
+        }
+
+    def write_to_read(self) -> Json:
+        """From before the write of a whole frame until the consumer has read both of its ends."""
+        self.run("ends", rate=PACE, seconds=0.03, write=True)
+        seconds = self._effort.latency_seconds / 2
+        runs = [
+            self.trips("ends", rate=PACE, seconds=seconds, write=True)[0]
+            for _ in range(self._effort.repeats)
+        ]
+        return {
+            **spread("write_read", [[trip.latency for trip in run] for run in runs]),
+            **spread("write_push", [[trip.push for trip in run] for run in runs]),
+            "wrong_ends": sum(not trip.right for run in runs for trip in run),
+        }
+
+    def blocked(self) -> Json:
+        """The time in the push call while a kernel still has the frame."""
+        push: Json = {"rate": PACE, "write": True, "kernel": WRITING_KERNEL, "record": True}
+        self.run(seconds=0.03, **push)  # loads the kernel
+        pushed, _ = self.run(seconds=self._effort.latency_seconds / 2, **push)
+        return spread("blocked", [[(end - start) / 1e3 for _, start, end in pushed["streams"][0]]])
+
+    def idle(self) -> Json:
+        workers = [self.producer, *self.consumers]
+        time.sleep(0.1)
+        before = usage.switches(workers)
+        if not any(count for _, _, count in before.values()):
+            return {}  # a sandbox's kernel, which counts none
+        time.sleep(self._effort.idle_seconds)
+        after = usage.switches(workers)
+        threads = usage.wake_ups(before, after, drivers=False)
+        return {
+            "idle_wake_ups": sum(threads.values()) / self._effort.idle_seconds,
+            "idle_threads": threads,
+            "idle_driver_threads": usage.wake_ups(before, after, drivers=True),
+        }
+
+    def verify(self, rate: float = 1000) -> Json:
+        """Checks every byte of every frame that arrives."""
+        trips: list[Trip] = []
+        deadline = time.monotonic() + PATIENCE
+        while len(trips) < 2 * len(self.consumers):
+            if time.monotonic() > deadline:
+                raise Failure("no frames arrived to be verified")
+            trips += self.trips("whole", rate=rate, seconds=0.1, write=True)[0]
+        return {"verified": len(trips), "wrong": sum(not trip.right for trip in trips)}
+
+    def stats(self) -> Json:
+        """Our elements' own counts, which show any copy or import that should not be there."""
+        sink, source = (each.ask("inspect")["stats"] for each in (self.producer, self.consumers[0]))
+        return {"sink_stats": sink, "source_stats": source} if sink else {}

@@ -1,0 +1,150 @@
+"""The rows behind the table of targets."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from lab import GPU_MEMORY, HOST, Contender, Lab, Size, caps
+from link import Link, borrowed
+from workers import Json, Unavailable
+
+
+def _reading(contender: Contender) -> str:
+    return "finish" if contender.io_mode == "copy" else "nothing"
+
+
+def floors(lab: Lab) -> None:
+    def bare(figures: Json, frame_bytes: int) -> None:
+        producer, consumer = workers = lab.site.crew("ours", 2)
+        address = lab.site.new_path("socket")
+        with borrowed(workers):
+            producer.ask("open", listen=address, frame_bytes=frame_bytes)
+            consumer.ask("open", connect=address)
+            link = Link(producer, [consumer], lab.effort)
+            link.warm_up()
+            figures |= link.write_to_read() if frame_bytes else link.handoff()
+
+    lab.measure("bare socket", bare, 0)
+    if lab.site.gpu:
+        width, height = lab.scale.frame
+        lab.measure("bare processes", bare, width * height * 3 // 2)
+
+
+def single(lab: Lab) -> None:
+    def measure(figures: Json, contender: Contender) -> None:
+        with lab.link(contender) as link:
+            figures |= link.rate(_reading(contender))
+            figures |= link.handoff()
+            figures |= link.idle()
+            figures |= link.write_to_read()
+            if lab.site.gpu:
+                figures |= link.blocked()
+            figures |= link.verify() | link.stats()
+
+    for contender in (*lab.ours, *lab.stock):
+        lab.measure(contender.name, measure, contender)
+
+
+def _rate(figures: Json, lab: Lab, contender: Contender, consumers: int, options: str) -> None:
+    with lab.link(contender, consumers=consumers, options=options) as link:
+        figures |= link.rate(_reading(contender))
+        figures |= link.verify() | link.stats()
+
+
+def lossless(lab: Lab) -> None:
+    for contender in lab.ours:
+        lab.measure(contender.name, _rate, lab, contender, 1, "delivery=lossless")
+
+
+def several(lab: Lab) -> None:
+    def measure(figures: Json, contender: Contender) -> None:
+        with lab.link(contender, consumers=lab.scale.several) as link:
+            figures |= link.rate(_reading(contender))
+            figures |= link.handoff(share=0.5)
+            figures |= link.verify() | link.stats()
+
+    for contender in (*lab.ours, *lab.stock):
+        lab.measure(contender.name, measure, contender)
+
+
+def copy(lab: Lab) -> None:
+    """Stock's figures for this row are those of its copying modes in `single`."""
+    for contender in lab.ours:
+        lab.measure(contender.name, _rate, lab, replace(contender, io_mode="copy"), 1, "")
+
+
+def busy_poll(lab: Lab) -> None:
+    def measure(figures: Json, contender: Contender) -> None:
+        with lab.link(contender, options="busy-poll=true") as link:
+            figures |= link.handoff(share=0.5)
+            figures |= link.verify()
+
+    for contender in lab.ours:
+        lab.measure(contender.name, measure, contender)
+
+
+def sizes(lab: Lab) -> None:
+    def measure(figures: Json, contender: Contender) -> None:
+        sizes: dict[str, Size] = {"small": lab.scale.small, "large": lab.scale.large}
+        figures |= {"verified": 0, "wrong": 0}
+        for name, size in sizes.items():
+            with lab.link(contender, size=size) as link:
+                figures[f"{name}_p50_us"] = link.handoff(share=0.5)["handoff_p50_us"]
+                for key, count in link.verify(rate=30).items():
+                    figures[key] += count
+        figures["growth"] = figures["large_p50_us"] / figures["small_p50_us"]
+
+    for contender in (*lab.ours, *lab.stock[:1]):
+        lab.measure(contender.name, measure, contender)
+
+
+def host_route(lab: Lab) -> None:
+    def measure(figures: Json) -> None:
+        if not lab.site.gpu:
+            raise Unavailable("there is no GPU")
+        producer, consumer = workers = lab.site.crew("stock", 2)
+        address = lab.site.new_path("socket")
+        width, height = lab.scale.frame
+        on_host = caps("video/x-raw", lab.scale.frame)
+        # cudadownload writes straight into the shared area, and shmsink hangs once that pool has
+        # filled it. buffer-time keeps the producer from running so far ahead.
+        sink = (
+            f"shmsink socket-path={address} shm-size={min(2**30, 1000 * width * height)}"
+            " buffer-time=1000000 sync=false async=false"
+        )
+        with borrowed(workers, together=True):
+            lab.site.load(workers, "shm")
+            producer.ask(
+                "open",
+                pipelines=[f"cudadownload ! {on_host} ! {sink}"],
+                caps=caps(GPU_MEMORY, lab.scale.frame),
+            )
+            source = f"shmsrc socket-path={address} is-live=true ! {on_host} ! cudaupload"
+            consumer.ask("open", pipelines=[source], caps=GPU_MEMORY)
+            link = Link(producer, [consumer], lab.effort, in_order=True)
+            link.warm_up()
+            figures |= link.rate("finish")
+            figures |= link.handoff(share=0.5)
+            figures |= link.write_to_read()
+            figures |= link.verify()
+
+    lab.measure("through host memory", measure)
+
+
+def host_small(lab: Lab) -> None:
+    def host(figures: Json, delivery: str) -> None:
+        options = f"buffer-size=32 delivery={delivery}"
+        with lab.link(HOST, size=lab.scale.small, options=options) as link:
+            figures |= link.rate()
+            figures |= link.verify()
+
+    def queue(figures: Json) -> None:
+        (worker,) = lab.site.crew("ours", 1)
+        pipeline = "queue max-size-buffers=32 max-size-bytes=0 max-size-time=0"
+        with borrowed([worker]):
+            worker.ask("open", pipelines=[pipeline], caps=caps(HOST.memory, lab.scale.small))
+            figures |= Link(worker, [worker], lab.effort).rate()
+
+    for delivery in ("latest", "lossless"):
+        lab.measure(f"ours {delivery}", host, delivery)
+    lab.measure("queue", queue)

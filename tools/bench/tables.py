@@ -1,0 +1,180 @@
+"""Results as text: for the terminal, and as Markdown for docs/performance.md."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from targets import size_text, verdicts
+from workers import Json
+
+Rows = list[list[str]]
+
+SPEED = {
+    "fps": "frames/s",
+    "pushed_fps": "pushed/s",
+    "handoff_p50_us": "handoff p50",
+    "handoff_p99_us": "p99",
+    "push_p50_us": "in push",
+    "cpu_us": "CPU",
+    "write_read_p50_us": "write-read p50",
+    "write_read_p99_us": "p99",
+    "write_push_p50_us": "in push",
+}
+COSTS = {
+    "delivered_fps": "frames/s each",
+    "cpu_us": "CPU us a frame",
+    "cpu_cores": "cores",
+    "producer_threads": "threads P",
+    "consumer_threads": "C",
+    "producer_fds": "fds P",
+    "consumer_fds": "C",
+    "producer_host_mib": "host MiB P",
+    "consumer_host_mib": "C",
+    "gpu_mib": "GPU MiB",
+}
+JOB = {"frames": "frames each", "fps": "frames/s each", "cpu_s": "CPU s", "gpu_mib": "GPU MiB"}
+
+
+@dataclass(frozen=True)
+class Detail:
+    title: str
+    rows: tuple[str, ...]
+    columns: dict[str, str]
+
+
+DETAILS = (
+    Detail("One consumer (times in us)", ("floors", "single", "host-route"), SPEED),
+    Detail("{several} consumers (times in us)", ("several",), SPEED),
+    Detail("Beside a consumer that keeps the GPU busy (times in us)", ("busy-gpu",), SPEED),
+    Detail(
+        "Consumers of one 30 fps stream (P: producer, C: all consumers)",
+        ("consumers", "crowd"),
+        COSTS,
+    ),
+    Detail("Streams at 30 fps between two processes", ("streams",), COSTS),
+    Detail("One H.264 stream for {several} workers", ("decode",), JOB),
+)
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return "-"
+    if abs(value) >= 100 or value == round(value):
+        return f"{value:,.0f}"
+    return f"{value:.{1 if abs(value) >= 10 else 2}f}"
+
+
+def printable(text: str) -> str:
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
+
+
+def _entries(results: Json) -> Iterator[tuple[str, Json]]:
+    for row, contenders in results["rows"].items():
+        for name, figures in contenders.items():
+            yield f"{row}: {name}", figures
+
+
+def wrong_frames(figures: Json) -> int:
+    return int(figures.get("wrong", 0) + figures.get("wrong_ends", 0))
+
+
+def heading(results: Json) -> str:
+    machine = results["machine"]
+    if machine["simulated"]:
+        gpu = "The simulated driver, whose figures say nothing about a GPU"
+    else:
+        gpu = machine["gpu"] or "No GPU, so host mode only"
+    return (
+        f"{gpu}; {machine['cores']} cores of {machine['cpu']}; Linux {machine['kernel']};"
+        f" {machine['gstreamer']}. Frames are {size_text(results['scale']['frame'])} NV12."
+    )
+
+
+def _target_rows(results: Json) -> Rows:
+    rows = [["measure", "mode", "ours", "stock", "baseline", "ratio", "target", "result"]]
+    for each in verdicts(results):
+        if each.ratio is None:
+            ratio = "-"
+        elif each.target.limit < 1 and 0 < each.ratio < 1:
+            ratio = f"1/{1 / each.ratio:.1f}"
+        else:
+            ratio = f"{number(each.ratio)}x"
+        base = "stock" if each.target.base == each.target.stock else number(each.base)
+        figures = [number(each.ours), number(each.stock), base, ratio]
+        rows.append([each.title, each.mode, *figures, each.target.wording, each.outcome])
+    return rows
+
+
+def _tables(results: Json) -> Iterator[tuple[str, Rows]]:
+    for detail in DETAILS:
+        entries = [
+            (name, figures)
+            for row in detail.rows
+            for name, figures in results["rows"].get(row, {}).items()
+            if figures.keys() & detail.columns.keys() or "error" in figures
+        ]
+        keys = [key for key in detail.columns if any(key in figures for _, figures in entries)]
+        if keys:
+            rows = [["route", *(detail.columns[key] for key in keys)]]
+            rows += [[name, *(number(found.get(key)) for key in keys)] for name, found in entries]
+            yield detail.title.format(several=results["scale"]["several"]), rows
+
+
+def _notes(results: Json) -> Iterator[str]:
+    skipped: dict[str, list[str]] = {}
+    verified = wrong = 0
+    for label, figures in _entries(results):
+        if "error" in figures:
+            yield f"Failed: {label}: {printable(figures['error'])[:250]}"
+        if "skipped" in figures:
+            skipped.setdefault(figures["skipped"], []).append(label.partition(":")[0])
+        if wrong_frames(figures):
+            yield f"Wrong pixels: {label}: {wrong_frames(figures)} frames"
+        if ": ours" in label:
+            verified += figures.get("verified", 0)
+            wrong += figures.get("wrong", 0)
+            if figures.get("idle_threads") or figures.get("idle_driver_threads"):
+                own, drivers = (
+                    ", ".join(f"{name} {count}" for name, count in figures[key].items()) or "none"
+                    for key in ("idle_threads", "idle_driver_threads")
+                )
+                yield (
+                    f"Wake-ups in {results['effort']['idle_seconds']} s idle, {label}:"
+                    f" {printable(own)}; in the CUDA driver's threads: {printable(drivers)}"
+                )
+    for reason, rows in skipped.items():
+        yield f"Skipped in {', '.join(dict.fromkeys(rows))}: {printable(reason)}"
+    yield f"{verified:,} of our frames were checked byte for byte, and {wrong} were wrong"
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
+    )
+
+
+def _markdown_table(rows: Sequence[Sequence[str]]) -> str:
+    rule = ["---", *["--:"] * (len(rows[0]) - 1)]
+    return "\n".join(f"| {' | '.join(row)} |" for row in (rows[0], rule, *rows[1:]))
+
+
+def for_terminal(results: Json) -> str:
+    """The targets come last, where they stay on the screen."""
+    parts = [f"{title}\n{_aligned(rows)}" for title, rows in _tables(results)]
+    parts += ["\n".join(_notes(results)), heading(results), _aligned(_target_rows(results))]
+    return "\n\n".join(parts)
+
+
+def as_markdown(results: Json, chart: str) -> str:
+    parts = [
+        f"{heading(results)} Measured with `{results['command']}`.",
+        f"![Frame rates, latencies and CPU time beside stock's]({chart})",
+        "### Targets",
+        _markdown_table(_target_rows(results)),
+    ]
+    for title, rows in _tables(results):
+        parts += [f"### {title}", _markdown_table(rows)]
+    parts += ["### Notes", "\n".join(f"- {note}." for note in _notes(results))]
+    return "\n\n".join(parts)

@@ -1,0 +1,148 @@
+"""The targets, and whether a set of results meets them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from workers import Json
+
+
+@dataclass(frozen=True)
+class Figure:
+    """Where a figure is in the results: the best of the contenders whose names match."""
+
+    row: str
+    key: str
+    prefix: str = "stock"
+    suffix: str = ""
+
+    def best(self, results: Json, highest: bool) -> float | None:
+        found = [
+            figures[self.key]
+            for name, figures in results["rows"].get(self.row, {}).items()
+            if name.startswith(self.prefix) and name.endswith(self.suffix) and self.key in figures
+        ]
+        return (max if highest else min)(found, default=None)
+
+
+@dataclass(frozen=True)
+class Target:
+    """Our figure, divided by the `base` if there is one, must reach or stay under `limit`."""
+
+    title: str
+    row: str
+    key: str
+    limit: float
+    wording: str
+    stock: Figure | None = None
+    base: Figure | None = None
+    at_least: bool = False
+
+
+def _faster(title: str, row: str, stock: Figure, times: int) -> Target:
+    return Target(title, row, "fps", times, f">= {times}x stock", stock, stock, at_least=True)
+
+
+def _shorter(title: str, row: str, key: str, times: int, stock_row: str = "single") -> Target:
+    stock = Figure(stock_row, key)
+    return Target(title, row, key, 1 / times, f"<= 1/{times} of stock", stock, stock)
+
+
+def _alone(title: str, row: str, key: str, limit: float, wording: str) -> Target:
+    return Target(title, row, key, limit, wording, Figure(row, key))
+
+
+def _near_floor(title: str, key: str, limit: float, floor: str) -> Target:
+    base = Figure("floors", key, floor)
+    return Target(title, "single", key, limit, f"<= {limit}x {floor}", Figure("single", key), base)
+
+
+TARGETS = (
+    _faster("frames/s, 1 consumer, latest", "single", Figure("single", "fps"), 30),
+    _faster("frames/s, 1 consumer, lossless", "lossless", Figure("single", "fps"), 30),
+    _faster("frames/s to each of {several} consumers", "several", Figure("several", "fps"), 30),
+    _near_floor("handoff p50, us", "handoff_p50_us", 1.5, "bare socket"),
+    _shorter("handoff p99, us", "single", "handoff_p99_us", 4),
+    _shorter("handoff p50, busy-poll, us", "busy-poll", "handoff_p50_us", 30),
+    _shorter("handoff p50, {several} consumers, us", "several", "handoff_p50_us", 5, "several"),
+    _shorter("CPU a frame, both sides, us", "single", "cpu_us", 5),
+    _near_floor("write to verified read p50, us", "write_read_p50_us", 1.15, "bare processes"),
+    _alone("handoff p50, {large} over {small}", "sizes", "growth", 1.2, "<= 1.2"),
+    _faster("frames/s, io-mode=copy", "copy", Figure("single", "fps", suffix="copy"), 5),
+    _alone("push blocked by a 0.5 ms kernel, us", "single", "blocked_p50_us", 30, "<= 30"),
+    _alone("idle wake-ups/s", "single", "idle_wake_ups", 0, "none"),
+    Target(
+        "frames/s, host mode, {small}",
+        "host-small",
+        "fps",
+        1 / 3,
+        ">= 1/3 of a queue",
+        base=Figure("host-small", "fps", "queue"),
+        at_least=True,
+    ),
+    Target(
+        "Python tensors/s",
+        "python",
+        "fps",
+        10,
+        ">= 10x torch queue",
+        base=Figure("python", "fps", "torch queue"),
+        at_least=True,
+    ),
+    Target(
+        "6 x 4 batch of RGB, us",
+        "python",
+        "batch_us",
+        1.5,
+        "<= 1.5x one copy",
+        base=Figure("python", "copy_us", "ours"),
+    ),
+)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    target: Target
+    title: str
+    mode: str
+    ours: float | None
+    stock: float | None
+    base: float | None
+
+    @property
+    def ratio(self) -> float | None:
+        return self.ours / self.base if self.ours is not None and self.base else None
+
+    @property
+    def outcome(self) -> str:
+        if self.ours is None:
+            return "FAILED"
+        value = self.ratio if self.target.base else self.ours
+        if value is None:
+            return "no baseline"
+        met = value >= self.target.limit if self.target.at_least else value <= self.target.limit
+        return "met" if met else "MISSED"
+
+
+def size_text(size: list[int]) -> str:
+    return f"{size[0]}x{size[1]}"
+
+
+def verdicts(results: Json) -> Iterator[Verdict]:
+    """One for each target and each of our modes that was measured, or that failed."""
+    scale = results["scale"]
+    words = {name: size_text(scale[name]) for name in ("small", "large")}
+    for target in TARGETS:
+        title = target.title.format(several=scale["several"], **words)
+        stock, base = (
+            figure.best(results, target.at_least) if figure else None
+            for figure in (target.stock, target.base)
+        )
+        for name, figures in results["rows"].get(target.row, {}).items():
+            belongs = name.startswith("ours") and name.endswith("batch") == (
+                target.key == "batch_us"
+            )
+            if belongs and (target.key in figures or "error" in figures):
+                mode = name.removeprefix("ours ").removesuffix(", batch")
+                yield Verdict(target, title, mode, figures.get(target.key), stock, base)
