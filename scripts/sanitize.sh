@@ -32,7 +32,9 @@ use_sanitizer() {
     LD_PRELOAD=$(runtime_library libasan.so):${prefix:+$prefix/lib/}libstdc++.so.6
   else
     export TSAN_OPTIONS="suppressions='$settings/threads.supp':halt_on_error=1:${TSAN_OPTIONS:-}"
-    LD_PRELOAD=$(runtime_library libtsan.so)
+    # By name, because LD_PRELOAD cannot hold a path with spaces.
+    prepend LD_LIBRARY_PATH "$build/tests/sanitize"
+    LD_PRELOAD=$(runtime_library libtsan.so):libglib-locks.so
   fi
   export LD_PRELOAD
 }

@@ -1,0 +1,127 @@
+/* Preloaded under ThreadSanitizer. GLib is not instrumented and builds its locks on futexes, so
+ * without this TSan would report everything that they protect as a race. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <sanitizer/tsan_interface.h>
+#include <stdint.h>
+
+/* GLib may be loaded later and privately, as by Python, where RTLD_NEXT would not find it. */
+static void* find(void** cache, const char* library, const char* name) {
+  void* function = __atomic_load_n(cache, __ATOMIC_RELAXED);
+  if (function == NULL) {
+    function = dlsym(dlopen(library, RTLD_LAZY | RTLD_NOLOAD), name);
+    __atomic_store_n(cache, function, __ATOMIC_RELAXED);
+  }
+  return function;
+}
+
+#define REAL(library, name) \
+  static void* cache;       \
+  __typeof__(name)* const real = (__typeof__(name)*)find(&cache, library, #name)
+#define GLIB(name) REAL("libglib-2.0.so.0", name)
+#define GOBJECT(name) REAL("libgobject-2.0.so.0", name)
+#define GSTREAMER(name) REAL("libgstreamer-1.0.so.0", name)
+
+#define LOCK(name)         \
+  void name(void* lock) {  \
+    GLIB(name);            \
+    real(lock);            \
+    __tsan_acquire(lock);  \
+  }
+#define TRYLOCK(name)                 \
+  int name(void* lock) {              \
+    GLIB(name);                       \
+    const int locked = real(lock);    \
+    if (locked) __tsan_acquire(lock); \
+    return locked;                    \
+  }
+#define UNLOCK(name)      \
+  void name(void* lock) { \
+    GLIB(name);           \
+    __tsan_release(lock); \
+    real(lock);           \
+  }
+
+LOCK(g_mutex_lock)
+TRYLOCK(g_mutex_trylock)
+UNLOCK(g_mutex_unlock)
+LOCK(g_rec_mutex_lock)
+TRYLOCK(g_rec_mutex_trylock)
+UNLOCK(g_rec_mutex_unlock)
+LOCK(g_rw_lock_reader_lock)
+UNLOCK(g_rw_lock_reader_unlock)
+LOCK(g_rw_lock_writer_lock)
+UNLOCK(g_rw_lock_writer_unlock)
+
+void g_cond_wait(void* condition, void* mutex) {
+  GLIB(g_cond_wait);
+  __tsan_release(mutex);
+  real(condition, mutex);
+  __tsan_acquire(mutex);
+}
+
+int g_cond_wait_until(void* condition, void* mutex, int64_t deadline) {
+  GLIB(g_cond_wait_until);
+  __tsan_release(mutex);
+  const int signalled = real(condition, mutex, deadline);
+  __tsan_acquire(mutex);
+  return signalled;
+}
+
+int g_once_init_enter(void* location) {
+  GLIB(g_once_init_enter);
+  const int first = real(location);
+  __tsan_acquire(location);
+  return first;
+}
+
+void g_once_init_leave(void* location, size_t value) {
+  GLIB(g_once_init_leave);
+  __tsan_release(location);
+  real(location, value);
+}
+
+int g_once_init_enter_pointer(void* location) {
+  GLIB(g_once_init_enter_pointer);
+  const int first = real(location);
+  __tsan_acquire(location);
+  return first;
+}
+
+void g_once_init_leave_pointer(void* location, void* value) {
+  GLIB(g_once_init_leave_pointer);
+  __tsan_release(location);
+  real(location, value);
+}
+
+/* Whoever drops the last reference finalises the object, after all that other holders did. */
+static void order_holders(void* object) {
+  __tsan_release(object);
+  __tsan_acquire(object);
+}
+
+void g_object_unref(void* object) {
+  GOBJECT(g_object_unref);
+  order_holders(object);
+  real(object);
+}
+
+void gst_mini_object_unref(void* object) {
+  GSTREAMER(gst_mini_object_unref);
+  order_holders(object);
+  real(object);
+}
+
+/* Buffer pools and the bus pass their items through this lock-free queue. */
+void gst_atomic_queue_push(void* queue, void* item) {
+  GSTREAMER(gst_atomic_queue_push);
+  __tsan_release(item);
+  real(queue, item);
+}
+
+void* gst_atomic_queue_pop(void* queue) {
+  GSTREAMER(gst_atomic_queue_pop);
+  void* item = real(queue);
+  if (item != NULL) __tsan_acquire(item);
+  return item;
+}
