@@ -31,7 +31,9 @@ use_sanitizer() {
     # ASan looks for the C++ runtime as it starts, and C programs load theirs later.
     LD_PRELOAD=$(runtime_library libasan.so):${prefix:+$prefix/lib/}libstdc++.so.6
   else
-    export TSAN_OPTIONS="suppressions='$settings/threads.supp':halt_on_error=1:${TSAN_OPTIONS:-}"
+    # TSan would see the memcpy and free of GLib and GStreamer, but not the atomics that order them.
+    TSAN_OPTIONS="ignore_interceptors_accesses=1:halt_on_error=1:${TSAN_OPTIONS:-}"
+    export TSAN_OPTIONS="suppressions='$settings/threads.supp':$TSAN_OPTIONS"
     # By name, because LD_PRELOAD cannot hold a path with spaces.
     prepend LD_LIBRARY_PATH "$build/tests/sanitize"
     LD_PRELOAD=$(runtime_library libtsan.so):libglib-locks.so

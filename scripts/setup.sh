@@ -25,6 +25,10 @@ build_step() (
   "$@" 9>&-
 )
 
+quietly() {
+  "$@" >"$build.log" 2>&1 || { cat "$build.log" >&2 && die "the project could not be configured"; }
+}
+
 configure() {
   [[ -e $build/build.ninja && -e $build/prefix && $(<"$build/prefix") == "$prefix" ]] && return
   say "configuring ${build#"$root"/}"
@@ -32,8 +36,7 @@ configure() {
   [[ -z $prefix ]] || options+=(-D{c,cpp}_link_args="-Wl,--enable-new-dtags,-rpath,$prefix/lib")
   [[ -z ${CUDAIPC_SANITIZE:-} ]] || add_sanitizer_options
   rm -rf "$build"
-  meson setup "${options[@]}" "$build" "$root" >"$build.log" 2>&1 ||
-    { cat "$build.log" >&2 && die "the project could not be configured"; }
+  quietly meson setup "${options[@]}" "$build" "$root"
   echo "$prefix" >"$build/prefix"
 }
 
@@ -41,6 +44,7 @@ compile() {
   configure
   [[ $(ninja -C "$build" -n "$@" 2>&1) == *'no work to do'* ]] && return
   say "building ${build#"$root"/}"
+  quietly ninja -C "$build" build.ninja
   if [[ -t 2 ]]; then
     ninja -C "$build" "$@" >&2
   else
@@ -72,6 +76,7 @@ run_unit_tests() {
 lint() {
   choose_build
   build_step configure
+  build_step quietly ninja -C "$build" build.ninja
   local linters
   linters=$(environment_prefix lint)
   make_environment "$linters" "$(<"$root/scripts/lint-environment.yml")" "The linters"

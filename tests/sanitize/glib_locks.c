@@ -22,36 +22,24 @@ static void* find(void** cache, const char* library, const char* name) {
 #define GOBJECT(name) REAL("libgobject-2.0.so.0", name)
 #define GSTREAMER(name) REAL("libgstreamer-1.0.so.0", name)
 
-#define LOCK(name)         \
-  void name(void* lock) {  \
-    GLIB(name);            \
-    real(lock);            \
-    __tsan_acquire(lock);  \
-  }
-#define TRYLOCK(name)                 \
-  int name(void* lock) {              \
-    GLIB(name);                       \
-    const int locked = real(lock);    \
-    if (locked) __tsan_acquire(lock); \
-    return locked;                    \
-  }
-#define UNLOCK(name)      \
-  void name(void* lock) { \
-    GLIB(name);           \
-    __tsan_release(lock); \
-    real(lock);           \
-  }
+void g_mutex_lock(void* mutex) {
+  GLIB(g_mutex_lock);
+  real(mutex);
+  __tsan_acquire(mutex);
+}
 
-LOCK(g_mutex_lock)
-TRYLOCK(g_mutex_trylock)
-UNLOCK(g_mutex_unlock)
-LOCK(g_rec_mutex_lock)
-TRYLOCK(g_rec_mutex_trylock)
-UNLOCK(g_rec_mutex_unlock)
-LOCK(g_rw_lock_reader_lock)
-UNLOCK(g_rw_lock_reader_unlock)
-LOCK(g_rw_lock_writer_lock)
-UNLOCK(g_rw_lock_writer_unlock)
+int g_mutex_trylock(void* mutex) {
+  GLIB(g_mutex_trylock);
+  const int locked = real(mutex);
+  if (locked) __tsan_acquire(mutex);
+  return locked;
+}
+
+void g_mutex_unlock(void* mutex) {
+  GLIB(g_mutex_unlock);
+  __tsan_release(mutex);
+  real(mutex);
+}
 
 void g_cond_wait(void* condition, void* mutex) {
   GLIB(g_cond_wait);

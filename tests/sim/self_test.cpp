@@ -75,7 +75,8 @@ CUdeviceptr map_and_release(CUmemGenericAllocationHandle handle, CUmemAccess_fla
 
 }  // namespace
 
-TEST_CASE_FIXTURE(InContext, "a default-stream event waits for blocking streams; a query does not") {
+TEST_CASE_FIXTURE(InContext,
+                  "a default-stream event waits for blocking streams; a query does not") {
   OK(cuMemsetD8Async(memory, 7, kSize, held_stream(CU_STREAM_DEFAULT)));
   CHECK(cuStreamQuery(nullptr) == CUDA_SUCCESS);
   OK(cuEventRecord(event, nullptr));
