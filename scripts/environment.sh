@@ -99,7 +99,7 @@ add_pytorch() (
   exec 9>"$prefix.lock"
   flock 9
   say "adding PyTorch for the CPU to $prefix"
-  if "$(find_conda PyTorch)" install --yes --quiet --prefix "$prefix" --freeze-installed \
+  if "$(find_conda PyTorch)" install --yes --quiet --prefix "$prefix" \
     --override-channels --channel conda-forge 'pytorch=*=cpu_generic*' </dev/null >&2; then
     touch "$prefix/.pytorch"
   else
