@@ -3,3 +3,4 @@ if dependency('gstreamer-cuda-1.0', version: '>= 1.24', required: get_option('pl
   subdir('kit')
 endif
 subdir('sanitize')
+subdir('no-fences')

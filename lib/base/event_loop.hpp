@@ -50,7 +50,8 @@ class EventLoop {
   // Calls `handler` whenever `fd` is readable. The Watch must go before the fd is closed.
   [[nodiscard]] Watch watch(int fd, Handler handler);
   [[nodiscard]] Watch call_at(Deadline when, std::function<void()> task);
-  void post(std::function<void()> task);
+  // The same, for a task that is never cancelled.
+  void post(std::function<void()> task, Deadline when = kNoWait);
 
  private:
   std::shared_ptr<State> state_;

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/process.hpp"
+#include "base/time.hpp"
 
 namespace cudaipc {
 
@@ -24,5 +25,8 @@ class Fd {
   int number_ = -1;
   ProcessStamp stamp_;
 };
+
+// May return early.
+void wait_until_readable(int fd, Deadline deadline);
 
 }  // namespace cudaipc

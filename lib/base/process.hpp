@@ -69,6 +69,8 @@ std::shared_ptr<T> shared_per_process() {
 // True once exit() has begun; from then on nothing may call the CUDA driver.
 bool process_is_exiting() noexcept;
 
+bool on_helper_thread() noexcept;
+
 // Has exit() wait for helper threads to leave their current step. Exit handlers run newest
 // first, so call it again after loading a library whose teardown must come later.
 void pause_helpers_at_exit();

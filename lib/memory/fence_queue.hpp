@@ -5,6 +5,7 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <optional>
 
 #include "base/error.hpp"
 #include "memory/fence.hpp"
@@ -19,7 +20,7 @@ class FenceQueue : public std::enable_shared_from_this<FenceQueue> {
  public:
   // Prompt spends up to a millisecond of CPU time to notice the moment; Relaxed only sleeps.
   enum class Pace : uint8_t { Prompt, Relaxed };
-  // `failure` is null unless the GPU work failed. No lock is held.
+  // `failure` is null unless the GPU work failed. No lock is held. It must not throw.
   using Action = std::function<void(const Error* failure)>;
 
   explicit FenceQueue(Pace pace) : pace_(pace) {}
@@ -34,11 +35,15 @@ class FenceQueue : public std::enable_shared_from_this<FenceQueue> {
   struct Entry {
     Fence fence;
     Action action;
+    std::optional<Error> failure;
   };
 
   Pace pace_;
+  // Two lists, so that add() never waits for a thread that is asking the driver.
   std::mutex mutex_;
-  std::list<Entry> entries_;
+  std::list<Entry> added_;
+  std::mutex polling_;
+  std::list<Entry> waiting_;
   std::atomic<size_t> size_{0};
   std::shared_ptr<FencePoller> poller_;
 };

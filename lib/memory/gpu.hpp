@@ -12,6 +12,9 @@
 
 namespace cudaipc {
 
+// Throws Errc::Unavailable if there is no such GPU.
+CUdevice device_at(int ordinal);
+
 // The ordinal that this process knows a GPU by, if it can see it.
 std::optional<int> find_device(const GpuUuid& uuid);
 

@@ -60,6 +60,7 @@ class Frame {
     uint64_t loan = 0;
     bool after_gap = false;
     bool must_copy = false;
+    bool counted_as_held = false;
     ProcessStamp stamp;
   };
 

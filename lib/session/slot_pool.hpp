@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <list>
@@ -21,8 +22,9 @@ class SlotPool : public std::enable_shared_from_this<SlotPool> {
     std::function<std::shared_ptr<Region>(uint64_t size)> allocate;
     // Called once none of a region's slots is in use and none ever will be. Must not block.
     std::function<void(std::shared_ptr<Region>)> retire;
-    uint64_t budget = 0;  // Bytes; 0 = no limit.
-    int64_t kept = 0;     // Frames that stay in use for long, as a history's do; -1 = all.
+    uint64_t step = kRegionStep;  // Region sizes are multiples of this.
+    uint64_t budget = 0;          // Bytes; 0 = no limit.
+    int64_t kept = 0;             // Frames that stay in use for long, as a history's do; -1 = all.
   };
 
   struct Usage {
@@ -47,6 +49,8 @@ class SlotPool : public std::enable_shared_from_this<SlotPool> {
   std::shared_ptr<Slot> reuse(uint64_t size);
   // A free slot, from a new region if need be. Null if the budget allows none.
   std::shared_ptr<Slot> acquire(uint64_t size);
+  // The same, but the slot has its region to itself.
+  std::shared_ptr<Slot> acquire_alone(uint64_t size);
 
   // Retires the regions that are idle now.
   void trim();
@@ -64,14 +68,18 @@ class SlotPool : public std::enable_shared_from_this<SlotPool> {
     uint64_t slot_count = 0;
     uint64_t in_use = 0;
     std::vector<uint64_t> free_offsets;
+    bool alone = false;
     bool draining = false;
   };
 
-  std::shared_ptr<Slot> take_free(uint64_t slot_bytes);
-  [[nodiscard]] uint64_t next_region_size(uint64_t slot_bytes) const;
+  std::shared_ptr<Slot> acquire(uint64_t slot_bytes, bool alone);
+  std::shared_ptr<Slot> take_free(uint64_t slot_bytes, bool alone);
+  std::shared_ptr<Slot> take_from(Arena& arena);
+  [[nodiscard]] uint64_t slots_to_add(uint64_t slot_bytes) const;
+  [[nodiscard]] uint64_t next_region_size(uint64_t slot_bytes, bool alone) const;
+  [[nodiscard]] bool is_useful(const Arena& arena) const;
   void retire_idle(bool useful_ones_too);
   void give_back(Arena& arena, uint64_t offset, bool tainted);
-  void drain(Arena& arena);
 
   Options options_;
   mutable std::mutex mutex_;

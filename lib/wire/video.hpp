@@ -58,7 +58,7 @@ class VideoFormat {
 
   // One pitch for all planes, as stock peers and encoders need, and as tight as textures allow.
   [[nodiscard]] Layout device_layout() const;
-  // GStreamer's default layout, which elements without GstVideoMeta support assume.
+  // Padded as GStreamer pads by default, so that its consumers seldom have to rearrange it.
   [[nodiscard]] Layout host_layout() const;
   // No padding at all.
   [[nodiscard]] Layout compact_layout() const;

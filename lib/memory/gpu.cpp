@@ -1,0 +1,127 @@
+#include "memory/gpu.hpp"
+
+#include <cstring>
+
+#include "base/background.hpp"
+#include "base/error.hpp"
+#include "base/process.hpp"
+#include "memory/driver.hpp"
+
+namespace cudaipc {
+namespace {
+
+GpuUuid uuid_of(CUdevice device) {
+  CUuuid raw{};
+  check_cuda(driver().cuDeviceGetUuid(&raw, device), "cuDeviceGetUuid");
+  GpuUuid uuid{};
+  std::memcpy(uuid.data(), raw.bytes, uuid.size());
+  return uuid;
+}
+
+int device_count() {
+  int count = 0;
+  check_cuda(driver().cuDeviceGetCount(&count), "cuDeviceGetCount");
+  return count;
+}
+
+}  // namespace
+
+CUdevice device_at(int ordinal) {
+  if (const int count = device_count(); ordinal < 0 || ordinal >= count) {
+    throw Error(Errc::Unavailable, "There is no GPU " + std::to_string(ordinal) +
+                                       ": this process sees " + std::to_string(count) +
+                                       ". Check cuda-device-id and CUDA_VISIBLE_DEVICES.");
+  }
+  CUdevice device = 0;
+  check_cuda(driver().cuDeviceGet(&device, ordinal), "cuDeviceGet");
+  return device;
+}
+
+std::optional<int> find_device(const GpuUuid& uuid) {
+  for (int ordinal = 0; ordinal < device_count(); ++ordinal) {
+    if (uuid_of(device_at(ordinal)) == uuid) return ordinal;
+  }
+  return std::nullopt;
+}
+
+std::string uuid_text(const GpuUuid& uuid) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string text = "GPU";
+  for (size_t at = 0; at < uuid.size(); ++at) {
+    if (at == 0 || at == 4 || at == 6 || at == 8 || at == 10) text += '-';
+    text += kDigits[uuid.at(at) >> 4];
+    text += kDigits[uuid.at(at) & 15];
+  }
+  return text;
+}
+
+Gpu::Scope::Scope(const Gpu& gpu) : entered_(true) {
+  if (process_is_exiting()) throw Error(Errc::Closed, "The process is exiting.");
+  check_cuda(driver().cuCtxPushCurrent(gpu.context()), "cuCtxPushCurrent");
+}
+
+Gpu::Scope::Scope(const Gpu& gpu, std::nothrow_t /*tag*/) noexcept
+    : entered_(!process_is_exiting() && driver().cuCtxPushCurrent(gpu.context()) == CUDA_SUCCESS) {}
+
+Gpu::Scope::~Scope() {
+  CUcontext popped = nullptr;
+  if (entered_) driver().cuCtxPopCurrent(&popped);
+}
+
+std::shared_ptr<Gpu> Gpu::adopt(CUcontext context, std::shared_ptr<void> owner) {
+  // Dropping the owner may destroy the context, which takes a good part of a second.
+  return {new Gpu(context, std::move(owner)), [stamp = ProcessStamp()](Gpu* gpu) {
+            if (!stamp.inherited()) run_in_background([gpu] { delete gpu; });
+          }};
+}
+
+std::shared_ptr<Gpu> Gpu::primary(int ordinal) {
+  const CUdevice device = device_at(ordinal);
+  CUcontext context = nullptr;
+  check_cuda(driver().cuDevicePrimaryCtxRetain(&context, device), "cuDevicePrimaryCtxRetain");
+  return adopt(context, {context, [device](void*) {
+                           if (!process_is_exiting()) driver().cuDevicePrimaryCtxRelease(device);
+                         }});
+}
+
+Gpu::Gpu(CUcontext context, std::shared_ptr<void> owner)
+    : context_(context), owner_(std::move(owner)) {
+  const Scope scope(*this);
+  check_cuda(driver().cuCtxGetDevice(&device_), "cuCtxGetDevice");
+  uuid_ = uuid_of(device_);
+}
+
+Gpu::~Gpu() {
+  const Scope scope(*this, std::nothrow);
+  if (!scope) return;
+  for (CUevent event : idle_events_) driver().cuEventDestroy(event);
+  if (copy_stream_ != nullptr) driver().cuStreamDestroy(copy_stream_);
+}
+
+CUstream Gpu::copy_stream() {
+  const std::lock_guard lock(mutex_);
+  if (copy_stream_ == nullptr) {
+    const Scope scope(*this);
+    check_cuda(driver().cuStreamCreate(&copy_stream_, CU_STREAM_NON_BLOCKING), "cuStreamCreate");
+  }
+  return copy_stream_;
+}
+
+CUevent Gpu::borrow_event() {
+  CUevent event = nullptr;
+  const std::lock_guard lock(mutex_);
+  if (idle_events_.empty()) {
+    check_cuda(driver().cuEventCreate(&event, CU_EVENT_DISABLE_TIMING), "cuEventCreate");
+  } else {
+    event = idle_events_.back();
+    idle_events_.pop_back();
+  }
+  return event;
+}
+
+void Gpu::return_event(CUevent event) noexcept {
+  const std::lock_guard lock(mutex_);
+  idle_events_.push_back(event);
+}
+
+}  // namespace cudaipc

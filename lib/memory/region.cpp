@@ -1,0 +1,59 @@
+#include "memory/region.hpp"
+
+#include "base/background.hpp"
+#include "base/error.hpp"
+#include "memory/backends.hpp"
+
+namespace cudaipc {
+
+void Region::park(uint64_t offset, std::shared_ptr<void> wrapper) {
+  const std::lock_guard lock(mutex_);
+  // Swapped, so that a wrapper that this one replaces is destroyed after the lock is dropped.
+  parked_[offset].swap(wrapper);
+}
+
+std::shared_ptr<void> Region::unpark(uint64_t offset) {
+  const std::lock_guard lock(mutex_);
+  const auto found = parked_.find(offset);
+  return found == parked_.end() ? nullptr : std::move(found->second);
+}
+
+std::shared_ptr<Region> Region::share(std::unique_ptr<Region> region) {
+  return {region.release(), [stamp = ProcessStamp()](Region* unused) {
+            if (stamp.inherited()) return;
+            run_in_background([unused] {
+              unused->parked_.clear();
+              delete unused;
+            });
+          }};
+}
+
+std::shared_ptr<Region> allocate_shared(Transport transport, const std::shared_ptr<Gpu>& gpu,
+                                        RegionKey key, uint64_t size) {
+  if (transport == Transport::Host) return backends::allocate_host(key, size);
+  if (transport == Transport::Mmap) return backends::allocate_vmm(gpu, key, size);
+  return backends::allocate_legacy(gpu, key, size);
+}
+
+std::shared_ptr<Region> allocate_private(const std::shared_ptr<Gpu>& gpu, uint64_t size) {
+  return gpu ? backends::allocate_private_device(gpu, size) : backends::allocate_private_host(size);
+}
+
+std::shared_ptr<Region> import_region(const RegionHandle& handle, const std::shared_ptr<Gpu>& gpu) {
+  if (handle.transport == Transport::Host) return backends::import_host(handle);
+  if (handle.transport == Transport::Mmap) return backends::import_vmm(handle, gpu);
+  return backends::import_legacy(handle, gpu);
+}
+
+std::optional<std::string> why_unusable(Transport transport, const std::shared_ptr<Gpu>& gpu) {
+  try {
+    allocate_shared(transport, gpu, {}, kRegionStep);
+    return std::nullopt;
+  } catch (const Error& error) {
+    // A lack of memory or fds says nothing about the transport, and another would not cure it.
+    if (error.code() != Errc::Driver) throw;
+    return error.what();
+  }
+}
+
+}  // namespace cudaipc

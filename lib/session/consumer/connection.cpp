@@ -1,0 +1,245 @@
+#include "session/consumer/connection.hpp"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "base/background.hpp"
+#include "memory/driver.hpp"
+#include "wire/limits.hpp"
+
+namespace cudaipc {
+
+wire::Hello make_hello(Delivery delivery, uint32_t max_held) {
+  wire::Hello hello;
+  hello.delivery = delivery;
+  hello.max_held = max_held;
+  hello.program = std::string_view(program_invocation_short_name).substr(0, limits::kProgramBytes);
+  return hello;
+}
+
+Connection::Connection(Channel channel, Setup setup)
+    : setup_(std::move(setup)), channel_(std::move(channel)) {}
+
+Connection::~Connection() {
+  // Closing tells the producer that we map nothing any more, so it comes after the unmapping.
+  regions_.clear();
+  run_in_background([socket = std::make_shared<Fd>(channel_.detach())] {});
+}
+
+void Connection::start() {
+  {
+    const Lock lock(mutex_);
+    channel_.watch(*loop_, [weak = weak_from_this()](bool hung_up) {
+      if (const auto self = weak.lock()) self->on_readable(hung_up);
+    });
+  }
+  // More may have come in along with the greeting.
+  on_readable(false);
+}
+
+void Connection::leave() {
+  const Lock lock(mutex_);
+  fail(Error(Errc::Closed, "The consumer is closed."));
+}
+
+bool Connection::is_connected() const {
+  const Lock lock(mutex_);
+  return !hung_up_ && !failure_;
+}
+
+void Connection::on_readable(bool peer_closed) {
+  const Lock lock(mutex_);
+  if (hung_up_) return;
+  bool open = true;
+  try {
+    channel_.flush();
+    if (channel_.is_paused() && !peer_closed) return;
+    open = channel_.receive([this](const wire::Message& message) {
+      ++messages_;
+      if (!on_region_message(message)) on_message(message);
+      return true;
+    });
+    if (!open && !failure_) on_hang_up();
+  } catch (const Error& error) {
+    fail(error);
+    // Nothing more that it sends can be trusted. Held frames are safe: it writes them off.
+    open = false;
+  }
+  if (failure_) regions_.clear();
+  if (!open) {
+    hung_up_ = true;
+    channel_.detach();
+  }
+  setup_.on_news();
+}
+
+void Connection::send(Bytes message, std::shared_ptr<const Fd> fd) noexcept {
+  try {
+    channel_.send(std::move(message), std::move(fd));
+  } catch (const Error& error) {
+    if (!failure_) failure_ = error;
+    setup_.on_news();
+  }
+}
+
+void Connection::fail(const Error& error) {
+  if (failure_) return;
+  failure_ = error;
+  on_failure();
+  regions_.clear();
+  setup_.on_news();
+}
+
+bool Connection::may_borrow() const {
+  return borrowed_ < setup_.max_held + limits::kSpareLoans;
+}
+
+bool Connection::on_region_message(const wire::Message& message) {
+  const auto& offer = setup_.greeting.offer;
+  if (!offer || (message.type != wire::Type::Region && message.type != wire::Type::Retire)) {
+    return false;
+  }
+  if (message.type == wire::Type::Retire) {
+    regions_.erase(wire::decode<wire::Retire>(message.payload).value);
+    return true;
+  }
+  const auto region = wire::decode<wire::Region>(message.payload);
+  if (regions_.contains(region.id)) wire::malformed("it used a region's id twice");
+  if (regions_.size() >= limits::kRegions) {
+    wire::malformed("it has more regions than the limit of " + std::to_string(limits::kRegions));
+  }
+  const Transport transport = setup_.greeting.transport;
+  RegionHandle handle{transport,
+                      {offer->stream, region.id},
+                      region.size,
+                      transport == Transport::Legacy ? Fd() : channel_.take_fd(),
+                      region.legacy};
+  regions_[region.id] = std::make_shared<RemoteRegion>(
+      std::move(handle), setup_.tally, [weak = weak_from_this(), id = region.id] {
+        const auto self = weak.lock();
+        if (!self) return;
+        const Lock lock(self->mutex_);
+        self->send(wire::encode(wire::Unmapped{id}));
+      });
+  return true;
+}
+
+Connection::Claim Connection::claim_for(wire::FrameRecord record,
+                                        std::shared_ptr<const VideoFormat> format) const {
+  const auto region = regions_.find(record.place.region);
+  if (region == regions_.end()) wire::malformed("a frame lies in a region that it never sent");
+  if (!format) wire::malformed("a frame came before any caps");
+  Claim claim{region->second, record.place.offset, record.place.layout, std::move(format),
+              std::move(record.info)};
+  check_place(claim);
+  return claim;
+}
+
+void Connection::check_place(const Claim& claim) {
+  const uint64_t size = claim.region->size();
+  if (claim.offset > size || claim.layout.size > size - claim.offset ||
+      !claim.format->fits(claim.layout)) {
+    wire::malformed("a frame's layout does not fit its region");
+  }
+}
+
+std::shared_ptr<const VideoFormat> Connection::parse_caps(const std::string& caps) {
+  try {
+    return std::make_shared<const VideoFormat>(VideoFormat::from_caps(caps));
+  } catch (const Error& error) {
+    throw Error(Errc::Protocol, std::string("The producer's caps cannot be used. ") + error.what());
+  }
+}
+
+const std::shared_ptr<Gpu>& Connection::gpu() {
+  const std::lock_guard lock(gpu_mutex_);
+  if (!gpu_ && setup_.greeting.transport != Transport::Host) gpu_ = choose_gpu();
+  return gpu_;
+}
+
+std::shared_ptr<Gpu> Connection::choose_gpu() const {
+  const auto& offer = setup_.greeting.offer;
+  driver();
+  const int producers = offer ? find_device(offer->gpu).value_or(-1) : -1;
+  if (offer && producers < 0) {
+    throw Error(Errc::Unavailable,
+                "This process cannot see the producer's GPU, " + uuid_text(offer->gpu) +
+                    ". Add it to CUDA_VISIBLE_DEVICES or to the container's GPUs, or use "
+                    "ipc-mode=host on the sink.");
+  }
+  auto gpu =
+      setup_.choose_gpu ? setup_.choose_gpu(producers) : Gpu::primary(std::max(producers, 0));
+  if (!offer || gpu->uuid() == offer->gpu) return gpu;
+
+  int reachable = 0;
+  check_cuda(driver().cuDeviceCanAccessPeer(&reachable, gpu->device(), device_at(producers)),
+             "cuDeviceCanAccessPeer");
+  if (reachable == 0) {
+    throw Error(Errc::Unavailable,
+                "This consumer's GPU cannot reach the producer's: they have no peer access. Set "
+                "cuda-device-id=" +
+                    std::to_string(producers) + ", or use ipc-mode=host on the sink.");
+  }
+  return gpu;
+}
+
+Frame Connection::make_frame(Claim claim) {
+  Frame frame;
+  Frame::Parts& parts = frame.parts_;
+  parts.loan = claim.loan;
+  // From here on, a failure gives the loan back.
+  frame.connection_ = shared_from_this();
+  frame.remote_ = std::move(claim.region);
+
+  parts.region = &frame.remote_->map(gpu());
+  parts.offset = claim.offset;
+  parts.picture = {parts.region->base() + claim.offset, parts.region->gpu() != nullptr,
+                   claim.layout};
+  parts.format = std::move(claim.format);
+  parts.info = std::move(claim.info);
+  parts.after_gap = claim.after_gap;
+  parts.must_copy = parts.region->copy_only();
+  if (claim.loan != 0 && !parts.must_copy) {
+    parts.counted_as_held = held_.fetch_add(1) < setup_.max_held;
+    parts.must_copy = !parts.counted_as_held;
+    if (parts.must_copy) --held_;
+  }
+  if (parts.counted_as_held) ++setup_.tally->held;
+  ++setup_.tally->received;
+  return frame;
+}
+
+void Connection::release(std::shared_ptr<RemoteRegion> region, uint64_t loan, bool counted_as_held,
+                         Fence last_read) noexcept {
+  if (counted_as_held) {
+    --held_;
+    --setup_.tally->held;
+  }
+  if (last_read.empty()) {
+    region.reset();
+    give_back(loan);
+    return;
+  }
+  try {
+    releases_->add(std::move(last_read), [self = shared_from_this(), region = std::move(region),
+                                          loan](const Error* /*failure*/) mutable {
+      region.reset();
+      self->give_back(loan);
+    });
+  } catch (const Error& error) {
+    // With nobody to watch the fence, the loan is never returned and the producer writes it off.
+    const Lock lock(mutex_);
+    fail(error);
+  }
+}
+
+void Connection::give_back(uint64_t loan) noexcept {
+  if (loan == 0) return;
+  const Lock lock(mutex_);
+  const bool was_at_limit = !may_borrow();
+  --borrowed_;
+  if (!hung_up_) return_loan(loan);
+  if (was_at_limit) setup_.on_news();
+}
+
+}  // namespace cudaipc

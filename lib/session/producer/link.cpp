@@ -1,0 +1,43 @@
+#include "session/producer/link.hpp"
+
+namespace cudaipc {
+
+std::vector<FrameRef> Link::hang_up() {
+  try {
+    if (!has_ended()) collect();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    // It has gone anyway, and all that it did not properly release is written off.
+  }
+  state_ = State::Ended;
+  ledger_.withdraw();
+  return write_off_loans();
+}
+
+std::vector<FrameRef> Link::write_off_loans() {
+  auto frames = ledger_.abandon_held();
+  for (const FrameRef& frame : frames) frame->slot->taint();
+  return frames;
+}
+
+void Link::check_loan_limit() const {
+  if (!ledger_.holds_too_many()) return;
+  throw Error(Errc::Protocol, "It holds " + std::to_string(ledger_.held().size()) +
+                                  " frames, which is past its limit. Have it release frames "
+                                  "sooner, or use io-mode=copy.");
+}
+
+ConsumerStats Link::stats() const {
+  ConsumerStats stats = identity_;
+  stats.sent = ledger_.sent();
+  stats.dropped = ledger_.dropped();
+  stats.queued = ledger_.queued();
+  stats.held = ledger_.held().size();
+  return stats;
+}
+
+std::string Link::name() const {
+  const std::string program = identity_.stock ? "stock cudaipcsrc" : printable(identity_.program);
+  return "consumer " + std::to_string(identity_.pid) + " (" + program + ")";
+}
+
+}  // namespace cudaipc

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "session/producer/link.hpp"
+
+namespace cudaipc {
+
+// What live consumers and store readers have in common: each is told of a format or a region
+// once, before the first frame that needs it.
+class NativeLink : public Link {
+ public:
+  void on_message(const wire::Message& message) override;
+  void retire(const std::shared_ptr<Region>& region) override;
+  void end(wire::EndReason reason, const std::string& text) override;
+  [[nodiscard]] bool must_linger() const override;
+
+ protected:
+  NativeLink(StreamState& stream, Channel& channel, int pid, const wire::Hello& hello,
+             LoanLedger::TakeBack take_back);
+
+  void send(Bytes message, std::shared_ptr<const Fd> fd = nullptr);
+  // False if the frame has to wait until the consumer has let go of retired regions.
+  bool introduce(const PublishedFrame& frame);
+  // Call it after introduce().
+  [[nodiscard]] wire::FramePlace place_of(const PublishedFrame& frame, uint64_t sequence) const;
+  void release(uint64_t loan);
+
+ private:
+  uint64_t messages_sent_ = 0;
+  std::shared_ptr<const VideoFormat> format_;
+  std::set<uint64_t> regions_;
+  // Retired regions that the consumer may still map. A legacy one must outlive that mapping.
+  std::map<uint64_t, std::shared_ptr<Region>> retiring_;
+};
+
+}  // namespace cudaipc

@@ -1,0 +1,154 @@
+#include "session/publisher.hpp"
+
+#include "base/background.hpp"
+#include "memory/driver.hpp"
+#include "session/option_checks.hpp"
+#include "session/producer/publisher_core.hpp"
+#include "wire/limits.hpp"
+
+namespace cudaipc {
+namespace {
+
+PublisherOptions checked(PublisherOptions options) {
+  check_range("perms", options.perms, 0, 0777);
+  check_range("max-clients", options.max_clients, 1, limits::kClients);
+  check_range("max-stall-ms", options.max_stall_ms, -1, INT32_MAX);
+  check_range("history", options.history, -1, INT32_MAX);
+  if (options.history < 0 && options.memory_budget == 0) {
+    throw Error(Errc::InvalidArgument,
+                "history=-1 keeps every frame, and needs a memory-budget. Set that to the bytes "
+                "that the frames may take.");
+  }
+  if (options.transport != Transport::Host && !options.gpu) {
+    throw Error(Errc::InvalidArgument, "Sharing GPU memory needs a CUDA context.");
+  }
+  return options;
+}
+
+}  // namespace
+
+TransportChoice choose_transport(std::optional<Transport> wanted, const std::shared_ptr<Gpu>& gpu) {
+  if (wanted == Transport::Host) return {Transport::Host, {}};
+  const auto unavailable = [&](const std::string& why) {
+    return Error(Errc::Unavailable, std::string("ipc-mode=") +
+                                        (wanted ? name_of(*wanted) : "auto") +
+                                        " is not available. " + why);
+  };
+  if (!gpu) {
+    const std::string why = why_no_gpu();
+    const std::string no_gpu = "There is no GPU to use" + (why.empty() ? "" : ": " + why) + ".";
+    if (wanted) throw unavailable(no_gpu + " Use ipc-mode=auto or host.");
+    return {Transport::Host,
+            no_gpu + " Sharing host memory instead; set ipc-mode=host if that is what you want."};
+  }
+  const Transport best = wanted.value_or(Transport::Mmap);
+  const auto problem = why_unusable(best, gpu);
+  if (!problem) return {best, {}};
+  if (wanted) throw unavailable(*problem + " Or use ipc-mode=auto.");
+  if (const auto also = why_unusable(Transport::Legacy, gpu)) {
+    throw unavailable("This GPU can share neither mmap nor legacy memory; use ipc-mode=host. " +
+                      *also);
+  }
+  return {Transport::Legacy,
+          "The driver lacks mmap mode, so legacy mode is used, which does not cross between "
+          "containers. " +
+              *problem};
+}
+
+Publisher::Publisher(PublisherOptions options)
+    : core_(std::make_shared<PublisherCore>(checked(std::move(options)))) {
+  core_->open();
+}
+
+Publisher::~Publisher() {
+  if (stamp_.inherited()) {
+    abandon(core_);
+    return;
+  }
+  close();
+  core_.reset();
+  await_cleanup();
+}
+
+PublisherCore& Publisher::core() const {
+  stamp_.check();
+  return *core_;
+}
+
+Transport Publisher::transport() const {
+  return core_->fixed().transport;
+}
+
+const std::shared_ptr<Gpu>& Publisher::gpu() const {
+  return core_->fixed().gpu;
+}
+
+Layout Publisher::layout_for(const VideoFormat& format) const {
+  return core_->layout_for(format);
+}
+
+bool Publisher::owns(const Slot& slot) const {
+  return slot.pool() == core_->fixed().pool.get();
+}
+
+void Publisher::set_format(const VideoFormat& format) {
+  core().set_format(format);
+}
+
+void Publisher::expect_frames(uint64_t count) {
+  core().expect_frames(count);
+}
+
+std::shared_ptr<Slot> Publisher::acquire(uint64_t size, Deadline deadline) {
+  return core().acquire(size, deadline);
+}
+
+Wait Publisher::wait_for_clients(unsigned count, Deadline deadline) {
+  return core().wait_for_clients(count, deadline);
+}
+
+Wait Publisher::wait_for_room(Deadline deadline) {
+  return core().wait_for_room(deadline);
+}
+
+uint64_t Publisher::publish(OutgoingFrame frame) {
+  return core().publish(std::move(frame));
+}
+
+bool Publisher::publish_if_unwatched(const FrameInfo& info, const Painter& paint) {
+  return core().publish_if_unwatched(info, paint);
+}
+
+void Publisher::send_event(Event event) {
+  core().send_event(std::move(event));
+}
+
+void Publisher::forget_events(const std::string& prefix) {
+  core().forget_events(prefix);
+}
+
+void Publisher::finish() {
+  core().finish();
+}
+
+Wait Publisher::wait_until_delivered(Deadline deadline) {
+  return core().wait_until_delivered(deadline);
+}
+
+void Publisher::interrupt(bool interrupted) {
+  core().interrupt(interrupted);
+}
+
+void Publisher::close(const std::string& failure) noexcept {
+  if (!stamp_.inherited()) core_->close(failure);
+}
+
+unsigned Publisher::clients() const {
+  return core().clients();
+}
+
+PublisherStats Publisher::stats() const {
+  return core().stats();
+}
+
+}  // namespace cudaipc

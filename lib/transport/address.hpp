@@ -1,0 +1,45 @@
+#pragma once
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <string>
+
+#include "base/fd.hpp"
+
+namespace cudaipc {
+
+// A socket's path, or "@name" for an abstract socket.
+class Address {
+ public:
+  // Throws Errc::Address for one that can never work.
+  explicit Address(const std::string& text);
+
+  [[nodiscard]] bool is_abstract() const { return path_.empty(); }
+  // Absolute, so that it still holds after a change of directory.
+  [[nodiscard]] const std::string& path() const { return path_; }
+  // For messages.
+  [[nodiscard]] const std::string& quoted() const { return quoted_; }
+  [[nodiscard]] const sockaddr* socket_address() const {
+    return reinterpret_cast<const sockaddr*>(&socket_address_);
+  }
+  [[nodiscard]] socklen_t socket_address_size() const { return size_; }
+
+  // Never blocks. Gives a socket, or an empty Fd and the errno.
+  [[nodiscard]] std::pair<Fd, int> try_connect() const;
+  // Throws unless a failure to connect with this errno may pass with time.
+  void throw_if_lasting(int error_number) const;
+  // Why nobody answers, as a sentence.
+  [[nodiscard]] std::string why_unanswered(int error_number) const;
+
+ private:
+  std::string path_;
+  std::string quoted_;
+  sockaddr_un socket_address_{};
+  socklen_t size_ = 0;
+};
+
+// Non-blocking and closed on exec.
+Fd make_stream_socket();
+
+}  // namespace cudaipc

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "wire/framing.hpp"
+
+// The first message of every connection: stock's CONFIG, followed by an offer of the native
+// protocol that a stock source does not read.
+namespace cudaipc::wire {
+
+inline constexpr uint32_t kVersion = 1;
+
+struct Offer {
+  uint32_t version = kVersion;  // The newest that the producer speaks; it speaks all older ones.
+  uint64_t features = 0;
+  uint64_t stream = 0;  // New for each run of a producer, and never 0.
+  GpuUuid gpu{};
+};
+
+struct Greeting {
+  int32_t pid = 0;
+  Transport transport = Transport::Legacy;
+  std::string caps;
+  std::optional<Offer> offer;  // A stock sink makes none.
+};
+
+Bytes encode(const Greeting& greeting);
+Greeting decode_greeting(std::span<const std::byte> payload);
+
+}  // namespace cudaipc::wire

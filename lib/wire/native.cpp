@@ -1,0 +1,172 @@
+#include "wire/native.hpp"
+
+#include "wire/limits.hpp"
+
+namespace cudaipc::wire {
+
+// The order of each message's fields on the wire.
+
+void fields(auto& io, Is<Hello> auto& m) {
+  io(m.version, m.features, m.delivery, m.buffer_size, m.max_held, m.min_interval, m.wants_events,
+     m.program);
+}
+void fields(auto& io, Is<Welcome> auto& m) {
+  io(m.version, m.features, m.record_bytes, m.release_slots, m.history);
+}
+void fields(auto& io, auto& m)
+  requires requires { m.value; }
+{
+  io(m.value);
+}
+void fields(auto& io, Is<Format> auto& m) {
+  io(m.caps);
+}
+void fields(auto& io, Is<Region> auto& m) {
+  io(m.id, m.size, m.legacy);
+}
+void fields(auto& io, Is<Event> auto& m) {
+  io(m.type, m.sticky_key, m.text);
+}
+void fields(auto& io, Is<Metas> auto& m) {
+  io(m.bytes);
+}
+void fields(auto& io, Is<End> auto& m) {
+  io(m.reason, m.offered, m.text);
+}
+void fields(auto& io, Is<Progress> auto& m) {
+  io(m.first, m.count, m.finished);
+}
+void fields(auto& io, Is<FramePlace> auto& m) {
+  io(m.messages_before, m.sequence, m.region, m.offset, m.layout.size, m.layout.offset,
+     m.layout.stride, m.metas_apart);
+}
+void fields_before_metas(auto& io, Is<FrameInfo> auto& m) {
+  io(m.index, m.clock_time, m.pts, m.dts, m.duration, m.offset, m.offset_end, m.flags);
+}
+void fields(auto& io, Is<FrameRecord> auto& m) {
+  io(m.place);
+  fields_before_metas(io, m.info);
+  io(m.info.metas);
+}
+void fields(auto& io, Is<Stored> auto& m) {
+  io(m.loan, m.record);
+}
+void fields(auto& io, Is<ConsumerStats> auto& m) {
+  io(m.pid, m.program, m.stock, m.delivery, m.sent, m.dropped, m.queued, m.held, m.imports);
+}
+void fields(auto& io, Is<PublisherStats> auto& m) {
+  io(m.transport, m.caps, m.finished, m.published, m.sent, m.dropped, m.copied, m.evicted,
+     m.regions, m.bytes, m.history, m.consumers);
+}
+
+namespace {
+
+void check_limit(uint64_t amount, uint64_t limit, const char* what) {
+  if (amount <= limit) return;
+  malformed(std::string(what) + " is " + std::to_string(amount) + ", past the limit of " +
+            std::to_string(limit));
+}
+
+void check(const auto& /*has no limits*/) {}
+
+void check(const Hello& hello) {
+  if (hello.version == 0 || hello.version > kVersion) malformed("it asks for an unknown version");
+  if (hello.delivery > Delivery::Store) malformed("it asks for an unknown delivery");
+  if (hello.buffer_size == 0) malformed("its buffer-size is 0");
+  check_limit(hello.buffer_size, limits::kBufferSize, "buffer-size");
+  check_limit(hello.max_held, limits::kMaxHeld, "max-held");
+  check_limit(hello.program.size(), limits::kProgramBytes, "the size of its name");
+}
+
+void check(const Format& format) {
+  check_limit(format.caps.size(), limits::kCapsBytes, "the size of the caps");
+}
+
+void check(const Region& region) {
+  if (region.size == 0) malformed("a region is empty");
+  check_limit(region.size, limits::kRegionBytes, "the size of a region");
+}
+
+void check(const Event& event) {
+  check_limit(event.sticky_key.size(), limits::kTextBytes, "the size of an event's key");
+  check_limit(event.text.size(), limits::kEventBytes, "the size of an event");
+}
+
+void check(const Metas& metas) {
+  check_limit(metas.bytes.size(), limits::kMetaBytes, "the size of a frame's metas");
+}
+
+void check(const End& end) {
+  check_limit(end.text.size(), limits::kTextBytes, "the size of a reason");
+}
+
+void check(const Stored& stored) {
+  check_limit(stored.record.info.metas.size(), limits::kMetaBytes, "the size of a frame's metas");
+}
+
+Bytes encode_as(Type type, const auto& body) {
+  Bytes payload;
+  Writer{payload}(body);
+  return frame_message(type, payload);
+}
+
+}  // namespace
+
+template <typename Body>
+Bytes encode(const Body& body) {
+  return encode_as(Body::kType, body);
+}
+
+Bytes encode(const Event& event) {
+  return encode_as(Type::Event, event);
+}
+
+Bytes encode(const PublisherStats& report) {
+  return encode_as(Type::Report, report);
+}
+
+template <typename Body>
+Body decode(std::span<const std::byte> payload) {
+  Body body;
+  Reader{payload}(body);
+  check(body);
+  return body;
+}
+
+void encode_record(const FramePlace& place, const FrameInfo& info, Bytes& out) {
+  out.clear();
+  Writer writer(out);
+  writer(place);
+  fields_before_metas(writer, info);
+  if (place.metas_apart) {
+    writer(uint32_t{0});
+  } else {
+    writer(info.metas);
+  }
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type.
+#define CUDAIPC_DECODER(Body) template Body decode<Body>(std::span<const std::byte>)
+#define CUDAIPC_CODEC(Body)                 \
+  template Bytes encode<Body>(const Body&); \
+  CUDAIPC_DECODER(Body)
+// NOLINTEND(bugprone-macro-parentheses)
+
+CUDAIPC_CODEC(Hello);
+CUDAIPC_CODEC(Welcome);
+CUDAIPC_CODEC(Retire);
+CUDAIPC_CODEC(Unmapped);
+CUDAIPC_CODEC(Await);
+CUDAIPC_CODEC(Fetch);
+CUDAIPC_CODEC(Release);
+CUDAIPC_CODEC(Format);
+CUDAIPC_CODEC(Region);
+CUDAIPC_CODEC(Metas);
+CUDAIPC_CODEC(End);
+CUDAIPC_CODEC(Progress);
+CUDAIPC_CODEC(Stored);
+CUDAIPC_DECODER(Event);
+CUDAIPC_DECODER(FrameRecord);
+CUDAIPC_DECODER(PublisherStats);
+
+}  // namespace cudaipc::wire

@@ -1,0 +1,124 @@
+#pragma once
+
+#include <string>
+
+#include "wire/framing.hpp"
+#include "wire/greeting.hpp"
+#include "wire/video.hpp"
+
+// The messages of the native protocol; docs/protocol.md says when each is sent. A message may
+// grow at its end, so a decoder ignores what follows the fields that it knows.
+namespace cudaipc::wire {
+
+// A live consumer's comes with the fd of its doorbell.
+struct Hello {
+  static constexpr Type kType = Type::Hello;
+  uint32_t version = kVersion;
+  uint64_t features = 0;
+  Delivery delivery = Delivery::Latest;
+  uint32_t buffer_size = 1;
+  uint32_t max_held = 1;
+  uint64_t min_interval = 0;  // Nanoseconds between frames; 0 = all.
+  bool wants_events = false;
+  std::string program;
+};
+
+// A live consumer's comes with the fd of its queue.
+struct Welcome {
+  static constexpr Type kType = Type::Welcome;
+  uint32_t version = kVersion;
+  uint64_t features = 0;
+  uint32_t record_bytes = 0;
+  uint32_t release_slots = 0;
+  int64_t history = 0;
+};
+
+// The messages that carry one number.
+template <Type kWhich>
+struct Number {
+  static constexpr Type kType = kWhich;
+  uint64_t value = 0;
+};
+using Retire = Number<Type::Retire>;      // A region.
+using Unmapped = Number<Type::Unmapped>;  // A region.
+using Await = Number<Type::Await>;        // The number of frames that the consumer knows of.
+using Fetch = Number<Type::Fetch>;        // A frame's index.
+using Release = Number<Type::Release>;    // A loan.
+
+struct Format {
+  static constexpr Type kType = Type::Format;
+  std::string caps;
+};
+
+// Comes with an fd, unless the transport is legacy.
+struct Region {
+  static constexpr Type kType = Type::Region;
+  uint64_t id = 0;
+  uint64_t size = 0;
+  LegacyHandle legacy{};
+};
+
+// The metas of a frame, where they are too large for the queue.
+struct Metas {
+  static constexpr Type kType = Type::Metas;
+  Bytes bytes;
+};
+
+enum class EndReason : uint8_t {
+  Finished = 0,  // The stream's end. It may resume.
+  Stopped = 1,
+  Failed = 2,
+  Evicted = 3,
+  Violation = 4,
+  Refused = 5,
+  Denied = 6,
+};
+
+struct End {
+  static constexpr Type kType = Type::End;
+  EndReason reason = EndReason::Finished;
+  uint64_t offered = 0;  // The sequence number that the next frame would have had.
+  std::string text;
+};
+
+struct Progress {
+  static constexpr Type kType = Type::Progress;
+  uint64_t first = 0;  // The oldest index that is still kept.
+  uint64_t count = 0;
+  bool finished = false;
+};
+
+// Says where a frame lies. A live frame's is written to the queue, and not to the socket.
+struct FramePlace {
+  uint64_t messages_before = 0;  // Socket messages since Welcome that apply before this frame.
+  uint64_t sequence = 0;         // Counts the frames meant for this consumer.
+  uint64_t region = 0;
+  uint64_t offset = 0;
+  Layout layout;
+  bool metas_apart = false;
+};
+
+struct FrameRecord {
+  FramePlace place;
+  FrameInfo info;
+};
+
+struct Stored {
+  static constexpr Type kType = Type::Stored;
+  uint64_t loan = 0;  // 0 for a frame that is never rewritten.
+  FrameRecord record;
+};
+
+template <typename Body>
+Bytes encode(const Body& body);
+Bytes encode(const Event& event);
+Bytes encode(const PublisherStats& report);
+
+// These throw Errc::Protocol for a malformed message, or one past a limit.
+template <typename Body>
+Body decode(std::span<const std::byte> payload);
+
+// Replaces what `out` holds. With place.metas_apart, the metas are left out.
+void encode_record(const FramePlace& place, const FrameInfo& info, Bytes& out);
+
+}  // namespace cudaipc::wire
