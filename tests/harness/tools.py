@@ -1,0 +1,87 @@
+"""Runs the project's command-line programs in a lab."""
+
+import contextlib
+import functools
+import os
+import select
+import signal
+import subprocess
+from pathlib import Path
+
+from .runtime import _system_plugin
+from .watchdog import PATIENCE
+
+CLIP = Path(__file__).parent.parent / "data/clip-1080p.mp4"
+PROGRAMS = {"cudaipc": "tools/cudaipc/cudaipc", "demo": "tools/demo/cudaipc-demo"}
+# What the programs use beyond the plugins of every other test.
+MORE_PLUGINS = ("avi", "debugutilsbad", "jpeg", "libav", "png", "videocrop", "vpx")
+
+
+def can_decode_h264(lab):
+    return lab.transport.driver == "gpu" or _system_plugin("libav") is not None
+
+
+@functools.cache
+def _more_plugins(folder):
+    folder.mkdir(exist_ok=True)
+    for file in filter(None, map(_system_plugin, MORE_PLUGINS)):
+        with contextlib.suppress(FileExistsError):
+            (folder / file.name).symlink_to(file)
+    return folder
+
+
+@functools.cache
+def _environment(runtime, driver, plugins):
+    env = runtime.environment(driver, plugins)
+    env["GST_PLUGIN_SYSTEM_PATH"] += f":{_more_plugins(runtime.folder / 'tool-plugins')}"
+    env["GST_REGISTRY"] += ".tools"
+    scan = env | {"GST_REGISTRY_UPDATE": "yes", "LSAN_OPTIONS": "detect_leaks=0"}
+    subprocess.run(["gst-inspect-1.0", "--exists", "pngenc"], env=scan, check=True)
+    return env
+
+
+def _how(lab, program, arguments, plugins, env):
+    path = lab.runtime.build / PROGRAMS[program] if program in PROGRAMS else program
+    return {
+        "args": [path, *arguments],
+        "env": _environment(lab.runtime, lab.transport.driver, plugins) | (env or {}),
+        "cwd": lab.folder,
+        "stdin": subprocess.DEVNULL,
+        "stdout": subprocess.PIPE,
+        "stderr": subprocess.PIPE,
+    }
+
+
+def run(lab, program, *arguments, status=0, plugins="both", env=None):
+    """Runs a program to its end, and requires this exit status."""
+    how = _how(lab, program, arguments, plugins, env)
+    result = subprocess.run(**how, timeout=2 * PATIENCE, check=False, errors="surrogateescape")
+    assert result.returncode == status, f"{result.stdout}\n{result.stderr}"
+    return result
+
+
+@contextlib.contextmanager
+def running(lab, program, *arguments, status=0, plugins="both", **more):
+    """Runs a program during a `with` block, then interrupts it and requires this exit status."""
+    with subprocess.Popen(
+        **_how(lab, program, arguments, plugins, None) | more, bufsize=0
+    ) as child:
+        try:
+            yield child
+            child.send_signal(signal.SIGINT)
+            assert child.wait(PATIENCE) == status, child.stderr and child.stderr.read()
+        finally:
+            child.kill()
+
+
+def read_line(child):
+    assert select.select([child.stdout], [], [], PATIENCE)[0], "the program printed nothing"
+    line = child.stdout.readline()
+    assert line, child.stderr and child.stderr.read()
+    return os.fsdecode(line)
+
+
+def record(lab, description, name):
+    """Writes what the pipeline `description` gives into a file in the lab's folder."""
+    run(lab, "gst-launch-1.0", "-q", *description.split(), "!", "filesink", "location=recording")
+    return (lab.folder / "recording").rename(lab.folder / name)

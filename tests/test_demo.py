@@ -1,0 +1,78 @@
+"""./run demo, which is the first thing that a new user runs."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from harness import QUICK, tools, wait_until
+
+SMALL_VIDEO = (
+    "videotestsrc pattern=ball num-buffers=12 ! video/x-raw,format=I420,width=70,height=50"
+)
+# The sink chooses its own mode, so one transport of each driver is enough.
+EACH_DRIVER = (*QUICK, "gpu-mmap")
+
+
+def rows(output):
+    """Frames, wrong frames and copies of each consumer, by io-mode."""
+    found = re.findall(r"io-mode=(\w+) +(\d+) +(\d+) +\d+ +(\d+) +\d+ us", output)
+    return {mode: tuple(map(int, figures)) for mode, *figures in found}
+
+
+@pytest.mark.transports(*EACH_DRIVER)
+def test_the_pattern_reaches_both_consumers(lab):
+    output = tools.run(lab, "demo").stdout
+    assert rows(output) == {"import": (300, 0, 0), "copy": (300, 0, 300)}
+    assert f"transport  {lab.transport.mode} " in output
+    assert ("no GPU" in output) == (not lab.transport.cuda)
+
+
+@pytest.mark.transports(*EACH_DRIVER)
+def test_a_video_with_any_name_is_decoded_and_shared(lab):
+    video = tools.record(lab, f"{SMALL_VIDEO} ! vp8enc ! webmmux", 'a "b" ! c\\é.webm')
+    output = tools.run(lab, "demo", video.name).stdout
+    assert rows(output) == {"import": (12, 0, 0), "copy": (12, 0, 12)}
+    assert "70x50" in output
+
+
+@pytest.mark.transports("host", "gpu-mmap")
+def test_h264_is_decoded_on_nvdec_where_there_is_one(lab):
+    if not tools.can_decode_h264(lab):
+        pytest.skip("needs an H.264 decoder")
+    output = tools.run(lab, "demo", tools.CLIP).stdout
+    assert rows(output) == {"import": (120, 0, 0), "copy": (120, 0, 120)}
+    assert ("decoded by nvh264" in output) == lab.transport.cuda
+
+
+@pytest.mark.transports("sim-mmap")
+def test_the_demo_fails_when_the_pixels_are_wrong(lab):
+    video = tools.record(lab, f"{SMALL_VIDEO} ! matroskamux", "raw.mkv")
+    output = tools.run(lab, "demo", video, status=1, env={"CUDAIPC_SIM_MAP_ZEROS": "1"}).stdout
+    assert rows(output) == {"import": (12, 12, 0), "copy": (12, 12, 12)}
+    assert "FAILED" in output
+
+
+@pytest.mark.transports("host")
+def test_a_file_that_is_no_video_ends_the_demo_with_the_reason(lab):
+    (lab.folder / "notes.mp4").write_text("Not a video.\n" * 100)
+    assert "'notes.mp4' holds no video" in tools.run(lab, "demo", "notes.mp4", status=1).stderr
+    assert "No such file" in tools.run(lab, "demo", "absent.mp4", status=1).stderr
+    assert "usage" in tools.run(lab, "demo", "one", "two", status=2).stderr
+
+
+@pytest.mark.transports("host")
+def test_an_interrupted_demo_leaves_no_process_behind(lab):
+    def with_parent(pid):
+        for stat in Path("/proc").glob("[0-9]*/stat"):
+            try:
+                if stat.read_text().rpartition(")")[2].split()[1] == str(pid):
+                    yield stat.parent
+            except OSError:
+                continue
+
+    with tools.running(lab, "demo", status=130) as demo:
+        children = wait_until(
+            lambda: len(found := list(with_parent(demo.pid))) == 3 and found, "three children"
+        )
+    assert not any(child.exists() for child in children)

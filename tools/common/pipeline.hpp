@@ -1,0 +1,97 @@
+#pragma once
+
+#include <gst/gst.h>
+
+#include <functional>
+#include <list>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+// Pipelines are put together element by element, so that no user's text is ever parsed as one.
+namespace cudaipc::tools {
+
+struct Unref {
+  void operator()(GstBuffer* buffer) const { gst_buffer_unref(buffer); }
+  void operator()(GstCaps* caps) const { gst_caps_unref(caps); }
+  void operator()(GstMessage* message) const { gst_message_unref(message); }
+  void operator()(GstSample* sample) const { gst_sample_unref(sample); }
+  void operator()(GstStructure* structure) const { gst_structure_free(structure); }
+  void operator()(GError* error) const { g_error_free(error); }
+  void operator()(char* text) const { g_free(text); }
+  void operator()(void* object) const { gst_object_unref(object); }
+};
+
+template <typename T>
+using Owned = std::unique_ptr<T, Unref>;
+
+bool has_element(const char* name);
+
+// Sets a property from text, as gst-launch-1.0 would.
+void set(GstElement* element, const char* property, const std::string& value);
+
+// What ipc-stats of cudaipcsink or cudaipcsrc says about `field`.
+uint64_t ipc_count(GstElement* element, const char* field);
+std::string ipc_transport(GstElement* element);
+
+class Pipeline {
+ public:
+  // Runs on the streaming thread. An exception becomes the pipeline's error.
+  using BufferWatcher = std::function<void(GstBuffer*, GstCaps*)>;
+
+  Pipeline();
+  Pipeline(const Pipeline&) = delete;
+  Pipeline& operator=(const Pipeline&) = delete;
+  ~Pipeline() { stop(); }
+
+  // The pipeline owns the elements. A missing one is an error that gives the remedy.
+  GstElement* add(const char* factory);
+  GstElement* add_filter(const std::string& caps);
+  static void link(const std::vector<GstElement*>& chain);
+
+  void watch_buffers(GstElement* element, const char* pad, BufferWatcher watcher);
+  // Makes poll_end() true at EOS even if `sink`, like a lingering one, keeps it to itself.
+  static void announce_eos(GstElement* sink);
+
+  void play();
+  // No callback runs after this.
+  void stop();
+
+  // Readable when poll_end() has something to handle.
+  [[nodiscard]] int fd() const;
+  // Handles the messages that come within `timeout`: prints warnings and throws errors. Returns
+  // whether the stream has ended.
+  bool poll_end(GstClockTime timeout);
+
+  // For other threads: makes poll_end() throw `text`.
+  void fail(const char* text);
+
+ private:
+  struct Watch {
+    Pipeline* pipeline;
+    BufferWatcher watcher;
+  };
+
+  static GstPadProbeReturn on_buffer(GstPad* pad, GstPadProbeInfo* info, gpointer watch);
+
+  Owned<GstElement> pipeline_;
+  Owned<GstBus> bus_;
+  std::list<Watch> watches_;
+  bool ended_ = false;
+};
+
+// An error on the bus.
+class PipelineError : public std::runtime_error {
+ public:
+  PipelineError(const std::string& text, bool in_stream)
+      : std::runtime_error(text), in_stream_(in_stream) {}
+
+  // Another element than ours could not make sense of the data.
+  [[nodiscard]] bool in_stream() const { return in_stream_; }
+
+ private:
+  bool in_stream_;
+};
+
+}  // namespace cudaipc::tools

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+// The subcommands. Each returns the exit status, or throws.
+namespace cudaipc::command {
+
+struct DoctorOptions {
+  bool json = false;
+};
+int doctor(const DoctorOptions& options);
+
+struct StatOptions {
+  std::string address;
+  bool watch = false;
+  bool json = false;
+  double interval_s = 1;
+};
+int stat(const StatOptions& options);
+
+struct SnapshotOptions {
+  std::string address;
+  std::string path;
+  double timeout_s = 5;
+};
+int snapshot(const SnapshotOptions& options);
+
+struct ServeOptions {
+  std::string path;
+  std::string address;
+  std::string format = "RGB";
+  std::string ipc_mode = "auto";
+  uint64_t memory_budget = 0;  // 0 = half of the memory.
+  unsigned perms = 0600;
+};
+int serve(const ServeOptions& options);
+
+}  // namespace cudaipc::command

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "wire/stream.hpp"
+#include "wire/video.hpp"
+
+namespace cudaipc::command {
+
+struct HostFrame {
+  VideoFormat format;
+  Bytes pixels;  // In format.host_layout().
+};
+
+// Joins the stream at `address` for just long enough to copy its current frame.
+HostFrame fetch_first_frame(const std::string& address, int64_t timeout_ms);
+
+}  // namespace cudaipc::command

@@ -1,0 +1,171 @@
+// Starts a producer and two consumers, and compares what each of them saw.
+#include <poll.h>
+
+#include <algorithm>
+#include <array>
+#include <cinttypes>
+#include <cstdio>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+#include "common/child.hpp"
+#include "common/file_check.hpp"
+#include "common/terminal.hpp"
+#include "demo/roles.hpp"
+#include "memory/driver.hpp"
+
+namespace cudaipc::demo {
+namespace {
+
+constexpr const char* kUsage =
+    "usage: ./run demo [VIDEO]\n\n"
+    "Shares VIDEO, or a generated pattern, between a producer and two consumer processes, and\n"
+    "checks every frame that arrives against the producer's own.\n";
+constexpr const char* kProducerFlag = "--as-producer";
+constexpr const char* kConsumerFlag = "--as-consumer";
+
+struct Sighting {
+  uint64_t checksum = 0;
+  uint64_t time = 0;
+};
+
+// A child, and what it has reported.
+struct Party {
+  Party(std::string title, std::vector<std::string> arguments)
+      : name(std::move(title)), child(std::move(arguments)) {}
+
+  void read_reports() {
+    if (child.output_ended()) return;
+    while (const auto line = child.read_line(kNoWait)) {
+      std::istringstream words(*line);
+      std::string kind;
+      words >> kind >> std::ws;
+      if (kind == "stream") std::getline(words, stream);
+      if (kind == "done") words >> transport >> copies;
+      if (Sighting frame; kind == "frame" && words >> frame.checksum >> frame.time) {
+        frames.push_back(frame);
+      }
+    }
+    if (!child.output_ended()) return;
+    const std::string failure = child.wait();
+    if (!failure.empty()) throw std::runtime_error("The " + name + " " + failure + ".");
+  }
+
+  std::string name;
+  tools::Child child;
+  std::string stream;
+  std::string transport;
+  uint64_t copies = 0;
+  std::vector<Sighting> frames;
+};
+
+using Parties = std::array<Party, 3>;  // The producer comes first.
+
+// False if interrupted.
+bool run_to_end(Parties& parties, const tools::StopSignals& signals) {
+  tools::ProgressLine progress;
+  while (
+      !std::ranges::all_of(parties, [](const Party& each) { return each.child.output_ended(); })) {
+    std::vector<pollfd> fds{{.fd = signals.fd(), .events = POLLIN, .revents = 0}};
+    for (const Party& party : parties) {
+      fds.push_back({.fd = party.child.fd(), .events = POLLIN, .revents = 0});
+    }
+    poll(fds.data(), fds.size(), -1);
+    if (signals.arrived()) return false;
+    for (Party& party : parties) party.read_reports();
+    progress.show(-1, std::to_string(parties[0].frames.size()) + " frames shared");
+  }
+  return true;
+}
+
+double frame_rate(const std::vector<Sighting>& frames) {
+  // The first frame waits for the consumers to start, so timing begins with the second.
+  if (frames.size() < 3) return 0;
+  return 1e9 * static_cast<double>(frames.size() - 2) /
+         static_cast<double>(frames.back().time - frames[1].time);
+}
+
+// Returns whether the consumer saw exactly the producer's frames.
+bool print_consumer(const Party& consumer, const std::vector<Sighting>& sent) {
+  size_t wrong = 0;
+  std::vector<uint64_t> latencies;
+  for (size_t i = 0; i < std::min(sent.size(), consumer.frames.size()); ++i) {
+    wrong += consumer.frames[i].checksum != sent[i].checksum ? 1 : 0;
+    latencies.push_back(consumer.frames[i].time - sent[i].time);
+  }
+  std::ranges::sort(latencies);
+  const uint64_t median = latencies.empty() ? 0 : latencies[latencies.size() / 2];
+  std::printf("%-26s %7zu %6zu %9.0f %7" PRIu64 " %10" PRIu64 " us\n", consumer.name.c_str(),
+              consumer.frames.size(), wrong, frame_rate(consumer.frames), consumer.copies,
+              median / 1000);
+  return wrong == 0 && consumer.frames.size() == sent.size();
+}
+
+std::string describe_transport(const std::string& transport) {
+  if (transport == "mmap") return "mmap (GPU memory, shared by file descriptor)";
+  if (transport == "legacy") return "legacy (GPU memory, shared by CUDA IPC handle)";
+  const std::string reason = why_no_gpu();
+  return transport + " (host memory" +
+         (reason.empty() ? ")" : ", as there is no GPU)\n           " + reason);
+}
+
+int print_results(const Parties& parties) {
+  const Party& producer = parties[0];
+  std::printf("stream     %s\ntransport  %s\n\n", printable(producer.stream).c_str(),
+              describe_transport(producer.transport).c_str());
+  std::printf("%-26s %7s %6s %9s %7s %13s\n", "process", "frames", "wrong", "frames/s", "copies",
+              "latency p50");
+  std::printf("%-26s %7zu %6s %9.0f %7" PRIu64 "\n", producer.name.c_str(), producer.frames.size(),
+              "", frame_rate(producer.frames), producer.copies);
+  bool exact = print_consumer(parties[1], producer.frames);
+  exact &= print_consumer(parties[2], producer.frames);
+  if (!exact) {
+    std::puts("\nFAILED: frames were wrong or missing. `./run exec cudaipc doctor` may say why.");
+    return tools::kExitFailure;
+  }
+  std::printf(
+      "\nOK: both consumers got all %zu frames, each equal to the producer's.\n"
+      "Making and checking the frames sets this rate; `./run bench` measures the transport.\n",
+      producer.frames.size());
+  return 0;
+}
+
+int supervise(const std::string& video) {
+  const tools::StopSignals signals;
+  const std::string address = tools::private_address();
+  Parties parties{Party("producer", {kProducerFlag, address, video}),
+                  Party("consumer, io-mode=import", {kConsumerFlag, address, "import"}),
+                  Party("consumer, io-mode=copy", {kConsumerFlag, address, "copy"})};
+  return run_to_end(parties, signals) ? print_results(parties) : tools::kExitInterrupted;
+}
+
+int run(std::vector<std::string> arguments) {
+  const std::string first = arguments.empty() ? "" : arguments[0];
+  if (arguments.size() == 3 && (first == kProducerFlag || first == kConsumerFlag)) {
+    tools::end_with_parent();
+    (first == kProducerFlag ? produce : consume)(arguments[1], arguments[2]);
+    return 0;
+  }
+  if (first == "-h" || first == "--help") {
+    std::fputs(kUsage, stdout);
+    return 0;
+  }
+  if (first == "--") arguments.erase(arguments.begin());
+  if (arguments.size() > 1 || (first != "--" && first.starts_with('-'))) {
+    std::fputs(kUsage, stderr);
+    return tools::kExitUsage;
+  }
+  if (arguments.empty()) return supervise("");
+  tools::check_video_file(arguments[0]);
+  return supervise(arguments[0]);
+}
+
+}  // namespace
+}  // namespace cudaipc::demo
+
+int main(int argc, char** argv) {
+  return cudaipc::tools::report_errors("demo",
+                                       [&] { return cudaipc::demo::run({argv + 1, argv + argc}); });
+}
