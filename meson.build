@@ -16,6 +16,7 @@ project(
 cpp = meson.get_compiler('cpp')
 
 subdir('lib')
+subdir('gst')
 
 if get_option('tools').allowed()
   subdir('tools')

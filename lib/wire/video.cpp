@@ -172,13 +172,17 @@ Layout VideoFormat::compact_layout() const {
   return stack_planes(*this, [this](unsigned plane) { return row_bytes(plane); }, height_);
 }
 
+uint64_t VideoFormat::extent(const Layout& layout, unsigned plane) const {
+  return (uint64_t{layout.stride.at(plane)} * (rows(plane) - 1)) + row_bytes(plane);
+}
+
 bool VideoFormat::fits(const Layout& layout) const {
   if (layout.size > limits::kFrameBytes) return false;
   for (unsigned plane = 0; plane < pixels_->plane_count; ++plane) {
     const uint64_t offset = layout.offset.at(plane);
     const uint64_t stride = layout.stride.at(plane);
     if (stride < row_bytes(plane) || stride > limits::kFrameBytes || offset > layout.size ||
-        (stride * (rows(plane) - 1)) + row_bytes(plane) > layout.size - offset) {
+        extent(layout, plane) > layout.size - offset) {
       return false;
     }
   }

@@ -63,6 +63,8 @@ class VideoFormat {
   // No padding at all.
   [[nodiscard]] Layout compact_layout() const;
 
+  // The bytes from the start of a plane to the end of its last row.
+  [[nodiscard]] uint64_t extent(const Layout& layout, unsigned plane) const;
   // Whether every row of every plane lies within layout.size.
   [[nodiscard]] bool fits(const Layout& layout) const;
 

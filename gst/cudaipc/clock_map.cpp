@@ -1,0 +1,51 @@
+#include "clock_map.hpp"
+
+#include <algorithm>
+
+#include "base/time.hpp"
+#include "refs.hpp"
+
+namespace cudaipc::gst {
+
+std::optional<int64_t> monotonic_origin(GstElement* element) {
+  const Ref<GstClock> clock(gst_element_get_clock(element));
+  if (!clock) return std::nullopt;
+  const GstClockTime base_time = gst_element_get_base_time(element);
+  // If the clock reads between two readings of ours, it is the same clock, and the mapping is
+  // exact. A long gap between those readings means that we were preempted, and proves nothing.
+  constexpr uint64_t kLongestGap = 50 * GST_USECOND;
+  for (int attempt = 0;; ++attempt) {
+    const uint64_t before = monotonic_ns();
+    const uint64_t theirs = gst_clock_get_time(clock.get());
+    const uint64_t after = monotonic_ns();
+    if (theirs >= before && theirs <= after) return static_cast<int64_t>(base_time);
+    if (after - before < kLongestGap || attempt == 2) {
+      return static_cast<int64_t>(base_time + before + ((after - before) / 2) - theirs);
+    }
+  }
+}
+
+GstClockTime RisingTimes::next(GstElement* element, const FrameInfo& frame) {
+  const uint64_t clock_time = frame.clock_time == kNone ? monotonic_ns() : frame.clock_time;
+  const auto origin = monotonic_origin(element);
+  const auto due = origin ? static_cast<int64_t>(clock_time - static_cast<uint64_t>(*origin)) : 0;
+
+  if (count_ == 0 || std::cmp_greater(due, last_)) {
+    last_ = static_cast<GstClockTime>(std::max<int64_t>(due, 0));
+  } else {
+    // It keeps its distance from the frame before, within reason: a first frame may be very old.
+    const bool has_duration = frame.duration > 0 && frame.duration < GST_SECOND;
+    const uint64_t usual = has_duration ? frame.duration : 40 * GST_MSECOND;
+    const uint64_t longest = count_ == 1 ? usual + GST_USECOND : GST_SECOND;
+    if (clock_time > last_clock_time_) {
+      last_ += std::min(clock_time - last_clock_time_, longest);
+    } else {
+      last_ += has_duration ? usual : GST_MSECOND;
+    }
+  }
+  ++count_;
+  last_clock_time_ = clock_time;
+  return last_;
+}
+
+}  // namespace cudaipc::gst

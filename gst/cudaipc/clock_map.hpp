@@ -1,0 +1,28 @@
+#pragma once
+
+#include <gst/gst.h>
+
+#include <cstdint>
+#include <optional>
+
+#include "wire/stream.hpp"
+
+// Between an element's running time and CLOCK_MONOTONIC, which all processes share.
+namespace cudaipc::gst {
+
+// The monotonic time at which the element's running time was 0. Nothing while it has no clock.
+std::optional<int64_t> monotonic_origin(GstElement* element);
+
+// A consumer's timestamps under timestamps=clock. They never fall and are never negative, although
+// a frame may be older than the pipeline, or come from a new producer.
+class RisingTimes {
+ public:
+  GstClockTime next(GstElement* element, const FrameInfo& frame);
+
+ private:
+  uint64_t count_ = 0;
+  uint64_t last_clock_time_ = 0;
+  GstClockTime last_ = 0;
+};
+
+}  // namespace cudaipc::gst

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <gst/gst.h>
+
+#include "formats.hpp"
+
+// What the two elements have in common.
+namespace cudaipc::gst {
+
+GType sink_type();
+GType source_type();
+
+inline constexpr const char* kDefaultAddress = "/tmp/gst.cuda.ipc";
+
+// A property that takes effect when the element next starts.
+inline constexpr auto kSetting = static_cast<GParamFlags>(
+    G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | int{GST_PARAM_MUTABLE_READY});
+inline constexpr auto kReading =
+    static_cast<GParamFlags>(G_PARAM_READABLE | G_PARAM_STATIC_STRINGS);
+
+inline GParamSpec* address_property() {
+  return g_param_spec_string("address", "Address",
+                             "The socket's path, or @name for an abstract socket", kDefaultAddress,
+                             kSetting);
+}
+
+inline const char* address_in(const GValue* value) {
+  const char* address = g_value_get_string(value);
+  return address != nullptr ? address : kDefaultAddress;
+}
+
+inline GParamSpec* device_property() {
+  return g_param_spec_int("cuda-device-id", "CUDA device", "The GPU to use (-1 = automatic)", -1,
+                          G_MAXINT, -1, kSetting);
+}
+
+inline GParamSpec* stats_property() {
+  return g_param_spec_boxed("ipc-stats", "IPC statistics",
+                            "The transport, and counts of frames, copies and memory",
+                            GST_TYPE_STRUCTURE, kReading);
+}
+
+inline void describe_element(GstElementClass* element, GstPadDirection direction) {
+  const bool is_sink = direction == GST_PAD_SINK;
+  gst_element_class_set_static_metadata(
+      element, is_sink ? "CUDA IPC sink (gst-cudaipc)" : "CUDA IPC source (gst-cudaipc)",
+      is_sink ? "Sink/Video" : "Source/Video",
+      is_sink ? "Shares video frames with other processes, without copying them"
+              : "Receives video frames from a cudaipcsink in another process",
+      "The gst-cudaipc authors");
+  gst_element_class_add_pad_template(
+      element, gst_pad_template_new(is_sink ? "sink" : "src", direction, GST_PAD_ALWAYS,
+                                    supported_caps(true).get()));
+  element->provide_clock = [](GstElement*) { return gst_system_clock_obtain(); };
+}
+
+inline void use_system_clock(gpointer element) {
+  GST_OBJECT_FLAG_SET(element, GST_ELEMENT_FLAG_PROVIDE_CLOCK | GST_ELEMENT_FLAG_REQUIRE_CLOCK);
+}
+
+inline GstCaps* filtered(Ref<GstCaps> caps, GstCaps* filter) {
+  if (filter == nullptr) return caps.release();
+  return gst_caps_intersect_full(filter, caps.get(), GST_CAPS_INTERSECT_FIRST);
+}
+
+}  // namespace cudaipc::gst

@@ -1,0 +1,54 @@
+#include "frame_buffers.hpp"
+
+#include "device_memory.hpp"
+#include "formats.hpp"
+#include "host_memory.hpp"
+
+namespace cudaipc::gst {
+
+void FrameBuffers::set_terms(Terms terms, const VideoFormat& format) {
+  if (!copy_pool_ || terms.device != terms_.device) {
+    copy_pool_ = terms.device ? terms.device->private_pool() : SlotPool::make_private(nullptr);
+  }
+  terms_ = std::move(terms);
+  copy_layout_ = terms_.device ? format.device_layout() : layout_of(terms_.info);
+  copy_pool_->set_frame_size(copy_layout_.size);
+}
+
+bool FrameBuffers::is_backed_up() const {
+  constexpr size_t kMostCooling = 8;
+  if (!terms_.device) return false;
+  terms_.device->cooling().poll();
+  return terms_.device->cooling().size() > kMostCooling;
+}
+
+bool FrameBuffers::can_import(const Frame& frame) const {
+  const Picture& picture = frame.picture();
+  if (!terms_.import || frame.must_copy() || picture.on_gpu != (terms_.device != nullptr)) {
+    return false;
+  }
+  return picture.on_gpu || reads_video_meta_ || picture.layout == copy_layout_;
+}
+
+Ref<GstBuffer> FrameBuffers::wrap(Lease lease, const Layout& layout) const {
+  const GstVideoInfo info = with_layout(terms_.info, layout);
+  return make_video_buffer(terms_.device ? wrap_device_memory(terms_.device, std::move(lease), info)
+                                         : wrap_host_memory(std::move(lease), info.size),
+                           info);
+}
+
+Ref<GstBuffer> FrameBuffers::make(Frame frame) {
+  if (can_import(frame)) {
+    const Layout layout = frame.picture().layout;
+    return wrap(std::move(frame), layout);
+  }
+  auto slot = copy_pool_->acquire(copy_layout_.size);
+  const auto& gpu = terms_.device ? terms_.device->gpu() : frame.region().gpu();
+  // Waited for, because programs written for stock read these buffers on any stream at once.
+  copy_now(*frame.format(), frame.picture(), {slot->data(), terms_.device != nullptr, copy_layout_},
+           gpu.get());
+  ++copies_;
+  return wrap(std::move(slot), copy_layout_);
+}
+
+}  // namespace cudaipc::gst

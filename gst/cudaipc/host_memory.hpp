@@ -1,0 +1,14 @@
+#pragma once
+
+#include "lease.hpp"
+#include "refs.hpp"
+
+namespace cudaipc::gst {
+
+// System memory for the first `size` bytes of a lease, which ends with it.
+Ref<GstMemory> wrap_host_memory(Lease lease, gsize size);
+
+// The slot behind such a memory, or null for any other.
+std::shared_ptr<Slot> host_slot_of(GstMemory* memory);
+
+}  // namespace cudaipc::gst

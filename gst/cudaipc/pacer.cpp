@@ -1,0 +1,38 @@
+#include "pacer.hpp"
+
+#include <algorithm>
+
+namespace cudaipc::gst {
+namespace {
+
+GstClockTime lateness(GstBaseSink* sink, GstClockTime running_time) {
+  const GstClockTime now = gst_element_get_current_running_time(GST_ELEMENT(sink));
+  const GstClockTime due = running_time + gst_base_sink_get_latency(sink);
+  return GST_CLOCK_TIME_IS_VALID(now) && now > due ? now - due : 0;
+}
+
+}  // namespace
+
+void Pacer::start_from(GstBaseSink* sink, GstClockTime running_time) {
+  if (!GST_CLOCK_TIME_IS_VALID(running_time) || gst_base_sink_get_sync(sink) == FALSE) return;
+  gboolean live = FALSE;
+  gst_base_sink_query_latency(sink, nullptr, &live, nullptr, nullptr);
+  upstream_is_live_ = live != FALSE;
+  delay_ = lateness(sink, running_time);
+  last_running_time_ = running_time;
+}
+
+GstFlowReturn Pacer::wait(GstBaseSink* sink, GstClockTime running_time) {
+  if (delay_ == 0 || !GST_CLOCK_TIME_IS_VALID(running_time)) return GST_FLOW_OK;
+  if (upstream_is_live_ && running_time > last_running_time_) {
+    // A camera drops what we did not take, and goes on with fresh frames. Those must not wait.
+    const GstClockTime step = running_time - last_running_time_;
+    const GstClockTime usual = std::min<GstClockTime>(shortest_step_, 100 * GST_MSECOND);
+    if (step > usual + (usual / 2)) delay_ = std::min(delay_, lateness(sink, running_time));
+    shortest_step_ = std::min(shortest_step_, step);
+  }
+  last_running_time_ = running_time;
+  return gst_base_sink_wait(sink, running_time + delay_, nullptr);
+}
+
+}  // namespace cudaipc::gst

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <gst/base/gstbasesink.h>
+
+namespace cudaipc::gst {
+
+// Moves a syncing sink's timeline back by the time that it spent waiting for consumers, so that
+// the frames which became late meanwhile keep their pace. For the streaming thread alone.
+class Pacer {
+ public:
+  // The frame at `running_time` is due now.
+  void start_from(GstBaseSink* sink, GstClockTime running_time);
+  // Waits for the frame's turn.
+  GstFlowReturn wait(GstBaseSink* sink, GstClockTime running_time);
+  void reset() { delay_ = 0; }
+
+  [[nodiscard]] GstClockTime delay() const { return delay_; }
+
+ private:
+  GstClockTime delay_ = 0;
+  GstClockTime last_running_time_ = 0;
+  GstClockTime shortest_step_ = GST_CLOCK_TIME_NONE;
+  bool upstream_is_live_ = false;
+};
+
+}  // namespace cudaipc::gst

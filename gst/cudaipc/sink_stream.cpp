@@ -1,0 +1,255 @@
+#include "sink_stream.hpp"
+
+#include <thread>
+
+#include "clock_map.hpp"
+#include "device_memory.hpp"
+#include "events.hpp"
+#include "formats.hpp"
+#include "host_memory.hpp"
+#include "memory/driver.hpp"
+#include "metas.hpp"
+#include "sink_pool.hpp"
+
+namespace cudaipc::gst {
+namespace {
+
+using namespace std::chrono_literals;
+
+// How often a wait for room in the memory budget looks up to see whether it should end.
+constexpr auto kBudgetSlice = 20ms;
+constexpr size_t kMostHeldEvents = 256;
+
+std::optional<Transport> transport_for(IpcMode mode) {
+  if (mode == IpcMode::Auto) return std::nullopt;
+  return static_cast<Transport>(mode);
+}
+
+bool is_flushing(GstBaseSink* sink) {
+  GstPad* pad = GST_BASE_SINK_PAD(sink);
+  GST_OBJECT_LOCK(pad);
+  const bool flushing = GST_PAD_IS_FLUSHING(pad);
+  GST_OBJECT_UNLOCK(pad);
+  return flushing;
+}
+
+bool is_paused(GstElement* element) {
+  GstState state = GST_STATE_NULL;
+  return gst_element_get_state(element, &state, nullptr, 0) == GST_STATE_CHANGE_SUCCESS &&
+         state == GST_STATE_PAUSED;
+}
+
+// By the stream's duration and frame rate, if it has both.
+std::optional<uint64_t> frames_to_come(GstBaseSink* sink, const GstVideoInfo& info) {
+  const GstSegment& segment = sink->segment;
+  gint64 duration = -1;
+  if (info.fps_n <= 0 || info.fps_d <= 0 || segment.format != GST_FORMAT_TIME ||
+      gst_pad_peer_query_duration(GST_BASE_SINK_PAD(sink), GST_FORMAT_TIME, &duration) == FALSE ||
+      duration <= 0 || std::cmp_less_equal(duration, segment.time)) {
+    return std::nullopt;
+  }
+  const uint64_t left = std::min<uint64_t>(static_cast<uint64_t>(duration) - segment.time,
+                                           segment.stop - segment.start);
+  return gst_util_uint64_scale_round(left, static_cast<guint64>(info.fps_n),
+                                     static_cast<guint64>(info.fps_d) * GST_SECOND);
+}
+
+}  // namespace
+
+SinkStream::SinkStream(GstBaseSink* sink, const SinkSettings& settings, ContextShare& contexts)
+    : sink_(sink),
+      weak_sink_(std::make_shared<WeakElement>(GST_ELEMENT(sink))),
+      wait_for_clients_(settings.wait_for_clients),
+      keeps_every_frame_(settings.publisher.history < 0) {
+  PublisherOptions options = settings.publisher;
+  if (settings.mode != IpcMode::Host && (settings.device_id >= 0 || why_no_gpu().empty())) {
+    device_ = contexts.obtain(GST_ELEMENT(sink), settings.device_id, 0);
+    options.gpu = device_->gpu();
+  }
+  const TransportChoice choice = choose_transport(transport_for(settings.mode), options.gpu);
+  options.transport = choice.transport;
+  options.on_clients_changed = [weak = weak_sink_] {
+    weak->call_async(
+        [](GstElement* element) { g_object_notify(G_OBJECT(element), "num-clients"); });
+  };
+  options.on_warning = [weak = weak_sink_](const std::string& text) {
+    weak->call_async([text](GstElement* element) { post_warning(element, text); });
+  };
+  publisher_.emplace(std::move(options));
+  if (!choice.fallback.empty()) post_warning(GST_ELEMENT(sink), choice.fallback);
+}
+
+void SinkStream::set_caps(GstCaps* caps) {
+  painter_ = std::make_shared<Painter>(format_of(caps), info_of(caps), device_);
+  publisher_->set_format(painter_->format());
+}
+
+void SinkStream::propose_allocation(GstQuery* query) {
+  GstCaps* caps = nullptr;
+  gboolean needs_pool = FALSE;
+  gst_query_parse_allocation(query, &caps, &needs_pool);
+  gst_query_add_allocation_meta(query, GST_VIDEO_META_API_TYPE, nullptr);
+  // Memory of the other kind has to be copied anyway, so upstream may as well use its own.
+  if (caps == nullptr || needs_pool == FALSE || is_cuda(caps) != (device_ != nullptr)) return;
+  const auto [pool, size] = make_sink_pool(shared_from_this(), caps);
+  gst_query_add_allocation_pool(query, pool.get(), size, 0, 0);
+}
+
+void SinkStream::forward(GstEvent* event) {
+  if (GST_EVENT_TYPE(event) == GST_EVENT_FLUSH_STOP) pacer_.reset();
+  if (GST_EVENT_TYPE(event) == GST_EVENT_STREAM_START) {
+    publisher_->forget_events(std::string(kPerStreamKeyPrefix));
+  }
+  if (!GST_EVENT_IS_SERIALIZED(event)) return;
+  auto written = write_event(event);
+  if (!written) return;
+  held_events_.push_back(std::move(*written));
+  if (had_first_frame_ || wait_for_clients_ == 0 || held_events_.size() > kMostHeldEvents) {
+    send_held_events();
+  }
+}
+
+void SinkStream::send_held_events() {
+  for (Event& event : std::exchange(held_events_, {})) publisher_->send_event(std::move(event));
+}
+
+// GstBaseSink interrupts a wait for a pause as well as for a flush or a stop.
+template <typename WaitFunction>
+GstFlowReturn SinkStream::wait_through_pauses(const WaitFunction& wait) {
+  while (wait() == Wait::Interrupted) {
+    const GstFlowReturn flow = gst_base_sink_wait_preroll(sink_);
+    if (flow != GST_FLOW_OK) return flow;
+  }
+  return GST_FLOW_OK;
+}
+
+GstFlowReturn SinkStream::before_first_frame(GstClockTime running_time) {
+  if (keeps_every_frame_) {
+    if (const auto count = frames_to_come(sink_, painter_->info()))
+      publisher_->expect_frames(*count);
+  }
+  if (publisher_->clients() < wait_for_clients_) {
+    const GstFlowReturn flow = wait_through_pauses(
+        [this] { return publisher_->wait_for_clients(wait_for_clients_, kForever); });
+    if (flow != GST_FLOW_OK) return flow;
+    pacer_.start_from(sink_, running_time);
+  }
+  had_first_frame_ = true;
+  send_held_events();
+  return GST_FLOW_OK;
+}
+
+GstFlowReturn SinkStream::render(GstBuffer* buffer) {
+  if (!painter_) return GST_FLOW_NOT_NEGOTIATED;
+  const GstClockTime time = GST_BUFFER_PTS_IS_VALID(buffer) ? buffer->pts : buffer->dts;
+  const GstClockTime running_time =
+      sink_->segment.format == GST_FORMAT_TIME
+          ? gst_segment_to_running_time(&sink_->segment, GST_FORMAT_TIME,
+                                        std::max(time, sink_->segment.start))
+          : GST_CLOCK_TIME_NONE;
+
+  GstFlowReturn flow =
+      had_first_frame_ ? pacer_.wait(sink_, running_time) : before_first_frame(running_time);
+  if (flow == GST_FLOW_OK) {
+    flow = wait_through_pauses([this] { return publisher_->wait_for_room(kForever); });
+  }
+  if (flow != GST_FLOW_OK) return flow;
+  FrameInfo info = describe(buffer, running_time);
+  return lend(buffer, info) ? GST_FLOW_OK : copy(buffer, std::move(info));
+}
+
+FrameInfo SinkStream::describe(GstBuffer* buffer, GstClockTime running_time) {
+  FrameInfo info;
+  const auto origin = monotonic_origin(GST_ELEMENT(sink_));
+  if (origin && GST_CLOCK_TIME_IS_VALID(running_time)) {
+    info.clock_time = static_cast<uint64_t>(*origin) + running_time + pacer_.delay() +
+                      gst_base_sink_get_latency(sink_);
+  }
+  info.pts = buffer->pts;
+  info.dts = buffer->dts;
+  info.duration = buffer->duration;
+  info.offset = buffer->offset;
+  info.offset_end = buffer->offset_end;
+  info.flags = GST_BUFFER_FLAGS(buffer) & kStreamFlags;
+  if (const unsigned skipped = write_metas(buffer, info.metas)) skipped_metas_ += skipped;
+  return info;
+}
+
+bool SinkStream::lend(GstBuffer* buffer, FrameInfo& info) {
+  if (gst_buffer_n_memory(buffer) != 1) return false;
+  GstMemory* memory = gst_buffer_peek_memory(buffer, 0);
+  OutgoingFrame frame;
+  frame.slot = device_ ? device_slot_of(memory) : host_slot_of(memory);
+  if (!frame.slot || !publisher_->owns(*frame.slot) || memory->offset != 0) return false;
+
+  frame.layout = painter_->checked_layout(buffer);
+  // Another branch of a tee may come to own the buffer alone. To write, it must now copy.
+  g_atomic_int_or(&memory->mini_object.flags, GST_MEMORY_FLAG_READONLY);
+  if (device_) frame.written = take_over_writes(memory);
+  frame.info = std::move(info);
+  publisher_->publish(std::move(frame));
+  return true;
+}
+
+GstFlowReturn SinkStream::copy(GstBuffer* buffer, FrameInfo info) {
+  (void)painter_->checked_layout(buffer);
+  const std::shared_ptr<GstBuffer> source = Ref<GstBuffer>(gst_buffer_ref(buffer));
+  const auto paint = [painter = painter_, source](const Picture& to) {
+    return painter->paint(source.get(), to);
+  };
+  if (publisher_->publish_if_unwatched(info, paint)) return GST_FLOW_OK;
+
+  OutgoingFrame frame;
+  frame.layout = publisher_->layout_for(painter_->format());
+  const GstFlowReturn flow = wait_through_pauses([&] {
+    while (!(frame.slot = publisher_->acquire(frame.layout.size, Clock::now() + kBudgetSlice))) {
+      if (interrupted_) return Wait::Interrupted;
+    }
+    return Wait::Done;
+  });
+  if (flow != GST_FLOW_OK) return flow;
+  frame.written = paint({frame.slot->data(), device_ != nullptr, frame.layout});
+  frame.source = source;
+  frame.info = std::move(info);
+  frame.copied = true;
+  publisher_->publish(std::move(frame));
+  return GST_FLOW_OK;
+}
+
+GstFlowReturn SinkStream::finish() {
+  send_held_events();
+  publisher_->finish();
+  return wait_through_pauses([this] { return publisher_->wait_until_delivered(kForever); });
+}
+
+void SinkStream::interrupt(bool interrupted) {
+  interrupted_ = interrupted;
+  publisher_->interrupt(interrupted);
+}
+
+std::shared_ptr<Slot> SinkStream::acquire_for(GstBufferPool* pool, uint64_t size) {
+  if (device_) device_->cooling().poll();
+  for (Deadline deadline = kNoWait;; deadline = Clock::now() + kBudgetSlice) {
+    try {
+      if (auto slot = publisher_->acquire(size, deadline)) return slot;
+    } catch (const Error& error) {
+      // While the sink is paused, a queue before it fills up with slots, and that is no fault.
+      const auto sink = weak_sink_->get();
+      if (error.code() != Errc::OutOfMemory || !sink || !is_paused(sink.get())) throw;
+      std::this_thread::sleep_for(kBudgetSlice);
+    }
+    const auto sink = weak_sink_->get();
+    if (!sink || GST_BUFFER_POOL_IS_FLUSHING(pool) || is_flushing(GST_BASE_SINK(sink.get()))) {
+      return nullptr;
+    }
+  }
+}
+
+void SinkStream::fail(const std::exception& error) noexcept {
+  if (failed_.exchange(true)) return;
+  // First, because the application may answer the error by stopping the sink, which is an EOS.
+  publisher_->close(error.what());
+  if (const auto sink = weak_sink_->get()) post_error(sink.get(), error);
+}
+
+}  // namespace cudaipc::gst

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <gst/base/gstbasesink.h>
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "device.hpp"
+#include "enums.hpp"
+#include "pacer.hpp"
+#include "painter.hpp"
+#include "report.hpp"
+#include "session/publisher.hpp"
+
+namespace cudaipc::gst {
+
+struct SinkSettings {
+  PublisherOptions publisher;
+  int device_id = -1;
+  IpcMode mode = IpcMode::Auto;
+  unsigned wait_for_clients = 0;
+  bool linger = false;
+};
+
+// A cudaipcsink from its start to its stop. Its pools share it, and may outlive both.
+class SinkStream : public std::enable_shared_from_this<SinkStream> {
+ public:
+  SinkStream(GstBaseSink* sink, const SinkSettings& settings, ContextShare& contexts);
+
+  // For the streaming thread.
+  void set_caps(GstCaps* caps);
+  void propose_allocation(GstQuery* query);
+  void forward(GstEvent* event);
+  GstFlowReturn render(GstBuffer* buffer);
+  GstFlowReturn finish();
+
+  // For any thread.
+  [[nodiscard]] Publisher& publisher() { return *publisher_; }
+  // Null where host memory is shared.
+  [[nodiscard]] const std::shared_ptr<Device>& device() const { return device_; }
+  [[nodiscard]] uint64_t skipped_metas() const { return skipped_metas_; }
+  [[nodiscard]] bool has_failed() const { return failed_; }
+  void interrupt(bool interrupted);
+  // A slot for upstream. Null once the pool or the sink is flushing. Throws Errc::Closed once
+  // the sink has stopped.
+  std::shared_ptr<Slot> acquire_for(GstBufferPool* pool, uint64_t size);
+  // Posts the error, once, and passes it on to the consumers.
+  void fail(const std::exception& error) noexcept;
+
+ private:
+  template <typename WaitFunction>
+  GstFlowReturn wait_through_pauses(const WaitFunction& wait);
+  GstFlowReturn before_first_frame(GstClockTime running_time);
+  void send_held_events();
+  FrameInfo describe(GstBuffer* buffer, GstClockTime running_time);
+  bool lend(GstBuffer* buffer, FrameInfo& info);
+  GstFlowReturn copy(GstBuffer* buffer, FrameInfo info);
+
+  GstBaseSink* sink_;
+  std::shared_ptr<WeakElement> weak_sink_;
+  unsigned wait_for_clients_;
+  bool keeps_every_frame_;
+  std::shared_ptr<Device> device_;
+  std::optional<Publisher> publisher_;
+  std::atomic<uint64_t> skipped_metas_{0};
+  std::atomic<bool> failed_{false};
+  std::atomic<bool> interrupted_{false};
+
+  std::shared_ptr<Painter> painter_;
+  Pacer pacer_;
+  bool had_first_frame_ = false;
+  // Events ahead of a first frame that waits for consumers, who would otherwise miss them.
+  std::vector<Event> held_events_;
+};
+
+}  // namespace cudaipc::gst

@@ -1,0 +1,310 @@
+#include <gst/base/gstpushsrc.h>
+
+#include "base/background.hpp"
+#include "element.hpp"
+#include "report.hpp"
+#include "src_stream.hpp"
+#include "stats.hpp"
+#include "uri.hpp"
+#include "wire/limits.hpp"
+
+namespace cudaipc::gst {
+namespace {
+
+struct Source {
+  std::mutex mutex;  // Guards the next three. Nothing else is called under it.
+  SourceSettings settings;
+  std::shared_ptr<SourceStream> stream;
+  Ref<GstStructure> last_stats = source_stats({}, 0, 0);
+  ContextShare contexts;
+
+  SourceSettings current_settings() {
+    const std::lock_guard lock(mutex);
+    return settings;
+  }
+
+  std::shared_ptr<SourceStream> running() {
+    const std::lock_guard lock(mutex);
+    return stream;
+  }
+};
+
+struct Instance {
+  GstPushSrc parent;
+  Source* source;
+};
+
+GstBaseSrcClass* parent_class = nullptr;
+
+Source& source_of(gpointer instance) {
+  return *static_cast<Instance*>(instance)->source;
+}
+
+template <typename Result, typename Body>
+Result on_stream(GstBaseSrc* element, Result on_error, const Body& body) noexcept {
+  const auto stream = source_of(element).running();
+  return stream ? or_post_error(element, on_error, [&] { return body(*stream); }) : on_error;
+}
+
+enum Property : uint8_t {
+  kAddress = 1,
+  kDeviceId,
+  kIoMode,
+  kConnectionTimeout,
+  kBufferSize,
+  kProcessingDeadline,
+  kDelivery,
+  kMaxRate,
+  kBusyPoll,
+  kMaxHeld,
+  kReconnect,
+  kTimestamps,
+  kIpcStats,
+};
+
+guint timeout_seconds(const SubscriberOptions& options) {
+  return options.connection_timeout_ms < 0
+             ? 0
+             : static_cast<guint>(options.connection_timeout_ms / 1000);
+}
+
+int64_t timeout_ms(guint seconds) {
+  return seconds == 0 ? -1 : int64_t{seconds} * 1000;
+}
+
+void install_properties(GObjectClass* object) {
+  const SourceSettings defaults;
+  const auto install = [object](Property id, GParamSpec* spec) {
+    g_object_class_install_property(object, id, spec);
+  };
+  install(kAddress, address_property());
+  install(kDeviceId, device_property());
+  install(kIoMode, g_param_spec_enum("io-mode", "I/O mode", "Whether frames are copied",
+                                     io_mode_type(), 0, kSetting));
+  install(kConnectionTimeout,
+          g_param_spec_uint("connection-timeout", "Connection timeout",
+                            "Seconds to wait for the producer's socket (0 = for ever)", 0, G_MAXINT,
+                            timeout_seconds(defaults.subscriber), kSetting));
+  install(kBufferSize,
+          g_param_spec_uint("buffer-size", "Buffer size", "Frames that may wait for this consumer",
+                            1, G_MAXINT, defaults.subscriber.buffer_size, kSetting));
+  install(kProcessingDeadline,
+          g_param_spec_uint64("processing-deadline", "Processing deadline",
+                              "Nanoseconds to report as latency", 0, G_MAXUINT64,
+                              defaults.processing_deadline,
+                              static_cast<GParamFlags>(G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS |
+                                                       int{GST_PARAM_MUTABLE_PLAYING})));
+  install(kDelivery, g_param_spec_enum("delivery", "Delivery", "What a full queue leads to",
+                                       delivery_type(), 0, kSetting));
+  install(kMaxRate, g_param_spec_double("max-rate", "Maximum rate",
+                                        "Frames a second wanted; the rest are never sent (0 = all)",
+                                        0, G_MAXDOUBLE, 0, kSetting));
+  install(kBusyPoll,
+          g_param_spec_boolean("busy-poll", "Busy poll", "Spend a core to avoid the wake-up delay",
+                               FALSE, kSetting));
+  install(kMaxHeld, g_param_spec_uint("max-held", "Maximum held",
+                                      "Imported frames that downstream may hold; more are copied",
+                                      0, limits::kMaxHeld, defaults.subscriber.max_held, kSetting));
+  install(kReconnect, g_param_spec_enum("reconnect", "Reconnect",
+                                        "When to wait, without limit, for another producer",
+                                        reconnect_type(), 0, kSetting));
+  install(kTimestamps, g_param_spec_enum("timestamps", "Timestamps", "Which times buffers carry",
+                                         timestamps_type(), 0, kSetting));
+  install(kIpcStats, stats_property());
+}
+
+void set_property(GObject* object, guint id, const GValue* value, GParamSpec* spec) {
+  Source& source = source_of(object);
+  std::unique_lock lock(source.mutex);
+  SourceSettings& settings = source.settings;
+  SubscriberOptions& options = settings.subscriber;
+  const GstClockTime old_deadline = settings.processing_deadline;
+  // clang-format off
+  switch (id) {
+    case kAddress: options.address = address_in(value); break;
+    case kDeviceId: settings.device_id = g_value_get_int(value); break;
+    case kIoMode: settings.io_mode = static_cast<IoMode>(g_value_get_enum(value)); break;
+    case kConnectionTimeout: options.connection_timeout_ms = timeout_ms(g_value_get_uint(value)); break;
+    case kBufferSize: options.buffer_size = g_value_get_uint(value); break;
+    case kProcessingDeadline: settings.processing_deadline = g_value_get_uint64(value); break;
+    case kDelivery: options.delivery = static_cast<Delivery>(g_value_get_enum(value)); break;
+    case kMaxRate: options.max_rate = g_value_get_double(value); break;
+    case kBusyPoll: options.busy_poll = g_value_get_boolean(value) != FALSE; break;
+    case kMaxHeld: options.max_held = g_value_get_uint(value); break;
+    case kReconnect: options.reconnect = static_cast<Reconnect>(g_value_get_enum(value)); break;
+    case kTimestamps: settings.timestamps = static_cast<Timestamps>(g_value_get_enum(value)); break;
+    default: G_OBJECT_WARN_INVALID_PROPERTY_ID(object, id, spec);
+  }
+  // clang-format on
+  const bool latency_changed = settings.processing_deadline != old_deadline;
+  lock.unlock();
+  if (latency_changed) {
+    gst_element_post_message(GST_ELEMENT(object), gst_message_new_latency(GST_OBJECT(object)));
+  }
+}
+
+GstStructure* current_stats(Source& source) {
+  if (const auto stream = source.running()) return stream->stats().release();
+  const std::lock_guard lock(source.mutex);
+  return gst_structure_copy(source.last_stats.get());
+}
+
+void get_property(GObject* object, guint id, GValue* value, GParamSpec* spec) {
+  Source& source = source_of(object);
+  or_post_error(object, false, [&] {
+    const SourceSettings settings = source.current_settings();
+    const SubscriberOptions& options = settings.subscriber;
+    // clang-format off
+    switch (id) {
+      case kAddress: g_value_set_string(value, options.address.c_str()); break;
+      case kDeviceId: g_value_set_int(value, settings.device_id); break;
+      case kIoMode: g_value_set_enum(value, static_cast<gint>(settings.io_mode)); break;
+      case kConnectionTimeout: g_value_set_uint(value, timeout_seconds(options)); break;
+      case kBufferSize: g_value_set_uint(value, options.buffer_size); break;
+      case kProcessingDeadline: g_value_set_uint64(value, settings.processing_deadline); break;
+      case kDelivery: g_value_set_enum(value, static_cast<gint>(options.delivery)); break;
+      case kMaxRate: g_value_set_double(value, options.max_rate); break;
+      case kBusyPoll: g_value_set_boolean(value, options.busy_poll ? TRUE : FALSE); break;
+      case kMaxHeld: g_value_set_uint(value, options.max_held); break;
+      case kReconnect: g_value_set_enum(value, static_cast<gint>(options.reconnect)); break;
+      case kTimestamps: g_value_set_enum(value, static_cast<gint>(settings.timestamps)); break;
+      case kIpcStats: g_value_take_boxed(value, current_stats(source)); break;
+      default: G_OBJECT_WARN_INVALID_PROPERTY_ID(object, id, spec);
+    }
+    // clang-format on
+    return true;
+  });
+}
+
+gboolean start(GstBaseSrc* element) {
+  Source& source = source_of(element);
+  return or_post_error(element, FALSE, [&] {
+    auto stream =
+        std::make_shared<SourceStream>(element, source.current_settings(), source.contexts);
+    const std::lock_guard lock(source.mutex);
+    source.stream = std::move(stream);
+    return TRUE;
+  });
+}
+
+gboolean stop(GstBaseSrc* element) {
+  Source& source = source_of(element);
+  return or_post_error(element, FALSE, [&] {
+    const auto stream = source.running();
+    if (stream) stream->subscriber().close();
+    Ref<GstStructure> stats(current_stats(source));
+    source.contexts.forget();
+    const std::lock_guard lock(source.mutex);
+    source.last_stats = std::move(stats);
+    source.stream.reset();
+    return TRUE;
+  });
+}
+
+GstCaps* get_caps(GstBaseSrc* element, GstCaps* filter) {
+  const auto stream = source_of(element).running();
+  Ref<GstCaps> caps = stream ? stream->possible_caps() : nullptr;
+  if (!caps) caps.reset(gst_pad_get_pad_template_caps(GST_BASE_SRC_PAD(element)));
+  return filtered(std::move(caps), filter);
+}
+
+gboolean negotiate(GstBaseSrc* element) {
+  return on_stream(element, FALSE,
+                   [](SourceStream& stream) { return stream.negotiate() ? TRUE : FALSE; });
+}
+
+gboolean decide_allocation(GstBaseSrc* element, GstQuery* query) {
+  return on_stream(element, FALSE, [query](SourceStream& stream) {
+    stream.decide_allocation(query);
+    return TRUE;
+  });
+}
+
+GstFlowReturn create(GstBaseSrc* element, guint64 /*offset*/, guint /*size*/, GstBuffer** buffer) {
+  return on_stream(element, GST_FLOW_ERROR,
+                   [buffer](SourceStream& stream) { return stream.create(buffer); });
+}
+
+gboolean on_query(GstBaseSrc* element, GstQuery* query) {
+  Source& source = source_of(element);
+  if (GST_QUERY_TYPE(query) == GST_QUERY_LATENCY) {
+    gst_query_set_latency(
+        query, TRUE,
+        std::min(source.current_settings().processing_deadline, GST_CLOCK_TIME_NONE - 1),
+        GST_CLOCK_TIME_NONE);
+    return TRUE;
+  }
+  if (GST_QUERY_TYPE(query) == GST_QUERY_CONTEXT &&
+      source.contexts.answer(GST_ELEMENT(element), query)) {
+    return TRUE;
+  }
+  return parent_class->query(element, query);
+}
+
+template <bool kInterrupted>
+gboolean interrupt(GstBaseSrc* element) {
+  on_stream(element, false, [](SourceStream& stream) {
+    stream.subscriber().interrupt(kInterrupted);
+    return true;
+  });
+  return TRUE;
+}
+
+void set_context(GstElement* element, GstContext* context) {
+  Source& source = source_of(element);
+  source.contexts.offer(context, source.current_settings().device_id);
+  GST_ELEMENT_CLASS(parent_class)->set_context(element, context);
+}
+
+void finalize(GObject* object) {
+  delete &source_of(object);
+  await_cleanup();
+  G_OBJECT_CLASS(parent_class)->finalize(object);
+}
+
+void init_class(gpointer type_class, gpointer /*data*/) {
+  parent_class = static_cast<GstBaseSrcClass*>(g_type_class_peek_parent(type_class));
+  auto* object = static_cast<GObjectClass*>(type_class);
+  object->set_property = set_property;
+  object->get_property = get_property;
+  object->finalize = finalize;
+  install_properties(object);
+
+  auto* element = static_cast<GstElementClass*>(type_class);
+  describe_element(element, GST_PAD_SRC);
+  element->set_context = set_context;
+
+  auto* source = static_cast<GstBaseSrcClass*>(type_class);
+  source->start = start;
+  source->stop = stop;
+  source->get_caps = get_caps;
+  source->negotiate = negotiate;
+  source->decide_allocation = decide_allocation;
+  source->create = create;
+  source->query = on_query;
+  source->unlock = interrupt<true>;
+  source->unlock_stop = interrupt<false>;
+}
+
+void init_instance(GTypeInstance* instance, gpointer /*type_class*/) {
+  reinterpret_cast<Instance*>(instance)->source = new Source;
+  source_of(instance).settings.subscriber.address = kDefaultAddress;
+  use_system_clock(instance);
+  gst_base_src_set_live(GST_BASE_SRC(instance), TRUE);
+  gst_base_src_set_format(GST_BASE_SRC(instance), GST_FORMAT_TIME);
+}
+
+}  // namespace
+
+GType source_type() {
+  static const GType type = [] {
+    const GType made =
+        g_type_register_static_simple(GST_TYPE_PUSH_SRC, "GstCudaipcSrc", sizeof(GstPushSrcClass),
+                                      init_class, sizeof(Instance), init_instance, GTypeFlags{});
+    add_uri_handler(made);
+    return made;
+  }();
+  return type;
+}
+
+}  // namespace cudaipc::gst

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <gst/base/gstbasesrc.h>
+
+#include <atomic>
+#include <deque>
+#include <mutex>
+#include <optional>
+
+#include "clock_map.hpp"
+#include "enums.hpp"
+#include "frame_buffers.hpp"
+#include "session/subscriber.hpp"
+
+namespace cudaipc::gst {
+
+struct SourceSettings {
+  SubscriberOptions subscriber;
+  int device_id = -1;
+  IoMode io_mode = IoMode::Copy;
+  Timestamps timestamps = Timestamps::Clock;
+  GstClockTime processing_deadline = 20 * GST_MSECOND;
+};
+
+// A cudaipcsrc from its start to its stop.
+class SourceStream {
+ public:
+  SourceStream(GstBaseSrc* source, const SourceSettings& settings, ContextShare& contexts);
+
+  // For the streaming thread.
+  GstFlowReturn create(GstBuffer** buffer);
+  bool negotiate();
+  void decide_allocation(GstQuery* query);
+
+  // For any thread.
+  [[nodiscard]] Subscriber& subscriber() { return subscriber_; }
+  // What the source can give now. Null until the first frame.
+  [[nodiscard]] Ref<GstCaps> possible_caps() const;
+  [[nodiscard]] Ref<GstStructure> stats() const;
+
+ private:
+  SubscriberOptions options_from(const SourceSettings& settings);
+  const std::shared_ptr<Device>& device(int default_device);
+  GstFlowReturn receive_frame();
+  void on_event(const Event& event);
+  GstFlowReturn adopt_format();
+  [[nodiscard]] Ref<GstCaps> agree_on(bool cuda) const;
+  void open_stream();
+  void set_times(GstBuffer* buffer, const FrameInfo& info);
+  [[nodiscard]] bool is_flushing() const;
+
+  GstBaseSrc* source_;
+  ContextShare& contexts_;
+  int device_id_;
+  IoMode io_mode_;
+  Timestamps timestamps_;
+  std::shared_ptr<Device> device_;
+  Subscriber subscriber_;
+
+  Frame frame_;  // Kept here across a flush, so that it is not lost.
+  std::shared_ptr<const VideoFormat> format_;
+  bool frames_on_gpu_ = false;
+  bool negotiated_ = false;
+  bool from_stock_ = false;
+  mutable std::mutex caps_mutex_;
+  Ref<GstCaps> caps_;
+
+  // Events wait here while they cannot be pushed: before the first caps.
+  std::deque<Ref<GstEvent>> events_;
+  bool opened_ = false;
+  FrameBuffers buffers_;
+  RisingTimes times_;
+  std::atomic<uint64_t> skipped_metas_{0};
+};
+
+}  // namespace cudaipc::gst

@@ -1,0 +1,16 @@
+gst_deps = [
+  declare_dependency(
+    compile_args: ['-DGST_USE_UNSTABLE_API', '-DG_DISABLE_CAST_CHECKS'],
+    dependencies: cuda_header_dep,
+  ),
+]
+gst_found = true
+foreach name : ['gstreamer-1.0', 'gstreamer-base-1.0', 'gstreamer-video-1.0', 'gstreamer-cuda-1.0']
+  gst_dep = dependency(name, version: '>= 1.24', include_type: 'system', required: get_option('plugin'))
+  gst_deps += gst_dep
+  gst_found = gst_found and gst_dep.found()
+endforeach
+
+if gst_found
+  subdir('cudaipc')
+endif
