@@ -26,7 +26,7 @@ PublisherStats inspect(const std::string& address_text, Deadline deadline) {
     }
     if (message.type == wire::Type::Config && !wire::decode_greeting(message.payload).offer) {
       throw Error(Errc::Refused, "The producer at " + address.quoted() +
-                                     " is GStreamer's own (stock) cudaipcsink, which reports "
+                                     " is a stock cudaipcsink, which reports "
                                      "nothing. Use cudaipcsink2 there.");
     }
     if (message.type == wire::Type::Report) report = wire::decode<PublisherStats>(message.payload);

@@ -51,7 +51,7 @@ class StoreCore : public std::enable_shared_from_this<StoreCore> {
   void on_greeted(Channel channel, wire::Greeting greeting) {
     if (!greeting.offer) {
       throw Error(Errc::Refused, "The producer at " + address_.quoted() +
-                                     " is GStreamer's own cudaipcsink, which keeps no frames by "
+                                     " is a stock cudaipcsink, which keeps no frames by "
                                      "index. Use cudaipcsink2 there, with history.");
     }
     const auto connection = StoreConnection::make(

@@ -31,7 +31,7 @@ void fields(auto& io, Is<Metas> auto& m) {
   io(m.bytes);
 }
 void fields(auto& io, Is<End> auto& m) {
-  io(m.reason, m.offered, m.text);
+  io(m.reason, m.offered, m.next_index, m.text);
 }
 void fields(auto& io, Is<Progress> auto& m) {
   io(m.first, m.count, m.finished);

@@ -77,7 +77,8 @@ enum class EndReason : uint8_t {
 struct End {
   static constexpr Type kType = Type::End;
   EndReason reason = EndReason::Finished;
-  uint64_t offered = 0;  // The sequence number that the next frame would have had.
+  uint64_t offered = 0;     // The sequence number that the next frame would have had.
+  uint64_t next_index = 0;  // And its index.
   std::string text;
 };
 

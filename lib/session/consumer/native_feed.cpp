@@ -87,7 +87,7 @@ class NativeFeed final : public Feed {
     if (failure_) return;
     if (message.type == Type::Eos && !queue_) {
       // The producer stopped before it had read our Hello.
-      on_end({EndReason::Stopped, 0, {}});
+      on_end({EndReason::Stopped, 0, 0, {}});
     } else if (message.type == Type::End) {
       on_end(wire::decode<wire::End>(message.payload));
     } else if (message.type == Type::Welcome && !queue_) {
@@ -151,7 +151,7 @@ class NativeFeed final : public Feed {
     std::erase_if(regions_, [&](const auto& region) { return !needed.contains(region.first); });
     if (!crashed) {
       if (last_end_->reason == EndReason::Finished)
-        on_end({EndReason::Stopped, last_end_->offered, {}});
+        on_end({EndReason::Stopped, last_end_->offered, last_end_->next_index, {}});
       return;
     }
     // A consumer that is not reading must not keep the dead producer's memory.
@@ -236,6 +236,9 @@ class NativeFeed final : public Feed {
   std::optional<Pulled> apply_end(const wire::End& end) {
     const bool frames_missing = end.offered > next_sequence_;
     count_dropped_before(end.offered);
+    if (Tally& tally = *setup_.tally; has_had_frame_ && end.next_index > tally.next_index) {
+      tally.skipped += end.next_index - tally.next_index.exchange(end.next_index);
+    }
     if (end.reason == EndReason::Failed) {
       fail(error_for(end, setup_.address));
       return std::nullopt;

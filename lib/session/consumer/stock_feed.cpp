@@ -22,7 +22,7 @@ class StockFeed final : public Feed {
         rate_(interval_for(options.max_rate)) {
     if (lossless_) {
       notices_.push_back("The producer at " + setup_.address.quoted() +
-                         " is GStreamer's own cudaipcsink, which drops frames without telling. "
+                         " is a stock cudaipcsink, which drops frames without telling. "
                          "For delivery=lossless to hold, use cudaipcsink2 there.");
     }
   }
@@ -142,7 +142,7 @@ class StockFeed final : public Feed {
     frames_.clear();
     if (std::exchange(ended_, true)) return;
     notices_.push_back("The producer at " + setup_.address.quoted() +
-                       " is GStreamer's own cudaipcsink, and closed without EOS. It may have "
+                       " is a stock cudaipcsink, and closed without EOS. It may have "
                        "stopped or crashed; cudaipcsink2 tells the two apart.");
   }
 

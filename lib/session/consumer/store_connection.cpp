@@ -104,7 +104,7 @@ class NativeStore final : public StoreConnection {
   void on_message(const wire::Message& message) override {
     if (message.type == Type::End || message.type == Type::Eos) {
       const auto end = message.type == Type::End ? wire::decode<wire::End>(message.payload)
-                                                 : wire::End{wire::EndReason::Stopped, 0, {}};
+                                                 : wire::End{wire::EndReason::Stopped, 0, 0, {}};
       fail(end.reason == wire::EndReason::Stopped ? gone("has stopped")
                                                   : error_for(end, setup_.address));
     } else if (message.type == Type::Welcome && history_ == 0) {

@@ -17,7 +17,7 @@ using wire::EndReason;
 constexpr size_t kSpareConnections = 64;
 
 Bytes refusal(EndReason reason, const std::string& text) {
-  return wire::encode(wire::End{reason, 0, text});
+  return wire::encode(wire::End{reason, 0, 0, text});
 }
 
 }  // namespace

@@ -44,7 +44,8 @@ class LiveLink final : public NativeLink {
 
   void on_finished_changed() override {
     add_note(std::make_shared<Bytes>(
-        stream_.finished ? wire::encode(wire::End{wire::EndReason::Finished, ledger_.offered(), {}})
+        stream_.finished ? wire::encode(wire::End{
+                               wire::EndReason::Finished, ledger_.offered(), stream_.announced, {}})
                          : wire::frame_message(wire::Type::Resume)));
   }
 
@@ -64,7 +65,7 @@ class LiveLink final : public NativeLink {
   }
 
   [[nodiscard]] bool is_safe_from_exit() const override {
-    if (stream_.transport == Transport::Legacy && !ledger_.held().empty()) return false;
+    if (exit_would_spoil_held_frames()) return false;
     if (!is_active()) return true;
     // A frame that waits in a latest consumer's queue outlives us, unless its memory is legacy.
     const bool may_leave_posted =

@@ -1,5 +1,7 @@
 #include "session/producer/native_link.hpp"
 
+#include <unistd.h>
+
 #include "wire/limits.hpp"
 
 namespace cudaipc {
@@ -83,7 +85,14 @@ void NativeLink::end(wire::EndReason reason, const std::string& text) {
     ledger_.shed(0);
     write_off_loans();
   }
-  send(wire::encode(wire::End{reason, ledger_.offered(), text.substr(0, limits::kTextBytes)}));
+  send(wire::encode(
+      wire::End{reason, ledger_.offered(), stream_.announced, text.substr(0, limits::kTextBytes)}));
+}
+
+bool NativeLink::exit_would_spoil_held_frames() const {
+  // A consumer in this very process ends with it.
+  return stream_.transport == Transport::Legacy && !ledger_.held().empty() &&
+         identity_.pid != getpid();
 }
 
 bool NativeLink::must_linger() const {

@@ -26,6 +26,7 @@ class NativeLink : public Link {
   // Call it after introduce().
   [[nodiscard]] wire::FramePlace place_of(const PublishedFrame& frame, uint64_t sequence) const;
   void release(uint64_t loan);
+  [[nodiscard]] bool exit_would_spoil_held_frames() const;
 
  private:
   uint64_t messages_sent_ = 0;

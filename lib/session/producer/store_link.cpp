@@ -50,9 +50,7 @@ class StoreLink final : public NativeLink {
     }
   }
 
-  [[nodiscard]] bool is_safe_from_exit() const override {
-    return stream_.transport != Transport::Legacy || ledger_.held().empty();
-  }
+  [[nodiscard]] bool is_safe_from_exit() const override { return !exit_would_spoil_held_frames(); }
 
  private:
   [[nodiscard]] uint64_t first_index() const { return stream_.announced - stream_.history.size(); }
