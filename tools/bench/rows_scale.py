@@ -22,7 +22,7 @@ def _gpu_mib(worker: Worker) -> float:
 
 
 def _growth(workers: Sequence[Worker]) -> Callable[[], Json]:
-    """Gives what the first worker and the rest have taken since this call."""
+    """Gives the threads and fds of the first worker and of the rest, and their added memory."""
     groups = {"producer": workers[:1], "consumer": workers[1:]}
     before = {side: usage.holdings(group) for side, group in groups.items()}
     gpu_before = _gpu_mib(workers[0])
@@ -31,7 +31,8 @@ def _growth(workers: Sequence[Worker]) -> Callable[[], Json]:
         figures = {"gpu_mib": _gpu_mib(workers[0]) - gpu_before}
         for side, group in groups.items():
             for key, amount in usage.holdings(group).items():
-                figures[f"{side}_{key}"] = amount - before[side][key]
+                figures[f"{side}_{key}"] = amount
+            figures[f"{side}_host_mib"] -= before[side]["host_mib"]
         return figures
 
     return taken

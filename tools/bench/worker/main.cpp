@@ -161,6 +161,7 @@ class Worker {
 int main() {
   using cudaipc::bench::Json;
   gst_init(nullptr, nullptr);
+  g_thread_pool_set_max_unused_threads(0);  // They would be counted in the next measurement.
   cudaipc::bench::Worker worker;
   for (std::string line; std::getline(std::cin, line);) {
     std::cout
