@@ -34,7 +34,18 @@ bool is_segment(const Ref<GstEvent>& event) {
   return GST_EVENT_TYPE(event.get()) == GST_EVENT_SEGMENT;
 }
 
+GstPadProbeReturn drop_allocation_query(GstPad* /*pad*/, GstPadProbeInfo* info, gpointer /*data*/) {
+  const bool allocation =
+      GST_QUERY_TYPE(gst_pad_probe_info_get_query(info)) == GST_QUERY_ALLOCATION;
+  return allocation ? GST_PAD_PROBE_DROP : GST_PAD_PROBE_OK;
+}
+
 }  // namespace
+
+SourceStream::EarlyQueryFilter::EarlyQueryFilter(GstPad* pad)
+    : pad_(pad),
+      probe_(gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM, drop_allocation_query,
+                               nullptr, nullptr)) {}
 
 SourceStream::SourceStream(GstBaseSrc* source, const SourceSettings& settings,
                            ContextShare& contexts)
@@ -43,7 +54,8 @@ SourceStream::SourceStream(GstBaseSrc* source, const SourceSettings& settings,
       device_id_(settings.device_id),
       io_mode_(settings.io_mode),
       timestamps_(settings.timestamps),
-      subscriber_(options_from(settings)) {}
+      subscriber_(options_from(settings)),
+      early_queries_(std::in_place, GST_BASE_SRC_PAD(source)) {}
 
 SubscriberOptions SourceStream::options_from(const SourceSettings& settings) {
   SubscriberOptions options = settings.subscriber;
@@ -174,6 +186,7 @@ Ref<GstCaps> SourceStream::agree_on(bool cuda) const {
 
 bool SourceStream::negotiate() {
   if (!format_) return true;
+  early_queries_.reset();
   Ref<GstCaps> caps = agree_on(frames_on_gpu_);
   if (!caps) caps = agree_on(!frames_on_gpu_);
   if (!caps) return false;

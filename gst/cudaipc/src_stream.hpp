@@ -39,6 +39,20 @@ class SourceStream {
   [[nodiscard]] Ref<GstStructure> stats() const;
 
  private:
+  // GstBaseSrc follows each negotiation with an allocation query, even one that had to leave the
+  // caps for later, and many elements fail on a query without caps.
+  class EarlyQueryFilter {
+   public:
+    explicit EarlyQueryFilter(GstPad* pad);
+    EarlyQueryFilter(const EarlyQueryFilter&) = delete;
+    EarlyQueryFilter& operator=(const EarlyQueryFilter&) = delete;
+    ~EarlyQueryFilter() { gst_pad_remove_probe(pad_, probe_); }
+
+   private:
+    GstPad* pad_;
+    gulong probe_;
+  };
+
   SubscriberOptions options_from(const SourceSettings& settings);
   const std::shared_ptr<Device>& device(int default_device);
   GstFlowReturn receive_frame();
@@ -61,6 +75,7 @@ class SourceStream {
   std::shared_ptr<const VideoFormat> format_;
   bool frames_on_gpu_ = false;
   bool negotiated_ = false;
+  std::optional<EarlyQueryFilter> early_queries_;
   bool from_stock_ = false;
   mutable std::mutex caps_mutex_;
   Ref<GstCaps> caps_;
