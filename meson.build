@@ -18,6 +18,12 @@ cpp = meson.get_compiler('cpp')
 subdir('lib')
 subdir('gst')
 
+subdir('python')
+
+if get_option('examples').disable_auto_if(meson.is_subproject()).allowed()
+  subdir('examples')
+endif
+
 if get_option('tools').allowed()
   subdir('tools')
 endif

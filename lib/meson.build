@@ -81,7 +81,10 @@ lib_sources = files(
   'wire/video.cpp',
 )
 
-lib_includes = include_directories('.')
+subdir('capi')
+lib_sources += capi_sources
+
+lib_includes = include_directories('.', 'include')
 lib_deps = [cuda_header_dep, dependency('threads'), dependency('dl')]
 lib_symbols = files('cudaipc.map')
 lib_link_args = [
@@ -108,4 +111,12 @@ cudaipc_internal_dep = declare_dependency(
   include_directories: lib_includes,
   link_with: libcudaipc,
   dependencies: [cuda_header_dep, dependency('threads')],
+)
+
+cudaipc_dep = declare_dependency(include_directories: 'include', link_with: libcudaipc)
+meson.override_dependency('cudaipc', cudaipc_dep)
+install_headers('include/cudaipc.h', 'include/cudaipc.hpp')
+import('pkgconfig').generate(
+  libcudaipc,
+  description: 'Share video frames between processes, on the GPU or on the host',
 )

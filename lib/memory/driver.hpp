@@ -33,6 +33,7 @@ namespace cudaipc {
   X(cuEventDestroy)                 \
   X(cuEventRecord)                  \
   X(cuEventQuery)                   \
+  X(cuEventSynchronize)             \
   X(cuMemAlloc)                     \
   X(cuMemFree)                      \
   X(cuMemcpyDtoDAsync)              \

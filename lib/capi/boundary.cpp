@@ -1,0 +1,142 @@
+#include "capi/boundary.hpp"
+
+#include <new>
+#include <span>
+
+#include "capi/version.h"
+
+namespace cudaipc::capi {
+namespace {
+
+constexpr size_t kMaxWarnings = 16;
+constexpr size_t kMaxStructBytes = 4096;
+
+thread_local std::string last_error;
+
+cudaipc_status status_of(Errc code) {
+  switch (code) {
+    case Errc::InvalidArgument:
+      return CUDAIPC_ERROR_INVALID_ARGUMENT;
+    case Errc::Address:
+      return CUDAIPC_ERROR_ADDRESS;
+    case Errc::AddressInUse:
+      return CUDAIPC_ERROR_ADDRESS_IN_USE;
+    case Errc::Permission:
+      return CUDAIPC_ERROR_PERMISSION;
+    case Errc::NoProducer:
+      return CUDAIPC_ERROR_NO_PRODUCER;
+    case Errc::Refused:
+      return CUDAIPC_ERROR_REFUSED;
+    case Errc::ProducerLost:
+      return CUDAIPC_ERROR_PRODUCER_LOST;
+    case Errc::Evicted:
+      return CUDAIPC_ERROR_EVICTED;
+    case Errc::Protocol:
+      return CUDAIPC_ERROR_PROTOCOL;
+    case Errc::Unavailable:
+      return CUDAIPC_ERROR_UNAVAILABLE;
+    case Errc::Driver:
+      return CUDAIPC_ERROR_DRIVER;
+    case Errc::OutOfMemory:
+      return CUDAIPC_ERROR_OUT_OF_MEMORY;
+    case Errc::NoSuchFrame:
+      return CUDAIPC_ERROR_NO_SUCH_FRAME;
+    case Errc::Closed:
+      return CUDAIPC_ERROR_CLOSED;
+    case Errc::Forked:
+      return CUDAIPC_ERROR_FORKED;
+    case Errc::System:
+      break;
+  }
+  return CUDAIPC_ERROR_SYSTEM;
+}
+
+}  // namespace
+
+cudaipc_status report(cudaipc_status status, const char* text) noexcept {
+  try {
+    last_error = text;
+  } catch (const std::bad_alloc&) {
+    last_error.clear();
+  }
+  return status;
+}
+
+cudaipc_status report_current_exception() noexcept {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return report(status_of(error.code()), error.what());
+  } catch (const std::bad_alloc&) {
+    return report(CUDAIPC_ERROR_OUT_OF_MEMORY, "Out of host memory");
+  } catch (const std::exception& error) {
+    return report(CUDAIPC_ERROR_SYSTEM, error.what());
+  }
+}
+
+void overlay_options(void* defaults, size_t size, const void* given) {
+  if (given == nullptr) return;
+  const size_t given_size = *static_cast<const size_t*>(given);
+  require(given_size >= sizeof(size_t) && given_size <= kMaxStructBytes,
+          "The options have no valid struct_size: start them from their _INIT value");
+  const std::span bytes(static_cast<const char*>(given), given_size);
+  const size_t known = std::min(size, given_size);
+  require(std::ranges::all_of(bytes.subspan(known), [](char byte) { return byte == 0; }),
+          "The options set a field that this libcudaipc does not know: install a newer one");
+  std::memcpy(defaults, given, known);
+}
+
+std::shared_ptr<Gpu> choose_gpu(cudaipc_context context, int device, int fallback) {
+  if (context != nullptr) return Gpu::adopt(context);
+  return Gpu::primary(device >= 0 ? device : std::max(fallback, 0));
+}
+
+GpuChooser gpu_chooser(cudaipc_context context, int device) {
+  require(device >= -1, "cuda_device_id must be a GPU's ordinal, or -1");
+  return [=](int producer_device) { return choose_gpu(context, device, producer_device); };
+}
+
+void Warnings::add(std::string text) {
+  const std::lock_guard lock(mutex_);
+  if (texts_.size() == kMaxWarnings) texts_.pop_front();
+  texts_.push_back(std::move(text));
+  any_ = true;
+}
+
+const char* Warnings::take() noexcept {
+  if (!any_) return nullptr;
+  const std::lock_guard lock(mutex_);
+  if (texts_.empty()) return nullptr;
+  thread_local std::string taken;
+  taken = std::move(texts_.front());
+  texts_.pop_front();
+  any_ = !texts_.empty();
+  return taken.c_str();
+}
+
+Turnstile::Turn::Turn(Turnstile& turnstile, Deadline deadline) {
+  std::unique_lock lock(turnstile.mutex_);
+  while (turnstile.taken_) {
+    if (Clock::now() >= deadline) return;
+    wait_until(turnstile.freed_, lock, deadline);
+  }
+  turnstile.taken_ = true;
+  turnstile_ = &turnstile;
+}
+
+Turnstile::Turn::~Turn() {
+  if (turnstile_ == nullptr) return;
+  const std::lock_guard lock(turnstile_->mutex_);
+  turnstile_->taken_ = false;
+  turnstile_->freed_.notify_all();
+}
+
+}  // namespace cudaipc::capi
+
+const char* cudaipc_version() {
+  return CUDAIPC_VERSION;
+}
+
+const char* cudaipc_last_error() {
+  return cudaipc::capi::last_error.c_str();
+}

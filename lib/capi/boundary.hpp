@@ -1,0 +1,114 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <cstring>
+#include <deque>
+#include <mutex>
+#include <string>
+
+#include "base/error.hpp"
+#include "base/process.hpp"
+#include "base/time.hpp"
+#include "cudaipc.h"
+#include "session/frame.hpp"
+
+// What all functions of the C API share: statuses, growable structs, warnings, the choice of GPU.
+namespace cudaipc::capi {
+
+// Sets the text of cudaipc_last_error().
+cudaipc_status report(cudaipc_status status, const char* text) noexcept;
+cudaipc_status report_current_exception() noexcept;
+
+// Runs the body of a C function.
+template <typename Body>
+cudaipc_status guarded(const Body& body) noexcept {
+  try {
+    return body();
+  } catch (...) {
+    return report_current_exception();
+  }
+}
+
+// Throws Errc::InvalidArgument.
+inline void require(bool condition, const char* complaint) {
+  if (!condition) throw Error(Errc::InvalidArgument, complaint);
+}
+
+// A handle that this process may use. Each kind of handle has a ProcessStamp called `stamp`.
+template <typename Handle>
+Handle& usable(Handle* handle) {
+  require(handle != nullptr, "The handle is NULL");
+  handle->stamp.check();
+  return *handle;
+}
+
+// The caller's place for a result, cleared so that a failure leaves nothing stale in it.
+template <typename Result>
+Result& result_at(Result* place) {
+  require(place != nullptr, "The pointer for the result is NULL");
+  return *place = Result{};
+}
+
+// Lays the caller's struct, which may come from an older or a newer header, over the defaults.
+void overlay_options(void* defaults, size_t size, const void* given);
+
+template <typename Options>
+Options with_defaults(Options defaults, const Options* given) {
+  overlay_options(&defaults, sizeof defaults, given);
+  return defaults;
+}
+
+// Fills as much of the caller's struct as both sides know.
+template <typename Stats>
+void write_stats(Stats stats, Stats* place) {
+  require(place != nullptr && place->struct_size > sizeof(size_t),
+          "Set the struct_size of the statistics to their sizeof");
+  stats.struct_size = std::min(sizeof stats, place->struct_size);
+  std::memcpy(place, &stats, stats.struct_size);
+}
+
+inline Deadline deadline_of(int64_t timeout_ms) {
+  return timeout_ms == 0 ? kNoWait : deadline_after_ms(timeout_ms);
+}
+
+// The caller's context if there is one, else the primary context of the device, else of `fallback`.
+std::shared_ptr<Gpu> choose_gpu(cudaipc_context context, int device, int fallback);
+GpuChooser gpu_chooser(cudaipc_context context, int device);
+
+// The newest few warnings, until the caller takes them. Thread-safe.
+class Warnings {
+ public:
+  void add(std::string text);
+  // Null if there is none. The text belongs to the calling thread.
+  const char* take() noexcept;
+
+ private:
+  std::mutex mutex_;
+  std::deque<std::string> texts_;
+  std::atomic<bool> any_{false};
+};
+
+// Lets threads take turns at a call that blocks, without making any miss its deadline.
+class Turnstile {
+ public:
+  class Turn {
+   public:
+    Turn(Turnstile& turnstile, Deadline deadline);
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+    ~Turn();
+    explicit operator bool() const noexcept { return turnstile_ != nullptr; }
+
+   private:
+    Turnstile* turnstile_ = nullptr;
+  };
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable freed_;
+  bool taken_ = false;
+};
+
+}  // namespace cudaipc::capi

@@ -1,0 +1,171 @@
+#include "capi/frame.hpp"
+
+#include "capi/boundary.hpp"
+#include "wire/metas.hpp"
+#include "wire/structure_text.hpp"
+
+namespace cudaipc::capi {
+namespace {
+
+void place(cudaipc_frame& frame, const Picture& picture, const std::shared_ptr<Gpu>& gpu) {
+  frame.picture = picture;
+  frame.work = PendingWork(gpu);
+  frame.info = frame.description->info(picture.layout, gpu.get());
+  for (unsigned plane = 0; plane < frame.info.plane_count; ++plane) {
+    frame.info.planes[plane].data = picture.plane(plane);
+  }
+}
+
+void place(cudaipc_frame& frame, std::shared_ptr<Slot> slot, const Layout& layout) {
+  const std::shared_ptr<Gpu>& gpu = slot->region()->gpu();
+  place(frame, {slot->data(), gpu != nullptr, layout}, gpu);
+  frame.slot = std::move(slot);
+  frame.info.writable = 1;
+}
+
+// Both FrameInfo and cudaipc_frame_info have these fields.
+template <typename Info>
+void take_timing(cudaipc_frame_info& to, const Info& from) {
+  to.index = from.index;
+  to.clock_time = from.clock_time;
+  to.pts = from.pts;
+  to.dts = from.dts;
+  to.duration = from.duration;
+  to.offset = from.offset;
+  to.flags = from.flags;
+}
+
+void list_metas(cudaipc_frame& frame, const Bytes& bytes) {
+  if (bytes.empty()) return;
+  for (const MetaRecord& record : split_metas(bytes)) {
+    const auto text = record.structure_text();
+    frame.metas.push_back({record.name.data(), text ? text->data() : nullptr, record.payload.data(),
+                           record.payload.size()});
+  }
+  frame.info.metas = frame.metas.data();
+  frame.info.meta_count = frame.metas.size();
+}
+
+// `gpu` is the original's, or null for the host.
+std::unique_ptr<cudaipc_frame> copy_of(cudaipc_frame& original, const std::shared_ptr<Gpu>& gpu) {
+  const VideoFormat& format = *original.description->format;
+  const Layout layout = format.compact_layout();
+  auto copy = std::make_unique<cudaipc_frame>();
+  copy->description = original.description;
+  copy->copies = original.copies;
+  place(*copy, original.copies->acquire(gpu, layout.size), layout);
+  take_timing(copy->info, original.info);
+  copy->info.discont = original.info.discont;
+  copy->info.copied = 1;
+  copy->own_meta_bytes = original.loan ? original.loan.info().metas : original.own_meta_bytes;
+  list_metas(*copy, copy->own_meta_bytes);
+
+  if (original.info.writable != 0) original.work.finish();
+  copy_now(format, original.picture, copy->picture, original.work.gpu().get());
+  return copy;
+}
+
+}  // namespace
+
+Description::Description(std::shared_ptr<const VideoFormat> from)
+    : format(std::move(from)),
+      colorimetry(structure_field(format->caps(), "colorimetry").value_or("")) {}
+
+cudaipc_frame_info Description::info(const Layout& layout, const Gpu* gpu) const {
+  cudaipc_frame_info info{};
+  take_timing(info, FrameInfo{});
+  info.device = gpu != nullptr ? gpu->device() : CUDAIPC_HOST;
+  info.context = gpu != nullptr ? gpu->context() : nullptr;
+  info.format = format->pixels().name.data();
+  info.colorimetry = colorimetry.c_str();
+  info.caps = format->caps().c_str();
+  info.width = format->width();
+  info.height = format->height();
+  info.plane_count = format->pixels().plane_count;
+  for (unsigned plane = 0; plane < info.plane_count; ++plane) {
+    const PlaneShape& shape = format->pixels().planes.at(plane);
+    info.planes[plane] = {nullptr,        format->rows(plane), format->columns(plane),
+                          shape.channels, shape.sample_bytes,  layout.stride.at(plane)};
+  }
+  return info;
+}
+
+std::unique_ptr<cudaipc_frame> FrameMaker::received(Frame loan) {
+  auto frame = std::make_unique<cudaipc_frame>();
+  frame->description = describe(loan.format());
+  frame->copies = copies_;
+  place(*frame, loan.picture(), loan.region().gpu());
+  take_timing(frame->info, loan.info());
+  frame->info.discont = loan.after_gap() ? 1 : 0;
+  frame->loan = std::move(loan);
+  if (!frame->loan.must_copy()) {
+    list_metas(*frame, frame->loan.info().metas);
+    return frame;
+  }
+  auto copy = copy_of(*frame, frame->work.gpu());
+  copy->info.writable = 0;  // Or a program could write by luck, and crash once it keeps up.
+  return copy;
+}
+
+std::unique_ptr<cudaipc_frame> FrameMaker::blank(std::shared_ptr<const Description> description,
+                                                 std::shared_ptr<Slot> slot, const Layout& layout) {
+  auto frame = std::make_unique<cudaipc_frame>();
+  frame->description = std::move(description);
+  frame->copies = copies_;
+  place(*frame, std::move(slot), layout);
+  frame->info.index = CUDAIPC_NONE;
+  return frame;
+}
+
+std::shared_ptr<const Description> FrameMaker::describe(
+    const std::shared_ptr<const VideoFormat>& format) {
+  const std::lock_guard lock(mutex_);
+  if (!last_description_ || last_description_->format != format) {
+    last_description_ = std::make_shared<Description>(format);
+  }
+  return last_description_;
+}
+
+}  // namespace cudaipc::capi
+
+using namespace cudaipc::capi;
+
+const cudaipc_frame_info* cudaipc_frame_get_info(const cudaipc_frame* frame) {
+  return frame != nullptr ? &frame->info : nullptr;
+}
+
+cudaipc_status cudaipc_frame_used_on(cudaipc_frame* frame, cudaipc_stream stream) {
+  return guarded([&] {
+    usable(frame).work.add(stream);
+    return CUDAIPC_OK;
+  });
+}
+
+cudaipc_status cudaipc_frame_copy(cudaipc_frame* frame, cudaipc_frame** copy) {
+  return guarded([&] {
+    auto& result = result_at(copy);
+    cudaipc_frame& original = usable(frame);
+    result = copy_of(original, original.work.gpu()).release();
+    return CUDAIPC_OK;
+  });
+}
+
+cudaipc_status cudaipc_frame_download(cudaipc_frame* frame, cudaipc_frame** copy) {
+  return guarded([&] {
+    auto& result = result_at(copy);
+    result = copy_of(usable(frame), nullptr).release();
+    return CUDAIPC_OK;
+  });
+}
+
+void cudaipc_frame_release(cudaipc_frame* frame, cudaipc_stream stream) {
+  if (frame == nullptr || frame->stamp.inherited()) return;
+  std::unique_ptr<cudaipc_frame> owned(frame);
+  frame->work.add_at_release(stream);
+  if (frame->loan && !frame->work.on_all_streams()) {
+    frame->loan.release(frame->work.take_fence());
+  } else {
+    PendingWork work = std::move(frame->work);
+    work.keep_alive(std::move(owned));
+  }
+}

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "capi/pending_work.hpp"
+#include "capi/private_memory.hpp"
+#include "cudaipc.h"
+#include "session/frame.hpp"
+
+namespace cudaipc::capi {
+
+// A format, with what is worked out once for all its frames.
+struct Description {
+  explicit Description(std::shared_ptr<const VideoFormat> from);
+
+  // Everything but the addresses and what varies from frame to frame.
+  [[nodiscard]] cudaipc_frame_info info(const Layout& layout, const Gpu* gpu) const;
+
+  std::shared_ptr<const VideoFormat> format;
+  std::string colorimetry;
+};
+
+}  // namespace cudaipc::capi
+
+// The pixels lie in `loan` or in `slot`.
+struct cudaipc_frame {
+  cudaipc::ProcessStamp stamp;
+  cudaipc_frame_info info{};
+  std::shared_ptr<const cudaipc::capi::Description> description;
+  cudaipc::Picture picture;
+  cudaipc::Frame loan;
+  std::shared_ptr<cudaipc::Slot> slot;
+  cudaipc::capi::PendingWork work;
+  std::shared_ptr<cudaipc::capi::PrivateMemory> copies;
+  cudaipc::Bytes own_meta_bytes;  // For a frame that has no loan to keep them.
+  std::vector<cudaipc_meta> metas;
+};
+
+namespace cudaipc::capi {
+
+// Makes the frames of one subscriber, store or publisher. Thread-safe.
+class FrameMaker {
+ public:
+  // Copies the frame and gives it back, if it may not be held.
+  std::unique_ptr<cudaipc_frame> received(Frame loan);
+  // A frame to be written.
+  std::unique_ptr<cudaipc_frame> blank(std::shared_ptr<const Description> description,
+                                       std::shared_ptr<Slot> slot, const Layout& layout);
+
+ private:
+  std::shared_ptr<const Description> describe(const std::shared_ptr<const VideoFormat>& format);
+
+  std::shared_ptr<PrivateMemory> copies_ = std::make_shared<PrivateMemory>();
+  std::mutex mutex_;
+  std::shared_ptr<const Description> last_description_;
+};
+
+}  // namespace cudaipc::capi

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <memory>
+#include <span>
+
+#include "capi/boundary.hpp"
+#include "memory/picture.hpp"
+
+namespace cudaipc::capi {
+
+// The library's kernels, loaded into one context. Launch them within a Gpu::Scope.
+class Kernels {
+ public:
+  // Null, with a warning, if the driver will not load them. The first load compiles, and is slow.
+  static std::shared_ptr<Kernels> load(const std::shared_ptr<Gpu>& gpu, Warnings& warnings);
+
+  explicit Kernels(std::shared_ptr<Gpu> gpu) : gpu_(std::move(gpu)) {}
+  Kernels(const Kernels&) = delete;
+  Kernels& operator=(const Kernels&) = delete;
+  ~Kernels();
+
+  static constexpr uint64_t kMaxFrameBytes = uint64_t{1} << 31;  // Units are counted in 32 bits.
+
+  // Queues a copy of the first plane of each picture, back to back and with no padding.
+  void gather(std::span<const Picture> pictures, uint32_t rows, uint32_t row_bytes, std::byte* to,
+              CUstream stream) const;
+  // Queues a copy of one plane, whatever its strides.
+  void pack(const cudaipc_pixels& from, const cudaipc_plane& to, CUstream stream) const;
+
+ private:
+  std::shared_ptr<Gpu> gpu_;
+  CUmodule module_ = nullptr;
+  CUfunction gather_16_ = nullptr;
+  CUfunction gather_4_ = nullptr;
+  CUfunction gather_1_ = nullptr;
+  CUfunction pack_ = nullptr;
+};
+
+}  // namespace cudaipc::capi

@@ -1,0 +1,98 @@
+#include "capi/pending_work.hpp"
+
+#include <map>
+#include <thread>
+
+#include "base/background.hpp"
+#include "base/process.hpp"
+#include "memory/driver.hpp"
+#include "memory/fence_queue.hpp"
+
+namespace cudaipc::capi {
+namespace {
+
+constexpr std::chrono::microseconds kPollInterval{50};
+
+FenceQueue& fence_queue() {
+  struct Holder {
+    std::shared_ptr<FenceQueue> queue = std::make_shared<FenceQueue>(FenceQueue::Pace::Relaxed);
+  };
+  return *per_process<Holder>().queue;
+}
+
+// Keeps memory until its whole context has caught up. One wait serves all the memory that arrived
+// during the wait before it, so a GPU that is never idle builds up no backlog.
+class ContextWaiter {
+ public:
+  void add(const std::shared_ptr<Gpu>& gpu, std::shared_ptr<void> memory) {
+    const std::lock_guard lock(mutex_);
+    if (waiting_.empty()) run_in_background([this] { wait_and_drop(); });
+    waiting_[gpu].push_back(std::move(memory));
+  }
+
+ private:
+  using Waiting = std::map<std::shared_ptr<Gpu>, std::vector<std::shared_ptr<void>>>;
+
+  void wait_and_drop() {
+    Waiting due;
+    {
+      const std::lock_guard lock(mutex_);
+      due.swap(waiting_);
+    }
+    for (const auto& [gpu, memory] : due) {
+      // A context that has failed runs no more work, so the result does not matter.
+      if (const Gpu::Scope scope(*gpu, std::nothrow); scope) driver().cuCtxSynchronize();
+    }
+  }
+
+  std::mutex mutex_;
+  Waiting waiting_;
+};
+
+}  // namespace
+
+void PendingWork::add(cudaipc_stream stream) {
+  if (!gpu_) return;
+  if (is_real(stream)) fence_.add_stream(gpu_, stream);
+  if (stream == CUDAIPC_ALL_STREAMS) on_all_streams_ = true;
+}
+
+void PendingWork::add_at_release(cudaipc_stream stream) noexcept {
+  try {
+    if (!process_is_exiting()) add(stream);
+  } catch (const std::exception&) {
+    on_all_streams_ = true;
+  }
+}
+
+Fence PendingWork::take_fence() {
+  if (on_all_streams_) {
+    const Gpu::Scope scope(*gpu_);
+    check_cuda(driver().cuCtxSynchronize(), "cuCtxSynchronize");
+    on_all_streams_ = false;
+  }
+  return std::exchange(fence_, {});
+}
+
+void PendingWork::finish() {
+  Fence fence = take_fence();
+  while (!fence.has_passed()) std::this_thread::sleep_for(kPollInterval);
+}
+
+void PendingWork::keep_alive(std::shared_ptr<void> memory) noexcept {
+  try {
+    if (on_all_streams_) {
+      per_process<ContextWaiter>().add(gpu_, memory);
+    } else if (!fence_.empty()) {
+      fence_queue().add(std::move(fence_), [memory](const Error*) {});
+    }
+  } catch (const std::exception&) {
+    abandon(std::move(memory));  // A leak, but never a frame that changes under its reader.
+  }
+}
+
+void collect_finished_work() noexcept {
+  fence_queue().poll();
+}
+
+}  // namespace cudaipc::capi

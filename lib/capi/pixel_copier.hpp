@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "capi/kernels.hpp"
+
+namespace cudaipc::capi {
+
+// Copies planes of the caller's, from anywhere and with any strides, into a publisher's memory.
+class PixelCopier {
+ public:
+  // `gpu` holds that memory, and is null for the host.
+  PixelCopier(std::shared_ptr<Gpu> gpu, Warnings& warnings)
+      : gpu_(std::move(gpu)), warnings_(warnings) {}
+
+  // Copies after the work now queued on `stream`, and has finished on return.
+  void copy(const cudaipc_pixels& from, const cudaipc_plane& to, cudaipc_stream stream);
+
+ private:
+  void copy_from_host(const cudaipc_pixels& from, const cudaipc_plane& to);
+  const std::shared_ptr<Gpu>& gpu_of(int device);
+  const Kernels* kernels();
+
+  std::shared_ptr<Gpu> gpu_;
+  std::shared_ptr<Gpu> other_gpu_;  // The last source that was not on gpu_.
+  Warnings& warnings_;
+  std::optional<std::shared_ptr<Kernels>> kernels_;
+  Bytes downloaded_;
+  Bytes packed_;
+};
+
+}  // namespace cudaipc::capi

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "session/slot_pool.hpp"
+
+namespace cudaipc::capi {
+
+// Recycled memory for the copies made from one source. It follows the size and the GPU that were
+// last asked for. Thread-safe.
+class PrivateMemory {
+ public:
+  // On the host if `gpu` is null.
+  std::shared_ptr<Slot> acquire(const std::shared_ptr<Gpu>& gpu, uint64_t size);
+  // The same, but null where it would have to allocate.
+  std::shared_ptr<Slot> reuse(const std::shared_ptr<Gpu>& gpu, uint64_t size);
+
+ private:
+  struct Pool {
+    std::shared_ptr<SlotPool> slots;
+    CUcontext context = nullptr;
+    uint64_t size = 0;
+  };
+
+  std::shared_ptr<SlotPool> pool_for(const std::shared_ptr<Gpu>& gpu, uint64_t size);
+
+  std::mutex mutex_;
+  Pool host_;
+  Pool device_;
+};
+
+}  // namespace cudaipc::capi

@@ -1,0 +1,283 @@
+#include "session/publisher.hpp"
+
+#include <climits>
+
+#include "capi/boundary.hpp"
+#include "capi/frame.hpp"
+#include "capi/pixel_copier.hpp"
+#include "memory/driver.hpp"
+#include "wire/limits.hpp"
+#include "wire/metas.hpp"
+#include "wire/structure_text.hpp"
+
+using namespace cudaipc;
+using namespace cudaipc::capi;
+
+struct cudaipc_publisher {
+  cudaipc_publisher(PublisherOptions options, std::shared_ptr<const VideoFormat> format,
+                    std::shared_ptr<Warnings> shared_warnings)
+      : warnings(std::move(shared_warnings)),
+        session(std::move(options)),
+        description(std::make_shared<Description>(std::move(format))),
+        layout(session.layout_for(*description->format)),
+        info(description->info(layout, session.gpu().get())),
+        copier(session.gpu(), *warnings) {}
+
+  ProcessStamp stamp;
+  std::shared_ptr<Warnings> warnings;  // The session may warn after it has closed.
+  Publisher session;
+  std::shared_ptr<const Description> description;
+  Layout layout;
+  cudaipc_frame_info info;
+  FrameMaker frames;
+
+  Turnstile publishing;  // Guards the rest.
+  PixelCopier copier;
+  unsigned awaited_clients = 0;
+};
+
+namespace {
+
+bool is_word(std::string_view text, std::string_view punctuation) {
+  return !text.empty() && text.size() <= limits::kTextBytes &&
+         std::ranges::all_of(text, [&](char c) {
+           return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
+                  punctuation.find(c) != std::string_view::npos;
+         });
+}
+
+VideoFormat video_format(const cudaipc_publisher_options& given) {
+  require(given.format != nullptr, "A publisher needs a format, a width and a height");
+  require(given.framerate_numerator <= INT_MAX && given.framerate_denominator <= INT_MAX &&
+              given.framerate_denominator != 0,
+          "The framerate must be a fraction of two numbers below 2^31");
+  std::string fields = "framerate=(fraction)" + std::to_string(given.framerate_numerator) + "/" +
+                       std::to_string(given.framerate_denominator);
+  if (given.colorimetry != nullptr) {
+    require(is_word(given.colorimetry, "-:"),
+            "colorimetry must be as GStreamer writes it, such as bt709, sRGB or 2:4:5:1");
+    fields += std::string(", colorimetry=(string)") + given.colorimetry;
+  }
+  return VideoFormat::make(given.format, given.width, given.height, fields);
+}
+
+void choose_memory(const cudaipc_publisher_options& given, PublisherOptions& options,
+                   Warnings& warnings) {
+  require(static_cast<unsigned>(given.ipc_mode) <= CUDAIPC_IPC_MODE_HOST,
+          "ipc_mode must be auto, mmap, legacy or host");
+  require(given.cuda_device_id >= -1, "cuda_device_id must be a GPU's ordinal, or -1");
+  if (given.ipc_mode == CUDAIPC_IPC_MODE_HOST) return;
+  std::optional<Transport> wanted;
+  if (given.ipc_mode != CUDAIPC_IPC_MODE_AUTO) wanted = static_cast<Transport>(given.ipc_mode);
+  const bool names_gpu = given.cuda_context != nullptr || given.cuda_device_id >= 0;
+  if (names_gpu || why_no_gpu().empty()) {
+    options.gpu = choose_gpu(given.cuda_context, given.cuda_device_id, 0);
+  }
+  TransportChoice choice = choose_transport(wanted, options.gpu);
+  options.transport = choice.transport;
+  if (!choice.fallback.empty()) warnings.add(std::move(choice.fallback));
+}
+
+Bytes meta_bytes(const cudaipc_publish_options& given) {
+  require(given.metas != nullptr || given.meta_count == 0, "The list of metas is NULL");
+  Bytes bytes;
+  for (const cudaipc_meta& meta : std::span(given.metas, given.meta_count)) {
+    require(meta.name != nullptr && is_word(meta.name, "_-+"),
+            "A meta's name must consist of letters, digits, '_', '-' and '+'");
+    require(meta.text != nullptr && std::string_view(meta.text).starts_with(meta.name),
+            "A meta's text must be a structure of the meta's name: \"Name, key=(int)1;\"");
+    require(is_safe_to_parse(meta.text), "A meta nests too deeply: flatten it");
+    const size_t size = bytes.size() + std::strlen(meta.text);
+    if (size <= limits::kMetaBytes) append_structure_meta(bytes, meta.name, meta.text);
+    if (std::max(size, bytes.size()) > limits::kMetaBytes) {
+      throw Error(Errc::InvalidArgument, "A frame's metas may take " +
+                                             byte_count_text(limits::kMetaBytes) +
+                                             " at most: send large data as frames of its own");
+    }
+  }
+  return bytes;
+}
+
+OutgoingFrame outgoing(const cudaipc_publisher& self, const cudaipc_publish_options* options) {
+  const auto given = with_defaults(CUDAIPC_PUBLISH_OPTIONS_INIT, options);
+  OutgoingFrame frame;
+  frame.layout = self.layout;
+  frame.info.clock_time = given.clock_time;
+  frame.info.pts = given.pts;
+  frame.info.dts = given.dts;
+  frame.info.duration = given.duration;
+  frame.info.offset = given.offset;
+  frame.info.flags = given.flags;
+  frame.info.metas = meta_bytes(given);
+  return frame;
+}
+
+cudaipc_status wait_for_consumers(cudaipc_publisher& self, const Turnstile::Turn& turn,
+                                  Deadline deadline) {
+  if (!turn) return report(CUDAIPC_TIMED_OUT, "Another thread is still publishing");
+  if (self.awaited_clients != 0 &&
+      self.session.wait_for_clients(self.awaited_clients, deadline) != Wait::Done) {
+    return report(CUDAIPC_TIMED_OUT, "Fewer consumers than wait_for_clients have joined");
+  }
+  self.awaited_clients = 0;
+  if (self.session.wait_for_room(deadline) != Wait::Done) {
+    return report(CUDAIPC_TIMED_OUT, "A lossless consumer has no room for another frame yet");
+  }
+  return CUDAIPC_OK;
+}
+
+cudaipc_status report_full_budget() {
+  return report(CUDAIPC_TIMED_OUT, "The memory budget is full until a frame is released");
+}
+
+}  // namespace
+
+cudaipc_status cudaipc_publisher_open(const char* address, const cudaipc_publisher_options* options,
+                                      cudaipc_publisher** publisher) {
+  return guarded([&] {
+    auto& result = result_at(publisher);
+    require(address != nullptr, "The address is NULL");
+    const auto given = with_defaults(CUDAIPC_PUBLISHER_OPTIONS_INIT, options);
+    auto format = std::make_shared<const VideoFormat>(video_format(given));
+    require(given.perms <= 0777, "perms must be a file mode, such as octal 660");
+    require(given.wait_for_clients <= given.max_clients,
+            "wait_for_clients could never be met: raise max_clients");
+    require(given.max_stall_ms >= -1, "max_stall_ms must be a time, or -1 for ever");
+    require(given.history >= -1, "history must be a number of frames, or -1 for all");
+
+    auto warnings = std::make_shared<Warnings>();
+    PublisherOptions session;
+    session.address = address;
+    session.perms = given.perms;
+    session.max_clients = given.max_clients;
+    session.max_stall_ms = given.max_stall_ms;
+    session.history = given.history;
+    session.memory_budget = given.memory_budget;
+    session.on_warning = [warnings](const std::string& text) { warnings->add(text); };
+    choose_memory(given, session, *warnings);
+
+    auto self = std::make_unique<cudaipc_publisher>(std::move(session), format, warnings);
+    self->awaited_clients = given.wait_for_clients;
+    try {
+      self->session.set_format(*format);
+      if (given.expected_frames != 0) self->session.expect_frames(given.expected_frames);
+    } catch (const Error& error) {
+      self->session.close(error.what());
+      throw;
+    }
+    result = self.release();
+    return CUDAIPC_OK;
+  });
+}
+
+const cudaipc_frame_info* cudaipc_publisher_get_info(const cudaipc_publisher* publisher) {
+  return publisher != nullptr ? &publisher->info : nullptr;
+}
+
+cudaipc_status cudaipc_publisher_acquire(cudaipc_publisher* publisher, int64_t timeout_ms,
+                                         cudaipc_frame** frame) {
+  return guarded([&] {
+    auto& result = result_at(frame);
+    auto& self = usable(publisher);
+    auto slot = self.session.acquire(self.layout.size, deadline_of(timeout_ms));
+    if (!slot) return report_full_budget();
+    result = self.frames.blank(self.description, std::move(slot), self.layout).release();
+    return CUDAIPC_OK;
+  });
+}
+
+cudaipc_status cudaipc_publisher_publish(cudaipc_publisher* publisher, cudaipc_frame* frame,
+                                         const cudaipc_publish_options* options,
+                                         cudaipc_stream stream, int64_t timeout_ms) {
+  return guarded([&] {
+    auto& self = usable(publisher);
+    require(usable(frame).slot && self.session.owns(*frame->slot),
+            "The frame was not acquired from this publisher: publish a copy of it");
+    require(frame->info.writable != 0, "The frame has been published already: acquire another");
+    OutgoingFrame next = outgoing(self, options);
+    const Deadline deadline = deadline_of(timeout_ms);
+    const Turnstile::Turn turn(self.publishing, deadline);
+    if (const auto status = wait_for_consumers(self, turn, deadline)) return status;
+
+    frame->work.add(stream);
+    next.written = frame->work.take_fence();
+    next.slot = frame->slot;
+    frame->info.writable = 0;
+    frame->info.index = self.session.publish(std::move(next));
+    return CUDAIPC_OK;
+  });
+}
+
+cudaipc_status cudaipc_publisher_publish_copy(cudaipc_publisher* publisher,
+                                              const cudaipc_pixels* planes, size_t plane_count,
+                                              const cudaipc_publish_options* options,
+                                              cudaipc_stream stream, int64_t timeout_ms) {
+  return guarded([&] {
+    auto& self = usable(publisher);
+    require(planes != nullptr && plane_count == self.info.plane_count,
+            "Give as many planes as the publisher's format has");
+    for (const cudaipc_pixels& plane : std::span(planes, plane_count)) {
+      require(plane.data != nullptr && plane.device >= CUDAIPC_HOST,
+              "Each plane needs an address, and a GPU's ordinal or CUDAIPC_HOST");
+    }
+    OutgoingFrame next = outgoing(self, options);
+    const Deadline deadline = deadline_of(timeout_ms);
+    const Turnstile::Turn turn(self.publishing, deadline);
+    if (const auto status = wait_for_consumers(self, turn, deadline)) return status;
+
+    next.slot = self.session.acquire(self.layout.size, deadline);
+    if (!next.slot) return report_full_budget();
+    for (unsigned index = 0; index < plane_count; ++index) {
+      cudaipc_plane to = self.info.planes[index];
+      to.data = next.slot->data() + self.layout.offset.at(index);
+      self.copier.copy(planes[index], to, stream);
+    }
+    next.copied = true;
+    self.session.publish(std::move(next));
+    return CUDAIPC_OK;
+  });
+}
+
+cudaipc_status cudaipc_publisher_finish(cudaipc_publisher* publisher, int64_t timeout_ms) {
+  return guarded([&] {
+    auto& self = usable(publisher);
+    const Deadline deadline = deadline_of(timeout_ms);
+    if (const Turnstile::Turn turn(self.publishing, deadline); turn) {
+      self.session.finish();
+      if (self.session.wait_until_delivered(deadline) == Wait::Done) return CUDAIPC_OK;
+    }
+    return report(CUDAIPC_TIMED_OUT, "A lossless consumer has not taken every frame yet");
+  });
+}
+
+cudaipc_status cudaipc_publisher_get_stats(cudaipc_publisher* publisher,
+                                           cudaipc_publisher_stats* stats) {
+  return guarded([&] {
+    const PublisherStats now = usable(publisher).session.stats();
+    write_stats({.struct_size = 0,
+                 .ipc_mode = static_cast<cudaipc_ipc_mode>(now.transport),
+                 .num_clients = publisher->session.clients(),
+                 .published = now.published,
+                 .sent = now.sent,
+                 .dropped = now.dropped,
+                 .copied = now.copied,
+                 .evicted = now.evicted,
+                 .history = now.history,
+                 .regions = now.regions,
+                 .bytes = now.bytes},
+                stats);
+    return CUDAIPC_OK;
+  });
+}
+
+const char* cudaipc_publisher_take_warning(cudaipc_publisher* publisher) {
+  if (publisher == nullptr || publisher->stamp.inherited()) return nullptr;
+  return publisher->warnings->take();
+}
+
+void cudaipc_publisher_close(cudaipc_publisher* publisher, const char* failure) {
+  if (publisher == nullptr || publisher->stamp.inherited()) return;
+  if (failure != nullptr) publisher->session.close(*failure != '\0' ? failure : "no reason given");
+  publisher->session.close();
+  delete publisher;
+}

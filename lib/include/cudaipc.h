@@ -1,0 +1,412 @@
+/* libcudaipc: video frames shared between processes, where they lie, on the GPU or on the host.
+ *
+ * Throughout:
+ * - A function that can fail returns a cudaipc_status, and cudaipc_last_error() then tells why.
+ * - `timeout_ms` is 0 for no wait, and negative for no limit.
+ * - Options carry the names and meanings of the GStreamer elements' properties. Start each struct
+ *   from its _INIT value, whose `struct_size` lets later versions add fields. NULL means defaults.
+ * - Structs that the library returns by pointer may gain fields at their end.
+ * - Any thread may use a subscriber, publisher, store or batch reader, but none while another
+ *   closes it. A frame or a batch is for one thread at a time, and outlives its source.
+ * - After fork(), the child's calls on inherited objects return CUDAIPC_ERROR_FORKED, and closing
+ *   or releasing them does nothing.
+ */
+#ifndef CUDAIPC_H
+#define CUDAIPC_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+/* Basics */
+
+typedef enum cudaipc_status {
+  CUDAIPC_OK = 0,
+  CUDAIPC_TIMED_OUT = 1,     /* Nothing is lost: call again. */
+  CUDAIPC_END_OF_STREAM = 2, /* The producer ended the stream on purpose. */
+  CUDAIPC_ERROR_INVALID_ARGUMENT = 3,
+  CUDAIPC_ERROR_ADDRESS = 4, /* Too long, no such folder, or not a socket. */
+  CUDAIPC_ERROR_ADDRESS_IN_USE = 5,
+  CUDAIPC_ERROR_PERMISSION = 6,
+  CUDAIPC_ERROR_NO_PRODUCER = 7, /* Nobody listened within the connection timeout. */
+  CUDAIPC_ERROR_REFUSED = 8,
+  CUDAIPC_ERROR_PRODUCER_LOST = 9, /* It crashed, was killed or failed. */
+  CUDAIPC_ERROR_EVICTED = 10,      /* This lossless consumer blocked for max_stall_ms. */
+  CUDAIPC_ERROR_PROTOCOL = 11,
+  CUDAIPC_ERROR_UNAVAILABLE = 12, /* No driver, no such GPU, or a mode that cannot work here. */
+  CUDAIPC_ERROR_DRIVER = 13,
+  CUDAIPC_ERROR_OUT_OF_MEMORY = 14, /* The GPU, the host or the memory budget is full. */
+  CUDAIPC_ERROR_NO_SUCH_FRAME = 15,
+  CUDAIPC_ERROR_CLOSED = 16,
+  CUDAIPC_ERROR_FORKED = 17,
+  CUDAIPC_ERROR_SYSTEM = 18
+} cudaipc_status;
+
+/* The library's version, such as "1.0.0". */
+const char* cudaipc_version(void);
+
+/* The cause and remedy of this thread's last status other than CUDAIPC_OK. Valid until the next. */
+const char* cudaipc_last_error(void);
+
+/* The same type as CUstream and cudaStream_t. NULL is CUDA's default stream. Frames in host memory
+ * ignore streams. */
+typedef struct CUstream_st* cudaipc_stream;
+/* The same type as CUcontext. */
+typedef struct CUctx_st* cudaipc_context;
+
+/* No GPU work is pending. */
+#define CUDAIPC_NO_STREAM ((cudaipc_stream)(intptr_t)-1)
+/* Work may be pending on any stream of the context. Safe, and slower than naming the stream. */
+#define CUDAIPC_ALL_STREAMS ((cudaipc_stream)(intptr_t)-2)
+
+#define CUDAIPC_HOST (-1)       /* In place of a GPU's ordinal: host memory. */
+#define CUDAIPC_NONE UINT64_MAX /* In place of a time or an offset. */
+#define CUDAIPC_MAX_PLANES 4
+
+typedef enum cudaipc_ipc_mode {
+  CUDAIPC_IPC_MODE_LEGACY = 0,
+  CUDAIPC_IPC_MODE_MMAP = 1,
+  CUDAIPC_IPC_MODE_AUTO = 2,
+  CUDAIPC_IPC_MODE_HOST = 3
+} cudaipc_ipc_mode;
+
+/* Frames */
+
+typedef struct cudaipc_frame cudaipc_frame;
+
+/* `rows` rows of `columns` cells of `channels` unsigned samples. */
+typedef struct cudaipc_plane {
+  void* data; /* A device address, unless the frame's device is CUDAIPC_HOST. */
+  uint32_t rows;
+  uint32_t columns;
+  uint32_t channels;
+  uint32_t sample_bytes;
+  size_t stride; /* Bytes from one row to the next. */
+} cudaipc_plane;
+
+/* A GstMeta. */
+typedef struct cudaipc_meta {
+  const char* name;
+  const char* text; /* A GstStructure, "Name, key=(int)1;", or NULL if the meta is binary. */
+  const void* data; /* What GStreamer serialised. Unused when publishing, as is `size`. */
+  size_t size;
+} cudaipc_meta;
+
+/* Times are nanoseconds. */
+typedef struct cudaipc_frame_info {
+  uint64_t index;      /* Counts the producer's frames from 0, so a gap shows a loss. */
+  uint64_t clock_time; /* When the frame is due, on CLOCK_MONOTONIC. */
+  uint64_t pts;
+  uint64_t dts;
+  uint64_t duration;
+  uint64_t offset;
+  uint32_t flags; /* GstBufferFlags and GstVideoBufferFlags. */
+  int discont;    /* It is a producer's first for this subscriber, or frames were lost before it. */
+  int copied;     /* The pixels lie in this process's own memory. */
+  int writable;   /* Writing to any other frame crashes the process, or ruins its CUDA context. */
+  int device;     /* The GPU's ordinal, or CUDAIPC_HOST. */
+  cudaipc_context context; /* NULL for host memory. */
+  const char* format;      /* GStreamer's name for it, such as "NV12". */
+  const char* colorimetry; /* Such as "bt709"; empty if the producer stated none. */
+  const char* caps;
+  uint32_t width;
+  uint32_t height;
+  uint32_t plane_count;
+  cudaipc_plane planes[CUDAIPC_MAX_PLANES];
+  const cudaipc_meta* metas;
+  size_t meta_count;
+} cudaipc_frame_info;
+
+/* Valid until the frame is released. A received frame's pixels are complete: any stream may read
+ * them at once. */
+const cudaipc_frame_info* cudaipc_frame_get_info(const cudaipc_frame* frame);
+
+/* Tells that the work now queued on `stream` uses the frame, for a frame that is used on more
+ * streams than the one named when it is released or published. */
+cudaipc_status cudaipc_frame_used_on(cudaipc_frame* frame, cudaipc_stream stream);
+
+/* Makes a writable copy with no padding, on the frame's own device or on the host. It is complete
+ * on return. If `frame` is writable, the work that cudaipc_frame_used_on() named finishes first. */
+cudaipc_status cudaipc_frame_copy(cudaipc_frame* frame, cudaipc_frame** copy);
+cudaipc_status cudaipc_frame_download(cudaipc_frame* frame, cudaipc_frame** copy);
+
+/* Frees the handle, and lets the memory be reused once the work now queued on `stream` has
+ * finished. Never blocks. Every frame is released once, however it was obtained. NULL is ignored.
+ */
+void cudaipc_frame_release(cudaipc_frame* frame, cudaipc_stream stream);
+
+/* Subscribing */
+
+typedef struct cudaipc_subscriber cudaipc_subscriber;
+
+typedef enum cudaipc_delivery {
+  CUDAIPC_DELIVERY_LATEST = 0,  /* Never slows the producer; old frames are dropped. */
+  CUDAIPC_DELIVERY_LOSSLESS = 1 /* Every frame; the producer waits. */
+} cudaipc_delivery;
+
+typedef enum cudaipc_reconnect {
+  CUDAIPC_RECONNECT_NEVER = 0,
+  CUDAIPC_RECONNECT_ON_ERROR = 1, /* Survives a crash, and ends with the stream. */
+  CUDAIPC_RECONNECT_ALWAYS = 2
+} cudaipc_reconnect;
+
+typedef struct cudaipc_subscriber_options {
+  size_t struct_size;
+  cudaipc_delivery delivery;
+  cudaipc_reconnect reconnect;
+  uint32_t buffer_size;          /* Frames that may wait; 0 = 1 for latest, 3 for lossless. */
+  uint32_t max_held;             /* Frames held beyond this many are copies. */
+  double max_rate;               /* Frames a second; 0 = all. */
+  int64_t connection_timeout_ms; /* Negative = no limit, as always with `reconnect`. */
+  int busy_poll;                 /* Spend a core to avoid the wake-up delay. */
+  int cuda_device_id;            /* The GPU to use frames on; -1 = the producer's. */
+  cudaipc_context cuda_context; /* NULL = that GPU's primary context. It must outlive all frames. */
+} cudaipc_subscriber_options;
+
+/* clang-format off */
+#define CUDAIPC_SUBSCRIBER_OPTIONS_INIT                                                     \
+  {sizeof(cudaipc_subscriber_options), CUDAIPC_DELIVERY_LATEST, CUDAIPC_RECONNECT_NEVER, 0, \
+   8, 0.0, 5000, 0, -1, NULL}
+/* clang-format on */
+
+typedef struct cudaipc_subscriber_stats {
+  size_t struct_size;        /* Set it to sizeof(cudaipc_subscriber_stats). */
+  cudaipc_ipc_mode ipc_mode; /* CUDAIPC_IPC_MODE_AUTO until there has been a producer. */
+  int connected;
+  uint64_t received;
+  uint64_t dropped;
+  uint64_t skipped; /* By max_rate. */
+  uint64_t copied;  /* Because of max_held. */
+  uint64_t held;
+  uint64_t imports;
+  uint64_t reconnects;
+  uint64_t regions;
+  uint64_t bytes; /* In the regions that are mapped now. */
+} cudaipc_subscriber_stats;
+
+/* Never blocks: it connects in the background. `address` is a socket's path, or "@name". */
+cudaipc_status cudaipc_subscriber_open(const char* address,
+                                       const cudaipc_subscriber_options* options,
+                                       cudaipc_subscriber** subscriber);
+
+/* Takes the next frame. Once the stream has ended or failed, every call returns that status. */
+cudaipc_status cudaipc_subscriber_get(cudaipc_subscriber* subscriber, int64_t timeout_ms,
+                                      cudaipc_frame** frame);
+
+/* An fd to poll, which is readable when cudaipc_subscriber_get() may return at once; now and then
+ * that still times out. It lasts as long as the subscriber. Do not read or close it. */
+cudaipc_status cudaipc_subscriber_get_fd(cudaipc_subscriber* subscriber, int* fd);
+
+cudaipc_status cudaipc_subscriber_get_stats(cudaipc_subscriber* subscriber,
+                                            cudaipc_subscriber_stats* stats);
+
+/* The oldest warning not yet taken, such as a lost producer that `reconnect` will replace, or
+ * NULL. The text is valid until this thread takes another. */
+const char* cudaipc_subscriber_take_warning(cudaipc_subscriber* subscriber);
+
+void cudaipc_subscriber_close(cudaipc_subscriber* subscriber);
+
+/* Publishing */
+
+typedef struct cudaipc_publisher cudaipc_publisher;
+
+typedef struct cudaipc_publisher_options {
+  size_t struct_size;
+  const char* format; /* Required, as are `width` and `height`. */
+  uint32_t width;
+  uint32_t height;
+  uint32_t framerate_numerator; /* 0 = unknown or variable. */
+  uint32_t framerate_denominator;
+  const char* colorimetry; /* NULL = not stated. */
+  cudaipc_ipc_mode ipc_mode;
+  uint32_t wait_for_clients; /* The first frame waits for this many consumers. */
+  uint32_t max_clients;
+  uint32_t perms;
+  int64_t max_stall_ms;         /* How long a lossless consumer may block a frame; -1 = for ever. */
+  int64_t history;              /* Frames kept for stores; -1 = all, which needs a budget. */
+  uint64_t memory_budget;       /* Bytes; 0 = no limit. */
+  uint64_t expected_frames;     /* If known, a history that cannot fit the budget fails at once. */
+  int cuda_device_id;           /* -1 = the first GPU. */
+  cudaipc_context cuda_context; /* NULL = that GPU's primary context. It must outlive all frames. */
+} cudaipc_publisher_options;
+
+/* clang-format off */
+#define CUDAIPC_PUBLISHER_OPTIONS_INIT                                                       \
+  {sizeof(cudaipc_publisher_options), NULL, 0, 0, 0, 1, NULL, CUDAIPC_IPC_MODE_AUTO, 0, 256, \
+   0600, 5000, 0, 0, 0, -1, NULL}
+/* clang-format on */
+
+/* What is published beside the pixels. The fields are those of cudaipc_frame_info. */
+typedef struct cudaipc_publish_options {
+  size_t struct_size;
+  uint64_t clock_time; /* CUDAIPC_NONE = now. */
+  uint64_t pts;
+  uint64_t dts;
+  uint64_t duration;
+  uint64_t offset;
+  uint32_t flags;
+  const cudaipc_meta* metas;
+  size_t meta_count;
+} cudaipc_publish_options;
+
+/* clang-format off */
+#define CUDAIPC_PUBLISH_OPTIONS_INIT                                                        \
+  {sizeof(cudaipc_publish_options), CUDAIPC_NONE, CUDAIPC_NONE, CUDAIPC_NONE, CUDAIPC_NONE, \
+   CUDAIPC_NONE, 0, NULL, 0}
+/* clang-format on */
+
+/* One plane in the caller's memory. It has the shape that the publisher's format gives it. */
+typedef struct cudaipc_pixels {
+  const void* data;
+  int device; /* The GPU's ordinal, or CUDAIPC_HOST. */
+  /* In bytes, and of any sign. For packed RGB they are the pitch, 3 and 1. */
+  int64_t row_stride;
+  int64_t column_stride;
+  int64_t channel_stride;
+} cudaipc_pixels;
+
+typedef struct cudaipc_publisher_stats {
+  size_t struct_size;        /* Set it to sizeof(cudaipc_publisher_stats). */
+  cudaipc_ipc_mode ipc_mode; /* The one in use. */
+  uint32_t num_clients;
+  uint64_t published;
+  uint64_t sent; /* This and `dropped` add up all consumers, past ones too. */
+  uint64_t dropped;
+  uint64_t copied;
+  uint64_t evicted;
+  uint64_t history;
+  uint64_t regions;
+  uint64_t bytes;
+} cudaipc_publisher_stats;
+
+/* Listens at once. */
+cudaipc_status cudaipc_publisher_open(const char* address, const cudaipc_publisher_options* options,
+                                      cudaipc_publisher** publisher);
+
+/* Describes the frames that it takes. Each plane's `data` is NULL. */
+const cudaipc_frame_info* cudaipc_publisher_get_info(const cudaipc_publisher* publisher);
+
+/* Gives a writable frame of shared memory, with undefined pixels. It waits only while the memory
+ * budget is full. */
+cudaipc_status cudaipc_publisher_acquire(cudaipc_publisher* publisher, int64_t timeout_ms,
+                                         cudaipc_frame** frame);
+
+/* Sends a frame from cudaipc_publisher_acquire(), with no copy, once the work now queued on
+ * `stream` has written it. It waits for `wait_for_clients` and for lossless consumers, but for the
+ * GPU only with CUDAIPC_ALL_STREAMS. Afterwards, never write to the frame again, and release it. */
+cudaipc_status cudaipc_publisher_publish(cudaipc_publisher* publisher, cudaipc_frame* frame,
+                                         const cudaipc_publish_options* options,
+                                         cudaipc_stream stream, int64_t timeout_ms);
+
+/* Sends a copy of `planes`, taken after the work now queued on `stream`, which belongs to their
+ * GPU. On return the caller may overwrite or free them. */
+cudaipc_status cudaipc_publisher_publish_copy(cudaipc_publisher* publisher,
+                                              const cudaipc_pixels* planes, size_t plane_count,
+                                              const cudaipc_publish_options* options,
+                                              cudaipc_stream stream, int64_t timeout_ms);
+
+/* Ends the stream, and waits until the process could exit without harm to a lossless consumer.
+ * The history is served until the publisher is closed. */
+cudaipc_status cudaipc_publisher_finish(cudaipc_publisher* publisher, int64_t timeout_ms);
+
+cudaipc_status cudaipc_publisher_get_stats(cudaipc_publisher* publisher,
+                                           cudaipc_publisher_stats* stats);
+
+/* Like cudaipc_subscriber_take_warning(): a fallback to another mode, an eviction. */
+const char* cudaipc_publisher_take_warning(cudaipc_publisher* publisher);
+
+/* Frees the address, without waiting for consumers. They see the end of the stream if `failure` is
+ * NULL, and otherwise CUDAIPC_ERROR_PRODUCER_LOST with that text. */
+void cudaipc_publisher_close(cudaipc_publisher* publisher, const char* failure);
+
+/* Reading a producer's history by index */
+
+typedef struct cudaipc_store cudaipc_store;
+
+/* The fields are those of cudaipc_subscriber_options. */
+typedef struct cudaipc_store_options {
+  size_t struct_size;
+  int64_t connection_timeout_ms;
+  uint32_t max_held; /* Unused where the producer keeps every frame, and by a batch reader. */
+  int cuda_device_id;
+  cudaipc_context cuda_context;
+} cudaipc_store_options;
+
+#define CUDAIPC_STORE_OPTIONS_INIT {sizeof(cudaipc_store_options), 5000, 8, -1, NULL}
+
+/* Never blocks: it connects in the background. */
+cudaipc_status cudaipc_store_open(const char* address, const cudaipc_store_options* options,
+                                  cudaipc_store** store);
+
+/* Waits for the end of the stream, and gives its number of frames. */
+cudaipc_status cudaipc_store_get_length(cudaipc_store* store, int64_t timeout_ms, uint64_t* length);
+
+/* Waits for a frame. One that was evicted or lies past the end is CUDAIPC_ERROR_NO_SUCH_FRAME. */
+cudaipc_status cudaipc_store_get(cudaipc_store* store, uint64_t index, int64_t timeout_ms,
+                                 cudaipc_frame** frame);
+
+void cudaipc_store_close(cudaipc_store* store);
+
+/* Gathering frames of several histories into one array */
+
+typedef struct cudaipc_batch_reader cudaipc_batch_reader;
+typedef struct cudaipc_batch cudaipc_batch;
+
+#define CUDAIPC_MAX_BATCH_FRAMES 1024 /* From each stream. */
+
+/* An array of [streams][frames][rows][columns][channels] samples, with no padding. */
+typedef struct cudaipc_batch_info {
+  uint32_t streams;
+  uint32_t frames;
+  uint32_t rows;
+  uint32_t columns;
+  uint32_t channels;
+  uint32_t sample_bytes;
+  int device;
+  cudaipc_context context;
+  const char* format;
+} cudaipc_batch_info;
+
+/* Never blocks. The streams must have one size, and one format with a single plane. */
+cudaipc_status cudaipc_batch_reader_open(const char* const* addresses, size_t address_count,
+                                         const cudaipc_store_options* options,
+                                         cudaipc_batch_reader** reader);
+
+/* Starts to gather a batch, and returns at once. `indices` holds `frames` indices for the first
+ * stream, then as many for the second, and so on. */
+cudaipc_status cudaipc_batch_reader_submit(cudaipc_batch_reader* reader, const uint64_t* indices,
+                                           size_t frames);
+
+/* Takes the oldest batch that was submitted. An error names its stream and ends only that batch;
+ * after a time-out the batch is still to come. */
+cudaipc_status cudaipc_batch_reader_get(cudaipc_batch_reader* reader, int64_t timeout_ms,
+                                        cudaipc_batch** batch);
+
+/* Like cudaipc_subscriber_take_warning(): a fallback to slower copies. */
+const char* cudaipc_batch_reader_take_warning(cudaipc_batch_reader* reader);
+
+void cudaipc_batch_reader_close(cudaipc_batch_reader* reader);
+
+const cudaipc_batch_info* cudaipc_batch_get_info(const cudaipc_batch* batch);
+
+/* Gives the array, which is the caller's to read and write. The GPU may still be filling it: work
+ * queued on `stream` from now on waits for that. With CUDAIPC_NO_STREAM or CUDAIPC_ALL_STREAMS,
+ * this call waits instead. */
+cudaipc_status cudaipc_batch_get_data(cudaipc_batch* batch, cudaipc_stream stream, void** data);
+
+/* As for a frame. */
+cudaipc_status cudaipc_batch_used_on(cudaipc_batch* batch, cudaipc_stream stream);
+void cudaipc_batch_release(cudaipc_batch* batch, cudaipc_stream stream);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* CUDAIPC_H */

@@ -1,0 +1,205 @@
+// Owners and exceptions for the C API, for C++17 and later. cudaipc.h documents each call.
+#pragma once
+
+#include <chrono>
+#include <exception>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "cudaipc.h"
+
+namespace cudaipc {
+// Keeps these symbols apart from those of the library's own classes.
+inline namespace v1 {
+
+using Timeout = std::chrono::milliseconds;
+inline constexpr Timeout kNoTimeout{-1};
+
+// Any status but CUDAIPC_OK, a time-out included.
+class Error : public std::runtime_error {
+ public:
+  explicit Error(cudaipc_status status)
+      : std::runtime_error(cudaipc_last_error()), status_(status) {}
+  [[nodiscard]] cudaipc_status status() const noexcept { return status_; }
+
+ private:
+  cudaipc_status status_;
+};
+
+namespace detail {
+
+inline void check(cudaipc_status status) {
+  if (status != CUDAIPC_OK) throw Error(status);
+}
+
+// Calls a function whose last parameter receives its result.
+template <typename Result, typename Function, typename... Arguments>
+Result call(Function function, Arguments... arguments) {
+  Result result{};
+  check(function(arguments..., &result));
+  return result;
+}
+
+template <typename Stats, typename Function, typename Handle>
+Stats stats(Function function, Handle* handle) {
+  Stats result{};
+  result.struct_size = sizeof result;
+  check(function(handle, &result));
+  return result;
+}
+
+struct Closer {
+  void operator()(cudaipc_frame* frame) const { cudaipc_frame_release(frame, CUDAIPC_NO_STREAM); }
+  void operator()(cudaipc_batch* batch) const { cudaipc_batch_release(batch, CUDAIPC_NO_STREAM); }
+  void operator()(cudaipc_subscriber* subscriber) const { cudaipc_subscriber_close(subscriber); }
+  void operator()(cudaipc_store* store) const { cudaipc_store_close(store); }
+  void operator()(cudaipc_batch_reader* reader) const { cudaipc_batch_reader_close(reader); }
+  void operator()(cudaipc_publisher* publisher) const {
+    const bool unwinding = std::uncaught_exceptions() > exceptions_at_start;
+    cudaipc_publisher_close(publisher, unwinding ? "it threw an exception" : nullptr);
+  }
+
+  int exceptions_at_start = std::uncaught_exceptions();
+};
+
+template <typename Handle>
+class Owner {
+ public:
+  explicit Owner(Handle* handle) noexcept : handle_(handle) {}
+  [[nodiscard]] Handle* handle() const noexcept { return handle_.get(); }
+
+ protected:
+  std::unique_ptr<Handle, Closer> handle_;
+};
+
+}  // namespace detail
+
+// The destructor knows of no GPU work: after queueing any, call used_on() or release().
+class Frame : public detail::Owner<cudaipc_frame> {
+ public:
+  using Owner::Owner;
+
+  [[nodiscard]] const cudaipc_frame_info& info() const { return *cudaipc_frame_get_info(handle()); }
+  [[nodiscard]] Frame copy() {
+    return Frame(detail::call<cudaipc_frame*>(cudaipc_frame_copy, handle()));
+  }
+  [[nodiscard]] Frame download() {
+    return Frame(detail::call<cudaipc_frame*>(cudaipc_frame_download, handle()));
+  }
+  void used_on(cudaipc_stream stream) { detail::check(cudaipc_frame_used_on(handle(), stream)); }
+  void release(cudaipc_stream stream) noexcept { cudaipc_frame_release(handle_.release(), stream); }
+};
+
+class Subscriber : public detail::Owner<cudaipc_subscriber> {
+ public:
+  explicit Subscriber(const std::string& address,
+                      const cudaipc_subscriber_options& options = CUDAIPC_SUBSCRIBER_OPTIONS_INIT)
+      : Owner(detail::call<cudaipc_subscriber*>(cudaipc_subscriber_open, address.c_str(),
+                                                &options)) {}
+
+  // Nothing at the end of the stream.
+  std::optional<Frame> get(Timeout timeout = kNoTimeout) {
+    cudaipc_frame* frame = nullptr;
+    const cudaipc_status status = cudaipc_subscriber_get(handle(), timeout.count(), &frame);
+    if (status == CUDAIPC_END_OF_STREAM) return std::nullopt;
+    detail::check(status);
+    return Frame(frame);
+  }
+  [[nodiscard]] int fd() { return detail::call<int>(cudaipc_subscriber_get_fd, handle()); }
+  [[nodiscard]] cudaipc_subscriber_stats stats() const {
+    return detail::stats<cudaipc_subscriber_stats>(cudaipc_subscriber_get_stats, handle());
+  }
+};
+
+// If an exception destroys it, consumers see a failure instead of the end of the stream.
+class Publisher : public detail::Owner<cudaipc_publisher> {
+ public:
+  Publisher(const std::string& address, const cudaipc_publisher_options& options)
+      : Owner(detail::call<cudaipc_publisher*>(cudaipc_publisher_open, address.c_str(), &options)) {
+  }
+
+  [[nodiscard]] const cudaipc_frame_info& info() const {
+    return *cudaipc_publisher_get_info(handle());
+  }
+  [[nodiscard]] Frame acquire(Timeout timeout = kNoTimeout) {
+    return Frame(
+        detail::call<cudaipc_frame*>(cudaipc_publisher_acquire, handle(), timeout.count()));
+  }
+  void publish(Frame& frame, cudaipc_stream stream,
+               const cudaipc_publish_options& options = CUDAIPC_PUBLISH_OPTIONS_INIT,
+               Timeout timeout = kNoTimeout) {
+    detail::check(
+        cudaipc_publisher_publish(handle(), frame.handle(), &options, stream, timeout.count()));
+  }
+  void publish_copy(const std::vector<cudaipc_pixels>& planes, cudaipc_stream stream,
+                    const cudaipc_publish_options& options = CUDAIPC_PUBLISH_OPTIONS_INIT,
+                    Timeout timeout = kNoTimeout) {
+    detail::check(cudaipc_publisher_publish_copy(handle(), planes.data(), planes.size(), &options,
+                                                 stream, timeout.count()));
+  }
+  void finish(Timeout timeout = kNoTimeout) {
+    detail::check(cudaipc_publisher_finish(handle(), timeout.count()));
+  }
+  void fail(const std::string& why) noexcept {
+    cudaipc_publisher_close(handle_.release(), why.c_str());
+  }
+  [[nodiscard]] cudaipc_publisher_stats stats() const {
+    return detail::stats<cudaipc_publisher_stats>(cudaipc_publisher_get_stats, handle());
+  }
+};
+
+class Store : public detail::Owner<cudaipc_store> {
+ public:
+  explicit Store(const std::string& address,
+                 const cudaipc_store_options& options = CUDAIPC_STORE_OPTIONS_INIT)
+      : Owner(detail::call<cudaipc_store*>(cudaipc_store_open, address.c_str(), &options)) {}
+
+  [[nodiscard]] uint64_t length(Timeout timeout = kNoTimeout) {
+    return detail::call<uint64_t>(cudaipc_store_get_length, handle(), timeout.count());
+  }
+  [[nodiscard]] Frame get(uint64_t index, Timeout timeout = kNoTimeout) {
+    return Frame(detail::call<cudaipc_frame*>(cudaipc_store_get, handle(), index, timeout.count()));
+  }
+};
+
+// The destructor knows of no GPU work: after queueing any, call used_on() or release().
+class Batch : public detail::Owner<cudaipc_batch> {
+ public:
+  using Owner::Owner;
+
+  [[nodiscard]] const cudaipc_batch_info& info() const { return *cudaipc_batch_get_info(handle()); }
+  [[nodiscard]] void* data(cudaipc_stream stream) {
+    return detail::call<void*>(cudaipc_batch_get_data, handle(), stream);
+  }
+  void used_on(cudaipc_stream stream) { detail::check(cudaipc_batch_used_on(handle(), stream)); }
+  void release(cudaipc_stream stream) noexcept { cudaipc_batch_release(handle_.release(), stream); }
+};
+
+class BatchReader : public detail::Owner<cudaipc_batch_reader> {
+ public:
+  explicit BatchReader(const std::vector<const char*>& addresses,
+                       const cudaipc_store_options& options = CUDAIPC_STORE_OPTIONS_INIT)
+      : Owner(detail::call<cudaipc_batch_reader*>(cudaipc_batch_reader_open, addresses.data(),
+                                                  addresses.size(), &options)),
+        streams_(addresses.size()) {}
+
+  // The first stream's indices, then as many of the second's, and so on.
+  void submit(const std::vector<uint64_t>& indices) {
+    if (indices.size() % streams_ != 0) {
+      throw std::invalid_argument("A batch needs the same number of indices for each stream");
+    }
+    detail::check(cudaipc_batch_reader_submit(handle(), indices.data(), indices.size() / streams_));
+  }
+  [[nodiscard]] Batch get(Timeout timeout = kNoTimeout) {
+    return Batch(detail::call<cudaipc_batch*>(cudaipc_batch_reader_get, handle(), timeout.count()));
+  }
+
+ private:
+  size_t streams_;
+};
+
+}  // namespace v1
+}  // namespace cudaipc

@@ -1,0 +1,65 @@
+"""Video frames from other processes, where they lie: on the GPU or in host memory.
+
+    with cudaipc.Subscriber("/tmp/cam0") as frames:
+        for frame in frames:
+            rgb = torch.from_dlpack(frame)
+
+A received frame is read-only, which PyTorch and CuPy ignore. Writing to it in place ruins the
+process's CUDA context, or crashes the process: use frame.copy().
+"""
+
+from . import _native
+from ._batch import Batch, BatchReader
+from ._errors import (
+    AddressError,
+    Closed,
+    EndOfStream,
+    Error,
+    Evicted,
+    Forked,
+    InvalidArgument,
+    NoProducer,
+    NoSuchFrame,
+    OutOfMemory,
+    ProducerLost,
+    Refused,
+    Timeout,
+    Unavailable,
+)
+from ._frame import Frame, Plane
+from ._publisher import Publisher, PublisherStats
+from ._store import FrameStore
+from ._subscriber import Subscriber, SubscriberStats, wait
+
+__version__: str = _native.version
+
+__all__ = [
+    "AddressError",
+    "Batch",
+    "BatchReader",
+    "Closed",
+    "EndOfStream",
+    "Error",
+    "Evicted",
+    "Forked",
+    "Frame",
+    "FrameStore",
+    "InvalidArgument",
+    "NoProducer",
+    "NoSuchFrame",
+    "OutOfMemory",
+    "Plane",
+    "ProducerLost",
+    "Publisher",
+    "PublisherStats",
+    "Refused",
+    "Subscriber",
+    "SubscriberStats",
+    "Timeout",
+    "Unavailable",
+    "wait",
+]
+
+# Tracebacks and pickles then show the public names.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

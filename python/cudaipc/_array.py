@@ -1,0 +1,87 @@
+"""What frames, planes and batches have in common: DLPack and the NumPy protocol."""
+
+import abc
+from typing import Any
+
+from . import _streams
+
+HOST = -1  # CUDAIPC_HOST
+DL_CPU = 1
+DL_CUDA = 2
+
+
+class Array(abc.ABC):
+    """Samples that torch.from_dlpack(), cupy.from_dlpack() and their like take with no copy."""
+
+    __slots__ = ()
+
+    _device: int
+
+    @property
+    def device(self) -> str:
+        """Where the samples lie, as PyTorch would say: "cpu" or "cuda:0"."""
+        return "cpu" if self._device == HOST else f"cuda:{self._device}"
+
+    def data_ptr(self, stream: Any = None) -> int:
+        """The first sample's address, for work on `stream`, by default CUDA's default stream.
+
+        It is valid until this object is released, which then waits for that stream.
+        """
+        handle = _streams.DEFAULT if stream is None else _streams.from_object(stream)
+        return self._address(handle, self._lasting(handle))
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return (DL_CPU, 0) if self._device == HOST else (DL_CUDA, self._device)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        versioned = max_version is not None and max_version[0] >= 1
+        moves = dl_device is not None and tuple(dl_device) != self.__dlpack_device__()
+        if moves and (copy is False or dl_device is None or dl_device[0] != DL_CPU):
+            raise BufferError(
+                f"The samples are on {self.device}, and can only be copied to the CPU"
+            )
+        if moves or copy:
+            return self._export_copy(moves, stream, versioned)
+        handle = _streams.from_dlpack(stream)
+        return self._export(handle, self._lasting(handle), versioned)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        import numpy
+
+        if self._device != HOST:
+            raise TypeError(
+                f"NumPy cannot read {self.device}: use frame.download(), or torch.from_dlpack()"
+            )
+        array = numpy.from_dlpack(self)
+        if copy is False and dtype is not None and array.dtype != dtype:
+            raise ValueError(f"The samples are {array.dtype}, and another type needs a copy")
+        return array.astype(array.dtype if dtype is None else dtype, copy=bool(copy))
+
+    def _lasting(self, handle: int) -> int:
+        return _streams.NONE if self._device == HOST else _streams.lasting(handle, self._device)
+
+    def _release_streams(self, stream: Any) -> tuple[int, int]:
+        if stream is None or self._device == HOST:
+            return _streams.NONE, _streams.NONE
+        handle = _streams.from_object(stream)
+        return handle, self._lasting(handle)
+
+    @abc.abstractmethod
+    def _address(self, stream: int, lasting_stream: int) -> int: ...
+
+    @abc.abstractmethod
+    def _export(self, stream: int, lasting_stream: int, versioned: bool) -> Any: ...
+
+    @abc.abstractmethod
+    def _export_copy(self, to_host: bool, stream: int | None, versioned: bool) -> Any: ...
+
+
+def dtype_name(sample_bytes: int) -> str:
+    return f"uint{8 * sample_bytes}"

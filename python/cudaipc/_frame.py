@@ -1,0 +1,200 @@
+"""Frames and their planes."""
+
+from __future__ import annotations
+
+from typing import Any, NoReturn
+
+from . import _metas, _native, _streams
+from ._array import Array, dtype_name
+
+
+class Frame(Array):
+    """One picture. It stays as it is for as long as this object, or any tensor made from it, lives.
+
+    Unless `writable` is true, never write to such a tensor: PyTorch and CuPy will not stop you, and
+    the write ruins this process's CUDA context or crashes it. Use copy().
+
+    Times are nanoseconds, or None where the producer set none.
+    """
+
+    __slots__ = ("__weakref__", "_device", "_lender", "_meta", "_native")
+
+    def __init__(self, native: _native.Frame, lender: object = None) -> None:
+        self._native = native
+        self._device = native.device
+        self._lender = lender  # Tells a Publisher its own frames.
+        self._meta: dict[str, Any] | None = None
+
+    @property
+    def index(self) -> int:
+        """Counts the producer's frames from 0, so a gap shows a loss. -1 until it is published."""
+        index = self._native.index
+        return -1 if index is None else index
+
+    @property
+    def pts(self) -> int | None:
+        """The producer's presentation timestamp."""
+        return self._native.pts
+
+    @property
+    def dts(self) -> int | None:
+        return self._native.dts
+
+    @property
+    def duration(self) -> int | None:
+        return self._native.duration
+
+    @property
+    def clock_time(self) -> int | None:
+        """When the frame is due, on the clock of time.monotonic_ns()."""
+        return self._native.clock_time
+
+    @property
+    def offset(self) -> int | None:
+        """The producer's buffer offset, which is usually its own frame number."""
+        return self._native.offset
+
+    @property
+    def flags(self) -> int:
+        """GstBufferFlags and GstVideoBufferFlags."""
+        return self._native.flags
+
+    @property
+    def discont(self) -> bool:
+        """Whether this is a producer's first frame here, or frames were lost before it."""
+        return self._native.discont
+
+    @property
+    def format(self) -> str:
+        """GStreamer's name for the pixel format, such as "RGB" or "NV12"."""
+        return self._native.format
+
+    @property
+    def width(self) -> int:
+        return self._native.width
+
+    @property
+    def height(self) -> int:
+        return self._native.height
+
+    @property
+    def colorimetry(self) -> str | None:
+        """Such as "bt709"; None if the producer stated none."""
+        return self._native.colorimetry or None
+
+    @property
+    def caps(self) -> str:
+        """All that the producer says of the stream, as GStreamer's text."""
+        return self._native.caps
+
+    @property
+    def copied(self) -> bool:
+        """Whether the pixels lie in this process's own memory, as they do beyond `max_held`."""
+        return self._native.copied
+
+    @property
+    def writable(self) -> bool:
+        return self._native.writable
+
+    @property
+    def meta(self) -> dict[str, Any]:
+        """Each meta's fields by its name; a list of them for a kind that can recur."""
+        if self._meta is None:
+            self._meta = _metas.decode(self._native.metas())
+        return self._meta
+
+    @property
+    def planes(self) -> tuple[Plane, ...]:
+        return tuple(Plane(self, i, *layout) for i, layout in enumerate(self._native.planes()))
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """(height, width, channels), for a format with one plane."""
+        return self._only_plane().shape
+
+    @property
+    def dtype(self) -> str:
+        """The type of every plane's samples: "uint8", "uint16" or "uint32"."""
+        return self.planes[0].dtype
+
+    def copy(self) -> Frame:
+        """A writable copy on the same device, with no padding. It does not count as held."""
+        return Frame(self._native.copy(False))
+
+    def download(self) -> Frame:
+        """A writable copy in host memory, with no padding."""
+        return Frame(self._native.copy(True))
+
+    def release(self, stream: Any = None) -> None:
+        """Lets go of the pixels now, as dropping this object would. Its tensors stay valid.
+
+        The memory is reused once the last tensor has gone, and the work has finished on each stream
+        that was current in a from_dlpack(). Name in `stream` one more that uses the frame.
+        """
+        self._native.release(*self._release_streams(stream))
+
+    def __enter__(self) -> Frame:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.release()
+
+    def __repr__(self) -> str:
+        size = f"{self.width}x{self.height}"
+        return f"<cudaipc.Frame {self.index}: {size} {self.format} on {self.device}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "A Frame cannot be pickled: open a Subscriber or FrameStore in each process"
+        )
+
+    def _only_plane(self) -> Plane:
+        if self._native.plane_count != 1:
+            raise BufferError(
+                f"A {self.format} frame has {self._native.plane_count} planes, so it is not one "
+                "array: use each of frame.planes"
+            )
+        return self.planes[0]
+
+    def _address(self, stream: int, lasting_stream: int) -> int:
+        return self._only_plane()._address(stream, lasting_stream)
+
+    def _export(self, stream: int, lasting_stream: int, versioned: bool) -> Any:
+        if self._native.plane_count != 1:
+            self._only_plane()
+        return self._native.export(0, lasting_stream, versioned, False)
+
+    def _export_copy(self, to_host: bool, stream: int | None, versioned: bool) -> Any:
+        return self._only_plane()._export_copy(to_host, stream, versioned)
+
+
+class Plane(Array):
+    """One plane of a Frame, such as the Y or the UV of NV12."""
+
+    __slots__ = ("_device", "_frame", "_number", "dtype", "shape", "stride")
+
+    def __init__(
+        self, frame: Frame, number: int, shape: tuple[int, int, int], sample_bytes: int, stride: int
+    ) -> None:
+        self._frame = frame
+        self._device = frame._device
+        self._number = number
+        self.shape = shape
+        """(rows, columns, channels)"""
+        self.dtype = dtype_name(sample_bytes)
+        self.stride = stride
+        """Bytes from one row to the next."""
+
+    def __repr__(self) -> str:
+        return f"<cudaipc.Plane {self._number}: {self.dtype} {self.shape} on {self.device}>"
+
+    def _address(self, stream: int, lasting_stream: int) -> int:
+        return self._frame._native.address(self._number, lasting_stream)
+
+    def _export(self, stream: int, lasting_stream: int, versioned: bool) -> Any:
+        return self._frame._native.export(self._number, lasting_stream, versioned, False)
+
+    def _export_copy(self, to_host: bool, stream: int | None, versioned: bool) -> Any:
+        copy = self._frame.download() if to_host else self._frame.copy()
+        lasting_stream = copy._lasting(_streams.from_dlpack(stream))
+        return copy._native.export(self._number, lasting_stream, versioned, True)

@@ -1,0 +1,29 @@
+python.extension_module(
+  '_native',
+  native_sources,
+  dependencies: [cudaipc_dep, nanobind_dep],
+  subdir: 'cudaipc',
+  install: true,
+)
+
+package_files = [
+  '__init__.py',
+  '_array.py',
+  '_batch.py',
+  '_errors.py',
+  '_frame.py',
+  '_metas.py',
+  '_native.pyi',
+  '_options.py',
+  '_publisher.py',
+  '_store.py',
+  '_streams.py',
+  '_structure.py',
+  '_subscriber.py',
+  'py.typed',
+  'torch.py',
+]
+python.install_sources(package_files, subdir: 'cudaipc')
+foreach name : package_files
+  fs.copyfile(name)
+endforeach

@@ -1,0 +1,34 @@
+# The build folder python/ holds an importable package.
+wanted = get_option('python').disable_auto_if(meson.is_subproject())
+python = import('python').find_installation(pure: false, required: wanted)
+if not python.found()
+  subdir_done()
+endif
+python_dep = python.dependency(required: wanted)
+
+# nanobind comes as sources, in a Python package.
+nanobind = run_command(python, '-m', 'nanobind', '--include_dir', check: false)
+wanted = wanted.require(nanobind.returncode() == 0, error_message: 'install nanobind for this Python')
+if not (python_dep.found() and wanted.allowed())
+  subdir_done()
+endif
+nanobind_dir = fs.parent(nanobind.stdout().strip())
+nanobind_args = [
+  '-isystem' + nanobind_dir / 'include',
+  '-isystem' + nanobind_dir / 'ext/robin_map/include',
+  '-DNB_COMPACT_ASSERTIONS',
+]
+nanobind_dep = declare_dependency(
+  compile_args: nanobind_args,
+  dependencies: python_dep.as_system(),
+  link_with: static_library(
+    'nanobind',
+    nanobind_dir / 'src/nb_combined.cpp',
+    cpp_args: nanobind_args + ['-fno-strict-aliasing', '-w', '-g0'],
+    dependencies: python_dep.as_system(),
+    gnu_symbol_visibility: 'hidden',
+  ),
+)
+
+native_sources = files('native/arrays.cpp', 'native/calls.cpp', 'native/dlpack.cpp', 'native/module.cpp')
+subdir('cudaipc')

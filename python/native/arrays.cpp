@@ -1,0 +1,173 @@
+#include "arrays.hpp"
+
+#include <nanobind/stl/optional.h>
+
+#include <span>
+
+#include "dlpack.hpp"
+
+namespace cudaipc::python {
+namespace {
+
+template <auto kField>
+std::optional<uint64_t> optional_field(const Frame& frame) {
+  const uint64_t value = frame.info.*kField;
+  return value != CUDAIPC_NONE ? std::optional(value) : std::nullopt;
+}
+
+template <auto kField>
+auto field(const Frame& frame) {
+  return frame.info.*kField;
+}
+
+template <auto kField>
+bool flag(const Frame& frame) {
+  return frame.info.*kField != 0;
+}
+
+template <auto kField>
+nb::str text(const Frame& frame) {
+  return lenient_text((frame.*kField).c_str());
+}
+
+nb::list planes_of(const Frame& frame) {
+  nb::list planes;
+  for (const cudaipc_plane& plane : std::span(frame.info.planes, frame.info.plane_count)) {
+    planes.append(nb::make_tuple(nb::make_tuple(plane.rows, plane.columns, plane.channels),
+                                 plane.sample_bytes, plane.stride));
+  }
+  return planes;
+}
+
+uintptr_t address_of(const Frame& frame, size_t plane, intptr_t stream) {
+  frame.owner()->remember(stream_from(stream));
+  if (plane >= frame.info.plane_count) throw nb::index_error("No such plane");
+  return reinterpret_cast<uintptr_t>(frame.info.planes[plane].data);
+}
+
+nb::list metas_of(const Frame& frame) {
+  nb::list metas;
+  for (const Frame::Meta& meta : frame.metas) {
+    metas.append(nb::make_tuple(lenient_text(meta.name.c_str()),
+                                nb::bytes(meta.payload.data(), meta.payload.size()), meta.is_text));
+  }
+  return metas;
+}
+
+}  // namespace
+
+Frame::Frame(std::shared_ptr<FrameOwner> owner)
+    : info(*cudaipc_frame_get_info(owner->handle)),
+      format(info.format),
+      colorimetry(info.colorimetry),
+      caps(info.caps),
+      owner_(std::move(owner)) {
+  for (const cudaipc_meta& meta : std::span(info.metas, info.meta_count)) {
+    metas.push_back(
+        {meta.name, {static_cast<const char*>(meta.data), meta.size}, meta.text != nullptr});
+  }
+}
+
+const std::shared_ptr<FrameOwner>& Frame::owner() const {
+  if (!owner_) raise(CUDAIPC_ERROR_CLOSED, "The frame has been released or published");
+  return owner_;
+}
+
+void Frame::release(intptr_t stream, intptr_t lasting_stream) {
+  FrameOwner::let_go(owner_, stream, lasting_stream);
+}
+
+Frame Frame::copy(bool to_host) const {
+  const std::shared_ptr<FrameOwner> original = owner();
+  auto copy = std::make_shared<FrameOwner>();
+  const auto make = to_host ? cudaipc_frame_download : cudaipc_frame_copy;
+  if (info.writable != 0) {
+    // This copy waits for the frame's writers, whose list only the GIL guards.
+    original->name_streams();
+    check(make(original->handle, &copy->handle));
+  } else {
+    check(without_gil([&] { return make(original->handle, &copy->handle); }));
+  }
+  return Frame(std::move(copy));
+}
+
+nb::object Frame::export_plane(size_t plane, intptr_t stream, bool versioned, bool copied) const {
+  address_of(*this, plane, stream);
+  return export_capsule(view_of(info.planes[plane], info.device), owner(), versioned,
+                        (info.writable != 0 ? 0 : kReadOnlyFlag) | (copied ? kCopiedFlag : 0));
+}
+
+Batch::Batch(std::shared_ptr<BatchOwner> owner)
+    : info(*cudaipc_batch_get_info(owner->handle)), format(info.format), owner_(std::move(owner)) {}
+
+const std::shared_ptr<BatchOwner>& Batch::owner() const {
+  if (!owner_) raise(CUDAIPC_ERROR_CLOSED, "The batch has been released");
+  return owner_;
+}
+
+void Batch::release(intptr_t stream, intptr_t lasting_stream) {
+  BatchOwner::let_go(owner_, stream, lasting_stream);
+}
+
+void* Batch::data(intptr_t stream) const {
+  void* data = nullptr;
+  check(without_gil([&data, stream, held = owner()] {
+    return cudaipc_batch_get_data(held->handle, stream_from(stream), &data);
+  }));
+  return data;
+}
+
+nb::object Batch::export_array(intptr_t stream, intptr_t lasting_stream, bool versioned) const {
+  const ArrayView view = view_of(info, data(stream));
+  owner()->remember(stream_from(lasting_stream));
+  return export_capsule(view, owner(), versioned, 0);
+}
+
+void bind_arrays(nb::module_& module) {
+  using Info = cudaipc_frame_info;
+  nb::class_<Frame>(module, "Frame")
+      .def_prop_ro("index", optional_field<&Info::index>)
+      .def_prop_ro("clock_time", optional_field<&Info::clock_time>)
+      .def_prop_ro("pts", optional_field<&Info::pts>)
+      .def_prop_ro("dts", optional_field<&Info::dts>)
+      .def_prop_ro("duration", optional_field<&Info::duration>)
+      .def_prop_ro("offset", optional_field<&Info::offset>)
+      .def_prop_ro("flags", field<&Info::flags>)
+      .def_prop_ro("discont", flag<&Info::discont>)
+      .def_prop_ro("copied", flag<&Info::copied>)
+      .def_prop_ro("writable", flag<&Info::writable>)
+      .def_prop_ro("device", field<&Info::device>)
+      .def_prop_ro("width", field<&Info::width>)
+      .def_prop_ro("height", field<&Info::height>)
+      .def_prop_ro("plane_count", field<&Info::plane_count>)
+      .def_prop_ro("format", text<&Frame::format>)
+      .def_prop_ro("colorimetry", text<&Frame::colorimetry>)
+      .def_prop_ro("caps", text<&Frame::caps>)
+      .def("planes", planes_of)
+      .def("metas", metas_of)
+      .def("address", address_of)
+      .def("export", &Frame::export_plane)
+      .def("copy", &Frame::copy)
+      .def("release", &Frame::release);
+
+  nb::class_<Batch>(module, "Batch")
+      .def_prop_ro("shape",
+                   [](const Batch& batch) {
+                     const cudaipc_batch_info& info = batch.info;
+                     return nb::make_tuple(info.streams, info.frames, info.rows, info.columns,
+                                           info.channels);
+                   })
+      .def_prop_ro("sample_bytes", [](const Batch& batch) { return batch.info.sample_bytes; })
+      .def_prop_ro("device", [](const Batch& batch) { return batch.info.device; })
+      .def_prop_ro("format", [](const Batch& batch) { return batch.format.c_str(); })
+      .def("address",
+           [](const Batch& batch, intptr_t stream, intptr_t lasting_stream) {
+             void* data = batch.data(stream);
+             batch.owner()->remember(stream_from(lasting_stream));
+             return reinterpret_cast<uintptr_t>(data);
+           })
+      .def("export", &Batch::export_array)
+      .def("release", &Batch::release);
+}
+
+}  // namespace cudaipc::python

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <cxxabi.h>
+#include <nanobind/nanobind.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <memory>
+#include <optional>
+
+#include "cudaipc.h"
+
+// How the C API is called from Python: errors, the GIL, Ctrl-C, warnings and closing.
+namespace cudaipc::python {
+
+namespace nb = nanobind;
+
+// Raises the exception that cudaipc/_errors.py has for `status`.
+[[noreturn]] void raise(cudaipc_status status, const char* text);
+
+inline void check(cudaipc_status status) {
+  if (status != CUDAIPC_OK) raise(status, cudaipc_last_error());
+}
+
+// Text from a peer may be anything.
+nb::str lenient_text(const char* text);
+
+void log_warning(const char* text);
+
+// Runs a call of the C API, which never throws.
+template <typename Call>
+cudaipc_status without_gil(const Call& call) {
+  PyThreadState* thread = PyEval_SaveThread();
+  const cudaipc_status status = call();
+  try {
+    PyEval_RestoreThread(thread);
+  } catch (const abi::__forced_unwind&) {
+    // Python is ending a daemon thread at exit. Unwinding through nanobind would abort the process.
+    for (;;) pause();
+  }
+  return status;
+}
+
+// Seconds; nothing means no limit.
+using Timeout = std::optional<double>;
+
+// Divides a time-out into waits so short that Ctrl-C is answered promptly.
+class Slices {
+ public:
+  explicit Slices(Timeout timeout);
+  [[nodiscard]] int64_t next_ms() const;
+  [[nodiscard]] bool expired() const { return end_ && Clock::now() >= *end_; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  std::optional<Clock::time_point> end_;
+};
+
+// A subscriber, publisher, store or batch reader, which one thread may close while another waits.
+template <typename Handle>
+class Endpoint {
+ public:
+  using TakeWarning = const char* (*)(Handle*);
+
+  Endpoint(std::shared_ptr<Handle> handle, const char* closed_text, TakeWarning take_warning)
+      : handle_(std::move(handle)), closed_text_(closed_text), take_warning_(take_warning) {}
+
+  [[nodiscard]] std::shared_ptr<Handle> handle() const {
+    if (!handle_) raise(CUDAIPC_ERROR_CLOSED, closed_text_);
+    return handle_;
+  }
+
+  [[nodiscard]] bool closed() const { return !handle_; }
+
+  // The handle goes with the last thread that is using it.
+  void close() {
+    std::shared_ptr<Handle> last = std::move(handle_);
+    without_gil([&] {
+      last.reset();
+      return CUDAIPC_OK;
+    });
+  }
+
+  void log_warnings() const {
+    while (handle_ && take_warning_ != nullptr) {
+      const char* text = take_warning_(handle_.get());
+      if (text == nullptr) return;
+      log_warning(text);
+    }
+  }
+
+  // Repeats `call(handle, timeout_ms)` until it succeeds, or else the time is up.
+  template <typename Call>
+  [[nodiscard]] bool try_wait(Timeout timeout, const Call& call) const {
+    const Slices slices(timeout);
+    for (;;) {
+      const std::shared_ptr<Handle> held = handle();
+      const int64_t timeout_ms = slices.next_ms();
+      const cudaipc_status status = without_gil([&] { return call(held.get(), timeout_ms); });
+      log_warnings();
+      if (status == CUDAIPC_OK) return true;
+      if (status != CUDAIPC_TIMED_OUT) check(status);
+      if (slices.expired()) return false;
+      if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    }
+  }
+
+  template <typename Call>
+  void wait(Timeout timeout, const Call& call) const {
+    if (!try_wait(timeout, call)) check(CUDAIPC_TIMED_OUT);
+  }
+
+ private:
+  std::shared_ptr<Handle> handle_;
+  const char* closed_text_;
+  TakeWarning take_warning_;
+};
+
+}  // namespace cudaipc::python

@@ -1,0 +1,165 @@
+#include "dlpack.hpp"
+
+#include <nanobind/ndarray.h>
+
+#include <span>
+#include <string>
+#include <type_traits>
+
+namespace cudaipc::python {
+namespace {
+
+using nb::dlpack::dltensor;
+using nb::dlpack::dtype;
+
+constexpr auto kUnsigned = static_cast<uint8_t>(nb::dlpack::dtype_code::UInt);
+constexpr auto kSigned = static_cast<uint8_t>(nb::dlpack::dtype_code::Int);
+constexpr auto kFloat = static_cast<uint8_t>(nb::dlpack::dtype_code::Float);
+constexpr int32_t kCpu = nb::device::cpu::value;
+constexpr int32_t kCuda = nb::device::cuda::value;
+
+// DLManagedTensor and DLManagedTensorVersioned. nanobind keeps its own to itself, and its arrays
+// take the GIL when they are dropped.
+struct Unversioned {
+  dltensor tensor;
+  void* context = nullptr;
+  void (*deleter)(Unversioned*) = nullptr;
+};
+
+struct Versioned {
+  uint32_t major = 1;
+  uint32_t minor = 0;
+  void* context = nullptr;
+  void (*deleter)(Versioned*) = nullptr;
+  uint64_t flags = 0;
+  dltensor tensor;
+};
+
+template <typename Managed>
+constexpr const char* kCapsuleName =
+    std::is_same_v<Managed, Unversioned> ? "dltensor" : "dltensor_versioned";
+
+template <typename Managed>
+struct Export {
+  Managed managed{};
+  ArrayView view;
+  std::shared_ptr<void> owner;
+};
+
+// Null once a consumer has taken the tensor, which renames the capsule.
+template <typename Managed>
+Managed* unclaimed(PyObject* capsule) {
+  if (PyCapsule_IsValid(capsule, kCapsuleName<Managed>) == 0) return nullptr;
+  return static_cast<Managed*>(PyCapsule_GetPointer(capsule, kCapsuleName<Managed>));
+}
+
+template <typename Managed>
+nb::object make_capsule(Managed header, const ArrayView& view, std::shared_ptr<void> owner) {
+  auto exported = std::make_unique<Export<Managed>>(header, view, std::move(owner));
+  Managed& managed = exported->managed;
+  managed.context = exported.get();
+  managed.deleter = [](Managed* self) { delete static_cast<Export<Managed>*>(self->context); };
+  const bool on_host = view.device == CUDAIPC_HOST;
+  managed.tensor = {.data = view.data,  // Not byte_offset, which some consumers ignore.
+                    .device = {on_host ? kCpu : kCuda, on_host ? 0 : view.device},
+                    .ndim = view.dimensions,
+                    .dtype = {kUnsigned, static_cast<uint8_t>(8 * view.sample_bytes), 1},
+                    .shape = exported->view.shape.data(),
+                    .strides = exported->view.strides.data(),
+                    .byte_offset = 0};
+  PyObject* capsule = PyCapsule_New(&managed, kCapsuleName<Managed>, [](PyObject* self) {
+    if (auto* left = unclaimed<Managed>(self)) left->deleter(left);
+  });
+  if (capsule == nullptr) throw nb::python_error();
+  std::ignore = exported.release();
+  return nb::steal(capsule);
+}
+
+const dltensor& tensor_in(nb::handle capsule) {
+  if (const auto* managed = unclaimed<Unversioned>(capsule.ptr())) return managed->tensor;
+  const auto* managed = unclaimed<Versioned>(capsule.ptr());
+  if (managed == nullptr || managed->major != 1) {
+    throw nb::type_error("__dlpack__() did not return an unused capsule of DLPack 0 or 1");
+  }
+  return managed->tensor;
+}
+
+int device_of(const nb::dlpack::device& device) {
+  if (device.device_type == kCpu || device.device_type == nb::device::cuda_host::value)
+    return CUDAIPC_HOST;
+  if (device.device_type == kCuda || device.device_type == nb::device::cuda_managed::value)
+    return device.device_id;
+  raise(CUDAIPC_ERROR_INVALID_ARGUMENT, "The tensor must be on the CPU or on a CUDA GPU");
+}
+
+std::string describe(dtype type, std::span<const int64_t> shape) {
+  std::string text = type.code == kUnsigned ? "uint"
+                     : type.code == kSigned ? "int"
+                     : type.code == kFloat  ? "float"
+                                            : "another type of width ";
+  text += std::to_string(type.bits) + " with shape (";
+  for (size_t i = 0; i < shape.size(); ++i) text += (i > 0 ? ", " : "") + std::to_string(shape[i]);
+  return text + ")";
+}
+
+}  // namespace
+
+ArrayView view_of(const cudaipc_plane& plane, int device) {
+  if (plane.stride % plane.sample_bytes != 0) {
+    throw nb::buffer_error("The frame's rows do not start on whole samples: use frame.copy()");
+  }
+  return {.data = plane.data,
+          .device = device,
+          .sample_bytes = plane.sample_bytes,
+          .dimensions = 3,
+          .shape = {plane.rows, plane.columns, plane.channels},
+          .strides = {static_cast<int64_t>(plane.stride / plane.sample_bytes), plane.channels, 1}};
+}
+
+ArrayView view_of(const cudaipc_batch_info& batch, void* data) {
+  ArrayView view{.data = data,
+                 .device = batch.device,
+                 .sample_bytes = batch.sample_bytes,
+                 .dimensions = 5,
+                 .shape = {batch.streams, batch.frames, batch.rows, batch.columns, batch.channels}};
+  int64_t stride = 1;
+  for (size_t i = view.shape.size(); i-- > 0; stride *= view.shape[i]) view.strides[i] = stride;
+  return view;
+}
+
+nb::object export_capsule(const ArrayView& view, std::shared_ptr<void> owner, bool versioned,
+                          uint64_t flags) {
+  if (!versioned) return make_capsule(Unversioned{}, view, std::move(owner));
+  Versioned header;
+  header.flags = flags;
+  return make_capsule(header, view, std::move(owner));
+}
+
+cudaipc_pixels pixels_in(nb::handle capsule, const cudaipc_frame_info& format, size_t plane) {
+  const dltensor& tensor = tensor_in(capsule);
+  const cudaipc_plane& wanted = format.planes[plane];
+  const std::array<int64_t, 3> wanted_shape{wanted.rows, wanted.columns, wanted.channels};
+  const dtype wanted_type{kUnsigned, static_cast<uint8_t>(8 * wanted.sample_bytes), 1};
+  const std::span<const int64_t> shape(tensor.shape, tensor.ndim);
+  // Wide samples may be signed, because PyTorch can do little with its uint16 and uint32.
+  const bool is_integer =
+      tensor.dtype.code == kUnsigned || (tensor.dtype.code == kSigned && wanted.sample_bytes > 1);
+  const size_t dimensions = wanted.channels == 1 && shape.size() == 2 ? 2 : 3;
+  if (!is_integer || tensor.dtype.bits != wanted_type.bits || tensor.dtype.lanes != 1 ||
+      !std::ranges::equal(shape, std::span(wanted_shape).first(dimensions))) {
+    const std::string text =
+        (format.plane_count > 1 ? "Plane " + std::to_string(plane) + " of a " : "A ") +
+        format.format + " frame must be " + describe(wanted_type, wanted_shape) +
+        ", but the tensor is " + describe(tensor.dtype, shape);
+    raise(CUDAIPC_ERROR_INVALID_ARGUMENT, text.c_str());
+  }
+  std::array<int64_t, 3> strides{int64_t{wanted.columns} * wanted.channels, wanted.channels, 1};
+  if (tensor.strides != nullptr) std::copy_n(tensor.strides, dimensions, strides.begin());
+  return {.data = static_cast<const char*>(tensor.data) + tensor.byte_offset,
+          .device = device_of(tensor.device),
+          .row_stride = strides[0] * wanted.sample_bytes,
+          .column_stride = strides[1] * wanted.sample_bytes,
+          .channel_stride = strides[2] * wanted.sample_bytes};
+}
+
+}  // namespace cudaipc::python

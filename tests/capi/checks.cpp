@@ -1,0 +1,237 @@
+// Claims about cudaipc.h and cudaipc.hpp, for test_c_api.py: cpp-checks CLAIM ADDRESS IPC_MODE
+#include <poll.h>
+
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <cudaipc.hpp>
+#include <map>
+#include <thread>
+
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr uint32_t kSide = 16;
+std::string address;
+cudaipc_ipc_mode ipc_mode = CUDAIPC_IPC_MODE_HOST;
+
+void expect(bool condition, const char* text, int line) {
+  if (condition) return;
+  std::fprintf(stderr, "line %d: %s (last error: %s)\n", line, text, cudaipc_last_error());
+  std::_Exit(1);
+}
+#define EXPECT(condition) expect((condition), #condition, __LINE__)
+
+template <typename Body>
+bool fails(cudaipc_status status, const char* words, const Body& body) {
+  try {
+    body();
+  } catch (const cudaipc::Error& error) {
+    return error.status() == status && std::strstr(error.what(), words) != nullptr;
+  }
+  return false;
+}
+
+cudaipc_publisher_options rgb(uint32_t wait_for_clients, int64_t history = 0) {
+  cudaipc_publisher_options options = CUDAIPC_PUBLISHER_OPTIONS_INIT;
+  options.format = "RGB";
+  options.width = options.height = kSide;
+  options.ipc_mode = ipc_mode;
+  options.wait_for_clients = wait_for_clients;
+  options.max_stall_ms = -1;
+  options.history = history;
+  options.memory_budget = history < 0 ? 64 << 20 : 0;
+  return options;
+}
+
+cudaipc::Subscriber lossless() {
+  cudaipc_subscriber_options options = CUDAIPC_SUBSCRIBER_OPTIONS_INIT;
+  options.delivery = CUDAIPC_DELIVERY_LOSSLESS;
+  options.connection_timeout_ms = -1;
+  return cudaipc::Subscriber(address, options);
+}
+
+// Strides of 0 spread one byte over the frame.
+void publish(cudaipc::Publisher& publisher, uint8_t shade,
+             const cudaipc_publish_options& options = CUDAIPC_PUBLISH_OPTIONS_INIT) {
+  publisher.publish_copy({{&shade, CUDAIPC_HOST, 0, 0, 0}}, CUDAIPC_NO_STREAM, options);
+}
+
+bool has_shade(cudaipc::Frame& frame, uint8_t shade) {
+  const cudaipc::Frame copy = frame.download();
+  const std::vector<uint8_t> wanted(size_t{kSide} * kSide * 3, shade);
+  return std::memcmp(copy.info().planes[0].data, wanted.data(), wanted.size()) == 0;
+}
+
+void option_structs_can_grow() {
+  struct {
+    cudaipc_subscriber_options known = CUDAIPC_SUBSCRIBER_OPTIONS_INIT;
+    uint64_t later = 0;
+  } newer;
+  newer.known.struct_size = sizeof newer;
+  cudaipc_subscriber* subscriber = nullptr;
+  const auto open = [&] {
+    cudaipc_subscriber_close(subscriber);
+    return cudaipc_subscriber_open(address.c_str(), &newer.known, &subscriber);
+  };
+  EXPECT(open() == CUDAIPC_OK);
+  newer.later = 1;
+  EXPECT(open() == CUDAIPC_ERROR_INVALID_ARGUMENT && subscriber == nullptr);
+  newer.known.max_rate = -1;  // An older header's struct ends before this field.
+  newer.known.struct_size = offsetof(cudaipc_subscriber_options, max_rate);
+  EXPECT(open() == CUDAIPC_OK);
+
+  cudaipc_subscriber_stats stats{};
+  stats.struct_size = offsetof(cudaipc_subscriber_stats, dropped);
+  stats.received = stats.dropped = 77;
+  EXPECT(cudaipc_subscriber_get_stats(subscriber, &stats) == CUDAIPC_OK);
+  EXPECT(stats.received == 0 && stats.dropped == 77);
+
+  newer.known.struct_size = 0;
+  EXPECT(open() == CUDAIPC_ERROR_INVALID_ARGUMENT);
+  EXPECT(std::strstr(cudaipc_last_error(), "_INIT") != nullptr);
+}
+
+void bad_arguments_are_errors_with_messages() {
+  constexpr cudaipc_status kInvalid = CUDAIPC_ERROR_INVALID_ARGUMENT;
+  cudaipc_frame* none = nullptr;
+  EXPECT(cudaipc_subscriber_get(nullptr, 0, &none) == kInvalid);
+  EXPECT(cudaipc_subscriber_open(address.c_str(), nullptr, nullptr) == kInvalid);
+  cudaipc_frame_release(nullptr, nullptr);
+
+  cudaipc_publisher_options options = rgb(0);
+  options.colorimetry = "bt709, width=1";
+  EXPECT(fails(kInvalid, "colorimetry", [&] { cudaipc::Publisher(address, options).finish(); }));
+
+  cudaipc::Publisher publisher(address, rgb(0));
+  EXPECT(fails(CUDAIPC_ERROR_ADDRESS_IN_USE, address.c_str(),
+               [] { cudaipc::Publisher(address, rgb(0)).finish(); }));
+  cudaipc::Frame frame = publisher.acquire();
+  cudaipc::Frame copy = frame.copy();
+  EXPECT(fails(kInvalid, "not acquired", [&] { publisher.publish(copy, CUDAIPC_NO_STREAM); }));
+  publisher.publish(frame, CUDAIPC_NO_STREAM);
+  EXPECT(fails(kInvalid, "already", [&] { publisher.publish(frame, CUDAIPC_NO_STREAM); }));
+  EXPECT(fails(kInvalid, "planes", [&] { publisher.publish_copy({}, CUDAIPC_NO_STREAM); }));
+  EXPECT(publisher.stats().published == 1);
+}
+
+void the_fd_tells_of_frames_and_of_the_end() {
+  cudaipc::Subscriber subscriber = lossless();
+  const auto next = [&]() -> std::optional<cudaipc::Frame> {
+    for (pollfd watched{subscriber.fd(), POLLIN, 0};;) {
+      EXPECT(poll(&watched, 1, 30'000) == 1);
+      std::optional<cudaipc::Frame> frame;
+      if (!fails(CUDAIPC_TIMED_OUT, "", [&] { frame = subscriber.get(0ms); })) return frame;
+    }
+  };
+  std::thread producer([] {
+    cudaipc::Publisher publisher(address, rgb(1));
+    for (int shade = 0; shade < 200; ++shade) publish(publisher, shade);
+    publisher.finish();
+  });
+  for (int shade = 0; shade < 200; ++shade) {
+    auto frame = next();
+    EXPECT(frame && has_shade(*frame, shade));
+  }
+  EXPECT(!next());
+  producer.join();
+}
+
+void times_and_metas_arrive_and_survive_a_copy() {
+  cudaipc::Subscriber subscriber = lossless();
+  cudaipc::Publisher publisher(address, rgb(1));
+  const cudaipc_meta meta{"Note", "Note, count=(int)3;", nullptr, 0};
+  cudaipc_publish_options options = CUDAIPC_PUBLISH_OPTIONS_INIT;
+  options.pts = 123;
+  options.metas = &meta;
+  options.meta_count = 1;
+  publish(publisher, 1, options);
+  const cudaipc::Frame copy = subscriber.get()->copy();
+  const cudaipc_frame_info& info = copy.info();
+  EXPECT(info.pts == 123 && info.dts == CUDAIPC_NONE && info.writable && info.copied);
+  EXPECT(info.meta_count == 1 && std::strcmp(info.metas[0].text, meta.text) == 0);
+}
+
+void an_exception_in_a_producer_is_not_the_end_of_the_stream() {
+  cudaipc::Subscriber subscriber = lossless();
+  std::optional<cudaipc::Frame> frame;
+  EXPECT(fails(CUDAIPC_ERROR_INVALID_ARGUMENT, "", [&] {
+    cudaipc::Publisher publisher(address, rgb(1));
+    publish(publisher, 9);
+    frame = subscriber.get();
+    publisher.publish_copy({}, CUDAIPC_NO_STREAM);
+  }));
+  EXPECT(fails(CUDAIPC_ERROR_PRODUCER_LOST, "exception", [&] { subscriber.get(); }));
+  EXPECT(frame && frame->info().index == 0);
+}
+
+void threads_share_a_subscriber_and_a_publisher() {
+  cudaipc::Subscriber subscriber = lossless();
+  cudaipc::Publisher publisher(address, rgb(1));
+  std::atomic<int> sum{0};
+  const auto read = [&] {
+    while (auto frame = subscriber.get()) sum += has_shade(*frame, frame->info().pts) ? 1 : 1000;
+  };
+  const auto write = [&](uint8_t shade) {
+    cudaipc_publish_options options = CUDAIPC_PUBLISH_OPTIONS_INIT;
+    options.pts = shade;
+    for (int i = 0; i < 100; ++i) publish(publisher, shade, options);
+  };
+  std::thread readers[] = {std::thread(read), std::thread(read)};
+  std::thread writers[] = {std::thread(write, 1), std::thread(write, 2)};
+  for (std::thread& writer : writers) writer.join();
+  publisher.finish();
+  for (std::thread& reader : readers) reader.join();
+  EXPECT(sum == 200);
+}
+
+void a_history_is_read_by_index_and_in_batches() {
+  cudaipc::Publisher publisher(address, rgb(0, -1));
+  for (int shade = 0; shade < 10; ++shade) publish(publisher, shade);
+  cudaipc::Store store(address);
+  EXPECT(fails(CUDAIPC_TIMED_OUT, "not ended", [&] { (void)store.length(0ms); }));
+  publisher.finish();
+  EXPECT(store.length() == 10);
+  cudaipc::Frame frame = store.get(7);
+  EXPECT(has_shade(frame, 7));
+  EXPECT(fails(CUDAIPC_ERROR_NO_SUCH_FRAME, "10", [&] { (void)store.get(10); }));
+
+  cudaipc::BatchReader reader({address.c_str(), address.c_str()});
+  for (int round = 0; round < 20; ++round) {
+    reader.submit({1, 2, 3, 10});
+    reader.submit({1, 2, 3, 4});
+    EXPECT(fails(CUDAIPC_ERROR_NO_SUCH_FRAME, "Stream 1", [&] { (void)reader.get(); }));
+    cudaipc::Batch batch = reader.get();
+    EXPECT(batch.info().streams == 2 && batch.info().frames == 2 && batch.info().channels == 3);
+    const auto* data = static_cast<const uint8_t*>(batch.data(CUDAIPC_NO_STREAM));
+    EXPECT(batch.info().device != CUDAIPC_HOST || data[size_t{3} * kSide * kSide * 3] == 4);
+  }
+  reader.submit({1, 2, 3, 4});  // Closing with a batch on its way is fine too.
+}
+
+#define CLAIM(name) {#name, name}
+
+}  // namespace
+
+int main(int count, char** arguments) try {
+  const std::map<std::string, void (*)()> claims{
+      CLAIM(option_structs_can_grow),
+      CLAIM(bad_arguments_are_errors_with_messages),
+      CLAIM(the_fd_tells_of_frames_and_of_the_end),
+      CLAIM(times_and_metas_arrive_and_survive_a_copy),
+      CLAIM(an_exception_in_a_producer_is_not_the_end_of_the_stream),
+      CLAIM(threads_share_a_subscriber_and_a_publisher),
+      CLAIM(a_history_is_read_by_index_and_in_batches),
+  };
+  EXPECT(count == 4);
+  address = arguments[2];
+  if (std::strcmp(arguments[3], "mmap") == 0) ipc_mode = CUDAIPC_IPC_MODE_MMAP;
+  if (std::strcmp(arguments[3], "legacy") == 0) ipc_mode = CUDAIPC_IPC_MODE_LEGACY;
+  claims.at(arguments[1])();
+  return 0;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
+}

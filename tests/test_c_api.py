@@ -1,0 +1,86 @@
+"""The C and C++ interfaces, and every pairing of GStreamer, C and Python."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import workers
+from workers import Program
+
+ROOT = Path(__file__).parent.parent
+HEADER = ROOT / "lib/include/cudaipc.h"
+CLAIMS = re.findall(r"^ +CLAIM\((\w+)\)", (ROOT / "tests/capi/checks.cpp").read_text(), re.M)
+FRAMES = 30
+KINDS = ["gstreamer", "c", "python"]
+
+
+def consume_in_python(lab):
+    for frame in workers.subscriber(lab):
+        if workers.is_stamped(frame):
+            print(frame.index, frame.format, frame.width, frame.height, frame.pts)
+
+
+def start_producer(lab, kind, format, width, height):
+    if kind == "gstreamer":
+        caps = lab.caps(format, width, height, rate="25/1")
+        lab.producer(f"num-buffers={FRAMES}", "wait-for-clients=1 max-stall-ms=-1", caps=caps)
+    elif kind == "c":
+        peer = lab.runtime.build / "tests/capi/c-peer"
+        Program(
+            lab, peer, "produce", lab.address, lab.transport.mode, format, width, height, FRAMES
+        )
+    else:
+        workers.start_producer(lab, FRAMES, format=format, width=width, height=height)
+
+
+def right_frames(lab, kind):
+    """The number, format, size and timestamp of each frame that had the right bytes."""
+    if kind == "gstreamer":
+        consumer = lab.consumer("delivery=lossless timestamps=original", "record=true")
+        consumer.finish_at_eos()
+        fields = ("number", "format", "width", "height", "pts")
+        return [" ".join(str(frame[field]) for field in fields) for frame in consumer.frames]
+    if kind == "c":
+        consumer = Program(lab, lab.runtime.build / "tests/capi/c-peer", "consume", lab.address)
+    else:
+        consumer = workers.start(lab, consume_in_python)
+    return consumer.finish().splitlines()
+
+
+@pytest.mark.parametrize("consumer", KINDS)
+@pytest.mark.parametrize("producer", KINDS)
+@pytest.mark.parametrize("picture", [("RGB", 37, 21), ("NV12", 320, 240)], ids=["RGB", "NV12"])
+def test_every_pairing_is_byte_exact(lab, producer, consumer, picture):
+    start_producer(lab, producer, *picture)
+    size = " ".join(map(str, picture))
+    assert right_frames(lab, consumer) == [f"{n} {size} {n * 40_000_000}" for n in range(FRAMES)]
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("claim", CLAIMS)
+def test_in_cpp(lab, claim):
+    checks = lab.runtime.build / "tests/capi/cpp-checks"
+    assert Program(lab, checks, claim, lab.address, lab.transport.mode).finish() == ""
+
+
+def test_the_library_exports_the_headers_functions_with_a_version(runtime):
+    library = runtime.build / "lib/libcudaipc.so.1"
+    symbols = subprocess.check_output(["nm", "-D", "--defined-only", library], text=True)
+    exported = set(re.findall(r" T (cudaipc_\S+)", symbols))
+    code = re.sub(r"/\*.*?\*/", "", HEADER.read_text(), flags=re.S)
+    assert exported == {f"{name}@@CUDAIPC_1" for name in re.findall(r"(cudaipc_\w+)\(", code)}
+
+
+@pytest.mark.parametrize("language", [["c", "-std=c99"], ["c++", "-std=c++11"]], ids=["C", "C++"])
+def test_the_header_stands_alone_in_strict_old_compilers(language):
+    names = ("subscriber", "publisher", "publish", "store")
+    uses = [
+        f"cudaipc_{name}_options {name} = CUDAIPC_{name.upper()}_OPTIONS_INIT;" for name in names
+    ]
+    flags = ["-fsyntax-only", "-Wall", "-Wextra", "-Wpedantic", "-Werror", "-include", HEADER]
+    result = subprocess.run(
+        ["cc", *flags, "-x", *language, "-"], input="\n".join(uses), text=True, check=False
+    )
+    assert result.returncode == 0

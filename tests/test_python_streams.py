@@ -1,0 +1,125 @@
+"""Stream ordering, on the simulated GPU. test_python_gpu.py repeats it with real libraries."""
+
+import ctypes
+
+import numpy as np
+import pytest
+
+import cudaipc
+import workers
+from harness import SIMULATED, wait_until
+from workers import SHAPE, SimulatedGpu, in_child, is_stamped, publisher, stamped, subscriber
+
+pytestmark = pytest.mark.transports(*SIMULATED)
+
+DELAY = 0.02
+DEFAULT_STREAM, PER_THREAD_STREAM = 1, 2
+
+
+def read_late(gpu, array, how):
+    """Queues a slow read of a frame or a batch, and says so in the way that `how` names."""
+    stream = {"default": DEFAULT_STREAM, "per-thread": PER_THREAD_STREAM}.get(how) or gpu.stream()
+    # The address is taken on another stream, so that it orders nothing.
+    address = array.data_ptr(PER_THREAD_STREAM if how == "per-thread" else None)
+    if how != "release":
+        array.__dlpack__(stream={"default": None, "untold": -1}.get(how, stream))
+    gpu.delay(stream, DELAY)
+    result = gpu.queue_download(address, array.shape, stream)
+    if how == "destroyed":
+        gpu.call("cuStreamDestroy_v2", stream)
+    array.release(stream=stream if how == "release" else None)
+    return result
+
+
+@pytest.mark.parametrize("how", ["default", "side", "per-thread", "untold", "destroyed", "release"])
+@in_child
+def test_a_dropped_frame_is_not_reused_while_a_stream_reads_it(lab, how):
+    gpu = SimulatedGpu()
+    for max_held in (8, 0):  # With 0, every frame is a copy, whose memory is recycled too.
+        producer = workers.start_producer(lab, 24)
+        with subscriber(lab, max_held=max_held, buffer_size=1) as frames:
+            results = [read_late(gpu, frame, how) for frame in frames]
+        gpu.synchronize()
+        producer.finish()
+        assert np.array_equal(results, [stamped(number, SHAPE) for number in range(24)])
+
+
+@pytest.mark.parametrize("how", ["default", "side"])
+@in_child
+def test_a_dropped_batch_is_not_reused_while_a_stream_reads_it(lab, how):
+    gpu = SimulatedGpu()
+    workers.start_store(lab, 12)
+    results = []
+    with cudaipc.BatchReader([lab.address]) as reader:
+        for number in range(12):
+            reader.submit([[number]])
+            results.append(read_late(gpu, reader.get(), how)[0, 0])
+    gpu.synchronize()
+    assert np.array_equal(results, [stamped(number, SHAPE) for number in range(12)])
+
+
+@in_child
+def test_an_acquired_frame_is_announced_and_copied_only_once_it_is_written(lab):
+    gpu = SimulatedGpu()
+    with publisher(lab, wait_for_clients=1) as out, subscriber(lab) as frames:
+        for number, stream in enumerate([DEFAULT_STREAM, gpu.stream()] * 2):
+            frame = out.acquire()
+            gpu.delay(stream, DELAY)
+            gpu.queue_upload(frame.data_ptr(stream), stamped(number, SHAPE), stream)
+            if number >= 2:
+                assert is_stamped(frame.copy(), number)
+            out.publish(frame)
+            assert is_stamped(frames.get(), number)
+
+
+class DlTensor(ctypes.Structure):
+    _fields_ = (
+        ("data", ctypes.c_uint64),
+        ("device", ctypes.c_int32 * 2),
+        ("ndim", ctypes.c_int32),
+        ("dtype", ctypes.c_uint8 * 4),
+        ("shape", ctypes.POINTER(ctypes.c_int64)),
+        ("strides", ctypes.POINTER(ctypes.c_int64)),
+        ("byte_offset", ctypes.c_uint64),
+    )
+
+
+class LateTensor:
+    """A GPU tensor from before DLPack 1.0, like `view` of `whole`, that is still being written."""
+
+    def __init__(self, gpu, whole, view):
+        self.gpu, self.stream, self.address = gpu, gpu.stream(), gpu.allocate(whole.nbytes)
+        gpu.delay(self.stream, DELAY)
+        gpu.queue_upload(self.address, whole, self.stream)
+        shape, strides = ((ctypes.c_int64 * 3)(*each) for each in (view.shape, view.strides))
+        offset = view.ctypes.data - whole.ctypes.data
+        self.tensor = DlTensor(self.address, (2, 0), 3, (1, 8, 1, 0), shape, strides, offset)
+
+    def __dlpack_device__(self):
+        return (2, 0)
+
+    def __dlpack__(self, stream):
+        event = ctypes.c_void_p()
+        self.gpu.call("cuEventCreate", ctypes.byref(event), 0)
+        self.gpu.call("cuEventRecord", event, self.stream)
+        self.gpu.call("cuStreamWaitEvent", stream, event, 0)
+        make = ctypes.pythonapi.PyCapsule_New
+        make.restype = ctypes.py_object
+        return make(ctypes.byref(self.tensor), b"dltensor", None)
+
+
+@pytest.mark.parametrize("to_host", [False, True])
+@in_child
+def test_publish_copies_a_gpu_tensor_after_its_stream_and_before_returning(lab, to_host):
+    gpu = SimulatedGpu()
+    mode = "host" if to_host else lab.transport.mode
+    out = cudaipc.Publisher(lab.address, format="RGB", width=64, height=48, ipc_mode=mode)
+    whole = stamped(5, (96, 64, 3))
+    planar = whole.reshape(6, 48, 64)[1:4].transpose(1, 2, 0)
+    with out, subscriber(lab) as frames:
+        wait_until(lambda: out.num_clients, "the subscriber")
+        for view in (whole[:48], whole[::2], whole[::-2, ::-1, ::-1], planar):
+            tensor = LateTensor(gpu, whole, view)
+            out.publish(tensor)
+            gpu.queue_upload(tensor.address, np.zeros_like(whole), gpu.stream())
+            assert np.array_equal(frames.get().download(), view)
