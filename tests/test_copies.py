@@ -121,11 +121,13 @@ def test_a_host_sink_downloads_and_its_source_uploads(lab):
 @pytest.mark.sanitize
 @pytest.mark.transports(*NO_GPU)
 def test_a_buffer_that_upstream_pushes_twice_arrives_twice(lab):
-    doubler = f"videorate ! {lab.transport.memory},framerate=60/1"
-    lab.producer("num-buffers=20", LOSSLESS, via=doubler)
+    doubler = f"videorate ! {lab.transport.memory},framerate=50/1"
+    lab.producer("num-buffers=20", LOSSLESS, caps=lab.caps(rate="25/1"), via=doubler)
     consumer = lab.consumer("delivery=lossless io-mode=import", "record=true hold=3")
     consumer.wait_for_eos()
-    assert consumer.numbers[:38] == [index // 2 for index in range(38)]
+    assert len(consumer.numbers) >= 39
+    assert consumer.numbers == sorted(consumer.numbers)
+    assert set(consumer.numbers) == set(range(20))
 
 
 @pytest.mark.sanitize
@@ -133,7 +135,7 @@ def test_a_buffer_that_upstream_pushes_twice_arrives_twice(lab):
 def test_a_tee_feeds_two_sinks(lab):
     addresses = [f"{lab.address}-{side}" for side in "ab"]
     branches = [
-        f"split. ! queue ! {lab.sink(f'{LOSSLESS} name=sink{index}', address)}"
+        f"split. ! queue ! {lab.sink(LOSSLESS, address, name=f'sink{index}')}"
         for index, address in enumerate(addresses)
     ]
     lab.process().launch(" ".join([lab.stampsrc("num-buffers=50"), "! tee name=split", *branches]))

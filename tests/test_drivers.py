@@ -122,7 +122,7 @@ def test_a_consumer_out_of_gpu_memory_gets_an_element_error(lab):
     require_error_from(consumer, "src", "memory")
 
 
-COPYING = ["cuMemcpy2DAsync", "cuEventCreate", "cuEventRecord"]
+COPYING = ["cuMemcpy2DAsync", "cuStreamSynchronize"]
 MAPPING = ["cuMemAddressReserve", "cuMemMap", "cuMemSetAccess"]
 CALLS = {
     ("sink", "mmap"): ["cuMemCreate", "cuMemExportToShareableHandle", *MAPPING, *COPYING],
@@ -136,10 +136,8 @@ CALLS = {
 @pytest.mark.parametrize("element", ["sink", "src"])
 @pytest.mark.parametrize("nth", [1, 3], ids=["at-the-start", "in-mid-stream"])
 def test_a_failing_driver_call_is_an_element_error_that_names_it(lab, element, nth):
-    """Both ends use system memory, so that every driver call is the element's own."""
+    """The kit does not touch the GPU here, so every driver call is the element's own."""
     for call in CALLS[element, lab.transport.mode]:
-        if nth > 1 and call == "cuEventCreate":  # events are reused
-            continue
         env = {element: {"CUDAIPC_SIM_FAIL": f"{call}:{nth}"}}
         caps = [lab.caps("RGBA", 64 * size, 64, cuda=False) for size in range(1, 6)]
         producer = lab.producer("limit=5", "wait-for-clients=1", caps=caps, env=env.get("sink"))
@@ -149,6 +147,19 @@ def test_a_failing_driver_call_is_an_element_error_that_names_it(lab, element, n
         consumer.expects_errors = True
         consumer.finish()
         producer.finish()
+
+
+@pytest.mark.sanitize
+@pytest.mark.parametrize("call", ["cuEventRecord", "cuEventQuery"])
+def test_a_fence_that_fails_is_an_error_and_its_frame_is_never_announced(lab, call):
+    """stampsrc makes neither call for cheap stamps."""
+    env = {"CUDAIPC_SIM_FAIL": call}
+    producer = lab.producer("cheap=true gpu-delay-us=5000", "wait-for-clients=1", env=env)
+    consumer = lab.consumer("delivery=lossless", "cheap=true")
+    require_error_from(producer, "sink", call)
+    producer.finish()
+    require_error_from(consumer, "src", call)
+    assert consumer.report()["frames"] == 0
 
 
 def forbid_new_fds(process):

@@ -6,8 +6,7 @@ from harness import QUICK, require_all_frames, step
 
 pytestmark = [pytest.mark.sanitize, pytest.mark.transports(*QUICK)]
 
-SECOND = 10**9
-FRAME = SECOND // 30
+FRAME = 10**9 // 30
 
 
 def story(consumer):
@@ -73,14 +72,24 @@ def test_consumers_carry_on_when_the_producer_pauses_and_resumes(lab):
 
 
 def test_a_paused_lossless_consumer_resumes_where_it_was(lab):
-    lab.producer("num-buffers=300", "wait-for-clients=1 max-stall-ms=-1")
-    consumer = lab.consumer("delivery=lossless io-mode=import", "sleep-us=500")
-    for frames in (10, 50, 100):
+    lab.producer("num-buffers=600", "wait-for-clients=1 max-stall-ms=-1")
+    consumer = lab.consumer("delivery=lossless io-mode=import", "sleep-us=100")
+    for frames in range(10, 400, 20):
         consumer.wait_for_frames(frames)
         consumer.set_state("paused")
         consumer.set_state("playing")
     consumer.wait_for_eos()
-    require_all_frames(consumer, 300)
+    require_all_frames(consumer, 600)
+
+
+def test_an_idle_consumer_survives_quick_pauses(lab):
+    producer = lab.producer("limit=0")
+    consumer = lab.join(producer)
+    for frames in range(1, 30):
+        consumer.set_state("paused")
+        consumer.set_state("playing")
+        step(producer, [consumer], frames)
+    require_all_frames(consumer, 29)
 
 
 @pytest.mark.parametrize("timestamps", ["clock", "original"])

@@ -22,12 +22,10 @@ RACES = {
 
 def run_race(lab, race, producer_env=None, consumer_env=None):
     stamp, src, check = RACES[race]
-    lab.producer(
-        f"first=1 num-buffers={FRAMES} {stamp}",
-        "wait-for-clients=1 max-stall-ms=-1",
-        env=producer_env,
-    )
-    consumer = lab.consumer(f"delivery=lossless buffer-size=1 {src}", check, env=consumer_env)
+    # The producer goes on, so that its memory stays mapped under a read that has no fence.
+    lab.producer(f"first=1 {stamp}", "wait-for-clients=1 max-stall-ms=-1", env=producer_env)
+    source = f"num-buffers={FRAMES} delivery=lossless buffer-size=1 {src}"
+    consumer = lab.consumer(source, check, env=consumer_env)
     consumer.wait_for_eos()
     return consumer
 

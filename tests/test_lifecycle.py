@@ -72,7 +72,9 @@ def test_a_waiting_sink_changes_state_at_once(lab, waiting_for):
     stamp = "num-buffers=3" if waiting_for == "delivery" else ""
     producer = lab.producer(f"limit=0 {stamp}", "wait-for-clients=1 max-stall-ms=-1")
     if waiting_for != "clients":
-        lab.join(producer, "delivery=lossless").freeze()
+        consumer = lab.join(producer, "delivery=lossless")
+        consumer.expects_errors = True  # the producer leaves before it has read its frames
+        consumer.freeze()
     producer.allow(-1)
     producer.wait_for_stat("published", 0 if waiting_for == "clients" else 3)
     producer.wait_until(lambda: producer.command("settled"), "the preroll")

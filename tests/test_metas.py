@@ -92,8 +92,11 @@ def test_a_meta_that_cannot_cross_is_skipped_and_counted(lab, stamp, lost):
         assert [meta["kind"] for meta in metas_of(frame)] == [k for k in KINDS if k != lost]
 
 
-def test_a_meta_that_the_consumer_does_not_know_is_skipped_and_counted(lab):
-    lab.producer("num-buffers=3 metas=true", "wait-for-clients=1")
-    consumer = lab.process().launch(f"{lab.src('delivery=lossless')} ! fakesink")
-    stats = consumer.finish_at_eos()["src"]
-    assert (stats["received"], stats["skipped-metas"]) == (3, 3)
+def test_a_custom_meta_passes_through_a_process_that_does_not_know_it(lab):
+    stamp, onward = "num-buffers=3 metas=true", f"{lab.address}-onward"
+    lab.producer(stamp, "wait-for-clients=1")
+    sink = lab.sink("wait-for-clients=1", onward)
+    lab.process("relay").launch(f"{lab.src('delivery=lossless')} ! {sink}")
+    consumer = lab.consumer("delivery=lossless", "record=true", address=onward)
+    consumer.wait_for_eos()
+    assert [metas_of(frame) for frame in consumer.frames] == metas_without_ipc(lab, stamp)

@@ -83,9 +83,9 @@ class Lab:
         schedule = [caps or self.caps()] if not isinstance(caps, list) else caps
         return f"stampsrc name=stamp caps={quoted(';'.join(schedule))} {options}"
 
-    def sink(self, options="", address=None):
+    def sink(self, options="", address=None, name="sink"):
         return (
-            f"cudaipcsink2 name=sink address={quoted(address or self.address)} "
+            f"cudaipcsink2 name={name} address={quoted(address or self.address)} "
             f"ipc-mode={self.transport.mode} sync=false {options}"
         )
 

@@ -381,6 +381,10 @@ static void stamp_src_class_init(StampSrcClass* klass) {
         gst_cuda_handle_context_query(GST_ELEMENT(self), query, source_of(self).context)) {
       return TRUE;
     }
+    if (GST_QUERY_TYPE(query) == GST_QUERY_LATENCY) {  // it can fall behind by any amount
+      gst_query_set_latency(query, gst_base_src_is_live(self), 0, GST_CLOCK_TIME_NONE);
+      return TRUE;
+    }
     return GST_BASE_SRC_CLASS(stamp_src_parent_class)->query(self, query);
   };
   GST_PUSH_SRC_CLASS(klass)->create = [](GstPushSrc* self, GstBuffer** buffer) {
