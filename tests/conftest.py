@@ -27,7 +27,7 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.skip(reason="needs a real GPU"))
 
 
-@pytest.hookimpl(wrapper=True)
+@pytest.hookimpl(wrapper=True, trylast=True)
 def pytest_runtest_call(item):
     """Ends the lab's processes inside the test, so that a bad exit fails the test itself."""
     lab = getattr(item, "funcargs", {}).get("lab")

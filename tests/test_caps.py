@@ -73,7 +73,9 @@ def test_the_producer_may_switch_between_system_and_cuda_memory(lab):
 @pytest.mark.parametrize("io_mode", ["copy", "import"])
 def test_a_hundred_caps_changes_spare_held_frames_and_leave_nothing_behind(lab, io_mode):
     kinds = [("NV12", 320, 240), ("RGBA", 801, 601), ("I420", 96, 64), ("YUY2", 640, 360)]
-    shapes = [(name, width, height + 2 * turn) for turn in range(25) for name, width, height in kinds]
+    shapes = [
+        (name, width, height + 2 * turn) for turn in range(25) for name, width, height in kinds
+    ]
     producer = lab.producer("limit=0", "max-stall-ms=-1", caps=[lab.caps(*each) for each in shapes])
     consumer = lab.join(producer, f"delivery=lossless io-mode={io_mode}", "hold=2")
 

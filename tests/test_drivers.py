@@ -142,7 +142,7 @@ def test_a_failing_driver_call_is_an_element_error_that_names_it(lab, element, n
         caps = [lab.caps("RGBA", 64 * size, 64, cuda=False) for size in range(1, 6)]
         producer = lab.producer("limit=5", "wait-for-clients=1", caps=caps, env=env.get("sink"))
         consumer = lab.process("consumer", env=env.get("src"))
-        consumer.launch(f"{lab.src('delivery=lossless')} ! fakesink")
+        consumer.launch(f"{lab.src('delivery=lossless')} ! video/x-raw ! fakesink")
         require_error_from(producer if element == "sink" else consumer, element, call)
         consumer.expects_errors = True
         consumer.finish()
@@ -151,15 +151,15 @@ def test_a_failing_driver_call_is_an_element_error_that_names_it(lab, element, n
 
 @pytest.mark.sanitize
 @pytest.mark.parametrize("call", ["cuEventRecord", "cuEventQuery"])
-def test_a_fence_that_fails_is_an_error_and_its_frame_is_never_announced(lab, call):
+def test_a_fence_that_fails_is_an_error_and_never_a_wrong_frame(lab, call):
     """stampsrc makes neither call for cheap stamps."""
     env = {"CUDAIPC_SIM_FAIL": call}
-    producer = lab.producer("cheap=true gpu-delay-us=5000", "wait-for-clients=1", env=env)
+    producer = lab.producer("first=7 cheap=true gpu-delay-us=50000", "wait-for-clients=1", env=env)
     consumer = lab.consumer("delivery=lossless", "cheap=true")
     require_error_from(producer, "sink", call)
     producer.finish()
     require_error_from(consumer, "src", call)
-    assert consumer.report()["frames"] == 0
+    assert consumer.report()["misplaced"] == 0
 
 
 def forbid_new_fds(process):

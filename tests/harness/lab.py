@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 from .process import Process
+from .watchdog import Hang
 
 
 def quoted(text):
@@ -41,9 +42,9 @@ class Lab:
             if error is None:
                 self.finish()
             else:
-                self._explain()
-        except AssertionError:
-            self._explain()
+                self._explain(error)
+        except AssertionError as failure:
+            self._explain(failure)
             raise
         finally:
             self.close()
@@ -115,6 +116,9 @@ class Lab:
         consumer.wait_until(lambda: producer.get("sink", "num-clients") > clients, "the handshake")
         return consumer
 
-    def _explain(self):
+    def _explain(self, error):
         for process in self.processes[-12:]:
             print(process.describe(), file=sys.stderr)
+        if isinstance(error, Hang):
+            for process in [each for each in self.processes if each.running][-4:]:
+                print(process.stacks(), file=sys.stderr)

@@ -128,6 +128,31 @@ class Process:
         lines += [*map(json.dumps, notable), self.stderr[-6000:]]
         return "\n".join(lines).rstrip()
 
+    def stacks(self):
+        """Where each thread is, if gdb is there to tell."""
+        gdb = [
+            "gdb",
+            "-nx",
+            "-batch",
+            "-p",
+            str(self.pid),
+            "-ex",
+            "set print frame-arguments presence",
+        ]
+        try:
+            shown = subprocess.run(
+                [*gdb, "-ex", "thread apply all bt 24"],
+                env={"PATH": os.environ["PATH"]},
+                capture_output=True,
+                text=True,
+                timeout=PATIENCE + 30,
+                check=False,
+            ).stdout
+        except (OSError, subprocess.TimeoutExpired) as error:
+            shown = f"# {error}"
+        lines = [line[:200] for line in shown.splitlines() if line.startswith(("#", "Thread"))]
+        return "\n".join([f"--- the threads of {self.name}", *lines])
+
     # Waiting
 
     def wait_until(self, condition, what, timeout=PATIENCE):
