@@ -1,0 +1,44 @@
+"""A short run of the chaos test, and proof that its audit notices what it is there for."""
+
+import pytest
+
+import chaos
+from chaos_audit import DISCONT, FAILURES, RUN_LENGTH, Audit, Endings, Score
+from harness import NO_GPU
+
+
+@pytest.mark.transports(*NO_GPU)
+def test_random_faults_cause_no_wrong_frame_hang_uncounted_loss_or_leak(runtime, transport):
+    score = chaos.run(runtime, transport, seed=1, faults=25, stock=transport.cuda)
+    assert score.problems == []
+    assert score.counts["faults"] == 25
+    assert score.counts["frames"] > 0
+
+
+def frame(number, flags=DISCONT, **fields):
+    whole = {"event": "frame", "number": number, "offset": number, "flags": flags, "problem": ""}
+    return whole | fields
+
+
+@pytest.mark.parametrize(
+    ("events", "counted", "lossless", "failure"),
+    [
+        ([frame(0), frame(3)], 2, False, None),
+        ([frame(0), frame(RUN_LENGTH)], 0, True, None),
+        ([frame(0), {"event": "warning"}, frame(3)], 2, True, None),
+        ([frame(0), frame(3)], 1, False, "uncounted losses"),
+        ([frame(0), frame(3, flags=0)], 2, False, "uncounted losses"),
+        ([frame(0), frame(3)], 2, True, "uncounted losses"),
+        ([frame(0, problem="torn")], 0, False, "wrong frames"),
+        ([frame(0, offset=1)], 0, False, "wrong frames"),
+        ([frame(1), frame(1)], 0, False, "wrong frames"),
+        ([frame(0), {"event": "eos"}], 0, False, "other failures"),
+    ],
+)
+def test_the_audit_tells_a_failure_from_a_counted_loss(events, counted, lossless, failure):
+    score = Score()
+    audit = Audit("consumer", score, lossless=lossless)
+    for event in events:
+        audit.read(event, Endings(killed=True))
+    audit.compare(counted, up_to_date=True)
+    assert [name for name in FAILURES if score.counts[name]] == ([failure] if failure else [])
