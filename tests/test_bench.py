@@ -58,6 +58,15 @@ def test_one_harness_drives_our_elements_and_stocks(tmp_path):
     assert not any("source_stats" in figures for figures in stock)
 
 
+def test_the_python_rows_check_their_tensors(tmp_path):
+    rows, _ = measure(tmp_path, "--host", "--only", "python")
+
+    assert_delivered_right_pixels(rows["python"]["ours host"])
+    batch = rows["python"]["ours host, batch"]
+    assert (batch["verified"], batch["wrong"]) == (24, 0)
+    assert min(batch["batch_us"], batch["copy_us"]) > 0
+
+
 def test_wrong_pixels_fail_the_run(tmp_path, monkeypatch):
     monkeypatch.setenv("CUDAIPC_SIM_MAP_ZEROS", "1")
 

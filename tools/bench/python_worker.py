@@ -16,6 +16,7 @@ from typing import Any
 
 Json = dict[str, Any]
 BUFFER_SIZE = 3  # the elements' default, for the Subscriber and the queue alike
+FIRST_FRAME_PATIENCE = 1.0  # seconds
 
 
 def feed_queue(queue: Any, orders: Any, device: str) -> None:
@@ -70,7 +71,7 @@ class Worker:
         frames, last, stamps = 0, 0, []
         try:
             while True:
-                tensor = from_dlpack(get(timeout=quiet))
+                tensor = from_dlpack(get(timeout=quiet if frames else FIRST_FRAME_PATIENCE))
                 if check:
                     stamps.append(self._stamp(tensor))
                 del tensor
