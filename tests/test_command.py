@@ -180,7 +180,7 @@ def test_a_snapshot_holds_the_current_frame_exactly(lab):
 @HOST
 @pytest.mark.parametrize(
     ("colorimetry", "rgb"),
-    [("bt601", (213, 55, 41)), ("bt709", (227, 73, 38)), ("1:4:7:1", (197, 62, 50))],
+    [("bt601", (209, 57, 40)), ("bt709", (222, 70, 37)), ("1:4:7:1", (197, 64, 49))],
 )
 def test_a_snapshot_follows_the_matrix_and_range_of_the_caps(lab, colorimetry, rgb):
     y, cb, cr = 102, 98, 196
@@ -189,7 +189,7 @@ def test_a_snapshot_follows_the_matrix_and_range_of_the_caps(lab, colorimetry, r
     lab.process().launch(
         f"filesrc location=frame.raw ! {raw} ! {lab.sink('linger=true history=1')}"
     )
-    assert np.abs(snapshot(lab).astype(int) - rgb).max() <= 3
+    assert np.abs(snapshot(lab).astype(int) - rgb).max() <= 2
 
 
 @HOST

@@ -4,6 +4,7 @@
 
 #include <cerrno>
 #include <filesystem>
+#include <sstream>
 #include <string_view>
 
 #include "base/error.hpp"
@@ -12,33 +13,71 @@
 #include "common/terminal.hpp"
 #include "cudaipc/commands.hpp"
 #include "cudaipc/first_frame.hpp"
+#include "wire/structure_text.hpp"
 
 namespace cudaipc::command {
 namespace {
 
 using tools::Owned;
 
-// The caps carry the colour matrix, the range and the shape of the pixels into the conversion.
-std::string encode_png(const HostFrame& frame) {
-  const Owned<GstCaps> caps(gst_caps_from_string(frame.format.caps().c_str()));
-  if (!caps || !gst_caps_is_fixed(caps.get())) {
-    throw std::runtime_error("GStreamer cannot read the producer's caps: " + frame.format.caps());
+// Takes from the peer's caps only what shapes the picture, and only where it makes sense.
+GstVideoInfo describe(const VideoFormat& format) {
+  constexpr int64_t kMostStretch = 8;
+  GstVideoInfo info;
+  const GstVideoFormat pixels =
+      gst_video_format_from_string(std::string(format.pixels().name).c_str());
+  if (pixels == GST_VIDEO_FORMAT_UNKNOWN ||
+      !gst_video_info_set_format(&info, pixels, format.width(), format.height())) {
+    throw std::runtime_error("This GStreamer cannot convert " + format.caps());
   }
-  // A producer outside GStreamer may give no rate, and interlaced frames are shown as they are.
-  gst_caps_set_simple(caps.get(), "framerate", GST_TYPE_FRACTION, 1, 1, "interlace-mode",
-                      G_TYPE_STRING, "progressive", nullptr);
-  const Owned<GstBuffer> buffer(gst_buffer_new_memdup(frame.pixels.data(), frame.pixels.size()));
-  const Owned<GstSample> raw(gst_sample_new(buffer.get(), caps.get(), nullptr, nullptr));
-  const Owned<GstCaps> png_caps(gst_caps_from_string("image/png,pixel-aspect-ratio=1/1"));
+  const auto field = [&](const char* key) {
+    return structure_field(format.caps(), key).value_or("");
+  };
+  GstVideoColorimetry colorimetry{};
+  if (GST_VIDEO_INFO_IS_YUV(&info) &&
+      gst_video_colorimetry_from_string(&colorimetry, field("colorimetry").c_str())) {
+    if (colorimetry.matrix > GST_VIDEO_COLOR_MATRIX_RGB &&
+        colorimetry.matrix <= GST_VIDEO_COLOR_MATRIX_BT2020) {
+      info.colorimetry.matrix = colorimetry.matrix;
+    }
+    if (colorimetry.range == GST_VIDEO_COLOR_RANGE_0_255)
+      info.colorimetry.range = colorimetry.range;
+  }
+  const GstVideoChromaSite site = gst_video_chroma_site_from_string(field("chroma-site").c_str());
+  if (site != GST_VIDEO_CHROMA_SITE_UNKNOWN) info.chroma_site = site;
 
+  std::istringstream ratio(field("pixel-aspect-ratio"));
+  int wide = 0;
+  int tall = 0;
+  (ratio >> wide).ignore() >> tall;
+  if (wide > 0 && tall > 0 && wide <= kMostStretch * tall && tall <= kMostStretch * wide) {
+    info.par_n = wide;
+    info.par_d = tall;
+  }
+  return info;
+}
+
+Owned<GstSample> convert(const Owned<GstSample>& sample, const char* target) {
+  const Owned<GstCaps> caps(gst_caps_from_string(target));
   GError* failure = nullptr;
-  const Owned<GstSample> png(
-      gst_video_convert_sample(raw.get(), png_caps.get(), 60 * GST_SECOND, &failure));
+  Owned<GstSample> converted(
+      gst_video_convert_sample(sample.get(), caps.get(), 60 * GST_SECOND, &failure));
   const Owned<GError> error(failure);
-  if (!png) {
+  if (!converted) {
     throw std::runtime_error(std::string("The frame could not be made into a PNG, which takes ") +
                              "GStreamer's base and good plugins: " + (error ? error->message : ""));
   }
+  return converted;
+}
+
+std::string encode_png(const HostFrame& frame) {
+  const GstVideoInfo info = describe(frame.format);
+  const Owned<GstCaps> caps(gst_video_info_to_caps(&info));
+  const Owned<GstBuffer> buffer(gst_buffer_new_memdup(frame.pixels.data(), frame.pixels.size()));
+  Owned<GstSample> sample(gst_sample_new(buffer.get(), caps.get(), nullptr, nullptr));
+  // GStreamer's 8-bit conversion from YUV is too dark by up to 4 levels; its 16-bit one is closer.
+  if (GST_VIDEO_INFO_IS_YUV(&info)) sample = convert(sample, "video/x-raw,format=ARGB64");
+  const Owned<GstSample> png = convert(sample, "image/png,pixel-aspect-ratio=1/1");
   GstBuffer* encoded = gst_sample_get_buffer(png.get());
   std::string bytes(gst_buffer_get_size(encoded), '\0');
   gst_buffer_extract(encoded, 0, bytes.data(), bytes.size());

@@ -63,6 +63,8 @@ void prepare_sink(Pipeline& pipeline, GstElement* sink, const std::string& addre
   set(sink, "sync", "false");
   set(sink, "wait-for-clients", "2");
   set(sink, "max-stall-ms", "60000");
+  // The demo's report says why, so the sink need not warn of its fallback.
+  if (!why_no_gpu().empty()) set(sink, "ipc-mode", "host");
   pipeline.watch_buffers(
       sink, "sink", [origin, first = true](GstBuffer* buffer, GstCaps* caps) mutable {
         if (std::exchange(first, false)) {
