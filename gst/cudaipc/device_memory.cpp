@@ -64,7 +64,9 @@ GstMemory* copy_with_same_layout(GstMemory* memory, gssize offset, gssize size) 
   gst_memory_unmap(memory, &mapped);
   try {
     const std::shared_ptr<Device>& device = wrapper_of(memory).device;
-    auto slot = device->private_pool()->acquire(original->info.size);
+    const auto pool = device->private_pool();
+    pool->set_frame_size(original->info.size);
+    auto slot = pool->acquire(original->info.size);
     const Gpu::Scope scope(*device->gpu());
     CUstream stream = device->gpu()->copy_stream();
     check_cuda(driver().cuMemcpyDtoDAsync(device_pointer(slot->data()),

@@ -22,7 +22,7 @@ void Pacer::start_from(GstBaseSink* sink, GstClockTime running_time) {
   last_running_time_ = running_time;
 }
 
-GstFlowReturn Pacer::wait(GstBaseSink* sink, GstClockTime running_time) {
+GstFlowReturn Pacer::wait(GstBaseSink* sink, GstBuffer* buffer, GstClockTime running_time) {
   if (delay_ == 0 || !GST_CLOCK_TIME_IS_VALID(running_time)) return GST_FLOW_OK;
   if (upstream_is_live_ && running_time > last_running_time_) {
     // A camera drops what we did not take, and goes on with fresh frames. Those must not wait.
@@ -32,7 +32,14 @@ GstFlowReturn Pacer::wait(GstBaseSink* sink, GstClockTime running_time) {
     shortest_step_ = std::min(shortest_step_, step);
   }
   last_running_time_ = running_time;
-  return gst_base_sink_wait(sink, running_time + delay_, nullptr);
+  while (gst_base_sink_wait_clock(sink, running_time + delay_ + gst_base_sink_get_latency(sink),
+                                  nullptr) == GST_CLOCK_UNSCHEDULED) {
+    if (sink->flushing != FALSE) return GST_FLOW_FLUSHING;
+    // A pause that falls into a clock wait is completed by prerolling again.
+    const GstFlowReturn flow = gst_base_sink_do_preroll(sink, GST_MINI_OBJECT_CAST(buffer));
+    if (flow != GST_FLOW_OK) return flow;
+  }
+  return GST_FLOW_OK;
 }
 
 }  // namespace cudaipc::gst

@@ -11,7 +11,7 @@ class Pacer {
   // The frame at `running_time` is due now.
   void start_from(GstBaseSink* sink, GstClockTime running_time);
   // Waits for the frame's turn.
-  GstFlowReturn wait(GstBaseSink* sink, GstClockTime running_time);
+  GstFlowReturn wait(GstBaseSink* sink, GstBuffer* buffer, GstClockTime running_time);
   void reset() { delay_ = 0; }
 
   [[nodiscard]] GstClockTime delay() const { return delay_; }

@@ -3,32 +3,41 @@
 namespace cudaipc::gst {
 namespace {
 
-GType subtype(GType parent, const char* name) {
+GType subtype(GType parent, const char* name, GInstanceInitFunc init = nullptr) {
   GTypeQuery sizes;
   g_type_query(parent, &sizes);
   return g_type_register_static_simple(parent, name, sizes.class_size, nullptr, sizes.instance_size,
-                                       nullptr, GTypeFlags{});
+                                       init, GTypeFlags{});
+}
+
+bool add_element(GstPlugin* plugin, const char* name, GType type) {
+  return gst_element_register(plugin, name, GST_RANK_NONE, type) != FALSE;
 }
 
 // The last registration of a name wins, and a plugin registers again when it is loaded. So nvcodec,
 // which has the plain names too, must be loaded before we register, and not at some later time.
-void load_stock_first() {
-  const Ref<GstPlugin> known(gst_registry_find_plugin(gst_registry_get(), "nvcodec"));
-  if (known) Ref<GstPlugin>(gst_plugin_load(known.get())).reset();
+bool take_plain_names(GstPlugin* plugin) {
+  const Ref<GstPlugin> stock(gst_registry_find_plugin(gst_registry_get(), "nvcodec"));
+  if (stock) Ref<GstPlugin>(gst_plugin_load(stock.get())).reset();
+  return add_element(plugin, "cudaipcsink", sink_type()) &&
+         add_element(plugin, "cudaipcsrc", source_type());
+}
+
+// The tracer traces nothing. Naming it in GST_TRACERS loads this plugin as GStreamer starts, before
+// an unmodified application asks for an element. If the registry was built within this process,
+// the plugin was loaded too early for that, and has to take the names once more.
+void init_tracer(GTypeInstance* /*tracer*/, gpointer /*type_class*/) {
+  const Ref<GstPlugin> plugin(gst_registry_find_plugin(gst_registry_get(), "cudaipc"));
+  if (plugin) take_plain_names(plugin.get());
 }
 
 gboolean init_plugin(GstPlugin* plugin) {
-  load_stock_first();
-  const auto add = [plugin](const char* name, GType type) {
-    return gst_element_register(plugin, name, GST_RANK_NONE, type) != FALSE;
-  };
-  // The tracer traces nothing. Naming it in GST_TRACERS loads this plugin as GStreamer starts,
-  // before an unmodified application asks for an element.
+  const GType tracer = subtype(GST_TYPE_TRACER, "GstCudaipcTracer", init_tracer);
   const bool registered =
-      add("cudaipcsink", sink_type()) && add("cudaipcsrc", source_type()) &&
-      add("cudaipcsink2", subtype(sink_type(), "GstCudaipcSink2")) &&
-      add("cudaipcsrc2", subtype(source_type(), "GstCudaipcSrc2")) &&
-      gst_tracer_register(plugin, "cudaipc", subtype(GST_TYPE_TRACER, "GstCudaipcTracer")) != FALSE;
+      take_plain_names(plugin) &&
+      add_element(plugin, "cudaipcsink2", subtype(sink_type(), "GstCudaipcSink2")) &&
+      add_element(plugin, "cudaipcsrc2", subtype(source_type(), "GstCudaipcSrc2")) &&
+      gst_tracer_register(plugin, "cudaipc", tracer) != FALSE;
   return registered ? TRUE : FALSE;
 }
 

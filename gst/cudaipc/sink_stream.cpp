@@ -148,8 +148,8 @@ GstFlowReturn SinkStream::render(GstBuffer* buffer) {
                                         std::max(time, sink_->segment.start))
           : GST_CLOCK_TIME_NONE;
 
-  GstFlowReturn flow =
-      had_first_frame_ ? pacer_.wait(sink_, running_time) : before_first_frame(running_time);
+  GstFlowReturn flow = had_first_frame_ ? pacer_.wait(sink_, buffer, running_time)
+                                        : before_first_frame(running_time);
   if (flow == GST_FLOW_OK) {
     flow = wait_through_pauses([this] { return publisher_->wait_for_room(kForever); });
   }

@@ -241,8 +241,27 @@ gboolean on_query(GstBaseSrc* element, GstQuery* query) {
   return parent_class->query(element, query);
 }
 
+// GstBaseSrc calls this for each buffer that it goes on to push. The source syncs to no clock.
+void get_times(GstBaseSrc* element, GstBuffer* /*buffer*/, GstClockTime* start, GstClockTime* end) {
+  *start = *end = GST_CLOCK_TIME_NONE;
+  if (const auto stream = source_of(element).running()) stream->confirm_buffer();
+}
+
+thread_local bool is_pausing = false;
+
+GstStateChangeReturn change_state(GstElement* element, GstStateChange change) {
+  is_pausing = change == GST_STATE_CHANGE_PLAYING_TO_PAUSED;
+  const GstStateChangeReturn result =
+      GST_ELEMENT_CLASS(parent_class)->change_state(element, change);
+  is_pausing = false;
+  return result;
+}
+
 template <bool kInterrupted>
 gboolean interrupt(GstBaseSrc* element) {
+  // A pause need not end the wait for a frame, and must not: if the pipeline plays again before
+  // create() has returned "flushing", GstBaseSrc stops its task for good.
+  if (is_pausing) return TRUE;
   on_stream(element, false, [](SourceStream& stream) {
     stream.subscriber().interrupt(kInterrupted);
     return true;
@@ -273,6 +292,7 @@ void init_class(gpointer type_class, gpointer /*data*/) {
   auto* element = static_cast<GstElementClass*>(type_class);
   describe_element(element, GST_PAD_SRC);
   element->set_context = set_context;
+  element->change_state = change_state;
 
   auto* source = static_cast<GstBaseSrcClass*>(type_class);
   source->start = start;
@@ -281,6 +301,7 @@ void init_class(gpointer type_class, gpointer /*data*/) {
   source->negotiate = negotiate;
   source->decide_allocation = decide_allocation;
   source->create = create;
+  source->get_times = get_times;
   source->query = on_query;
   source->unlock = interrupt<true>;
   source->unlock_stop = interrupt<false>;

@@ -79,6 +79,12 @@ bool SourceStream::is_flushing() const {
 }
 
 GstFlowReturn SourceStream::create(GstBuffer** buffer) {
+  const GstFlowReturn flow = unconfirmed_ ? GST_FLOW_OK : make_buffer();
+  if (flow == GST_FLOW_OK) *buffer = gst_buffer_ref(unconfirmed_.get());
+  return flow;
+}
+
+GstFlowReturn SourceStream::make_buffer() {
   while (buffers_.is_backed_up()) {
     if (is_flushing()) return GST_FLOW_FLUSHING;
     std::this_thread::sleep_for(std::chrono::microseconds(100));
@@ -97,7 +103,7 @@ GstFlowReturn SourceStream::create(GstBuffer** buffer) {
   GST_BUFFER_FLAG_SET(made.get(), info.flags & kStreamFlags);
   if (after_gap) GST_BUFFER_FLAG_SET(made.get(), GST_BUFFER_FLAG_DISCONT);
   if (!info.metas.empty()) skipped_metas_ += read_metas(info.metas, made.get());
-  *buffer = made.release();
+  unconfirmed_ = std::move(made);
   return GST_FLOW_OK;
 }
 

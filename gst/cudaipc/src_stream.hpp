@@ -29,6 +29,8 @@ class SourceStream {
 
   // For the streaming thread.
   GstFlowReturn create(GstBuffer** buffer);
+  // The buffer from create() is on its way downstream.
+  void confirm_buffer() { unconfirmed_.reset(); }
   bool negotiate();
   void decide_allocation(GstQuery* query);
 
@@ -55,6 +57,7 @@ class SourceStream {
 
   SubscriberOptions options_from(const SourceSettings& settings);
   const std::shared_ptr<Device>& device(int default_device);
+  GstFlowReturn make_buffer();
   GstFlowReturn receive_frame();
   void on_event(const Event& event);
   GstFlowReturn adopt_format();
@@ -71,6 +74,8 @@ class SourceStream {
   std::shared_ptr<Device> device_;
   Subscriber subscriber_;
 
+  // GstBaseSrc throws a buffer away if the pipeline was paused while it was being made.
+  Ref<GstBuffer> unconfirmed_;
   Frame frame_;  // Kept here across a flush, so that it is not lost.
   std::shared_ptr<const VideoFormat> format_;
   bool frames_on_gpu_ = false;

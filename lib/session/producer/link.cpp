@@ -9,6 +9,7 @@ std::vector<FrameRef> Link::hang_up() {
     // It has gone anyway, and all that it did not properly release is written off.
   }
   state_ = State::Ended;
+  if (queue_outlives_us_) ledger_.taken_through(UINT64_MAX);
   ledger_.withdraw();
   return write_off_loans();
 }

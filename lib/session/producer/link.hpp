@@ -100,6 +100,9 @@ class Link {
   ConsumerStats identity_;
   LoanLedger ledger_;
   State state_ = State::Active;
+  // The producer has stopped. What is posted stays there for the consumer to read, and the closed
+  // pool reuses no slot.
+  bool queue_outlives_us_ = false;
 };
 
 // These answer a consumer's first message, and throw if they cannot serve it.

@@ -50,7 +50,7 @@ class LiveLink final : public NativeLink {
   }
 
   void service() override {
-    if (!written_off_) collect();
+    if (!is_written_off()) collect();
     post();
     if (!needs_news()) return;
     queue_->producer_will_sleep();
@@ -60,7 +60,6 @@ class LiveLink final : public NativeLink {
 
   void end(wire::EndReason reason, const std::string& text) override {
     notes_.clear();
-    written_off_ = reason != wire::EndReason::Stopped && reason != wire::EndReason::Failed;
     NativeLink::end(reason, text);
   }
 
@@ -89,9 +88,11 @@ class LiveLink final : public NativeLink {
     check_loan_limit();
   }
 
+  [[nodiscard]] bool is_written_off() const { return has_ended() && !queue_outlives_us_; }
+
   // Normally releases are picked up with the next frame, and cost no wake-up.
   [[nodiscard]] bool needs_news() const {
-    if (written_off_) return false;
+    if (is_written_off()) return false;
     const auto& loans = ledger_.held().empty() ? ledger_.posted() : ledger_.held();
     const bool old_regions_on_loan =
         !loans.empty() && loans.front().frame->format.get() != newest_format_;
@@ -145,7 +146,6 @@ class LiveLink final : public NativeLink {
   std::optional<SharedQueue> queue_;
   RateLimit rate_;
   bool wants_events_;
-  bool written_off_ = false;
   const VideoFormat* newest_format_ = nullptr;  // Only ever compared.
   std::deque<Note> notes_;
   size_t note_bytes_ = 0;

@@ -78,8 +78,8 @@ void NativeLink::retire(const std::shared_ptr<Region>& region) {
 void NativeLink::end(wire::EndReason reason, const std::string& text) {
   if (has_ended()) return;
   state_ = State::Ended;
-  if (reason == wire::EndReason::Stopped || reason == wire::EndReason::Failed) {
-    // What is posted stays there for the consumer to read. The closed pool reuses no slot.
+  queue_outlives_us_ = reason == wire::EndReason::Stopped || reason == wire::EndReason::Failed;
+  if (queue_outlives_us_) {
     ledger_.drop_waiting();
   } else {
     ledger_.shed(0);
