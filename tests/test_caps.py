@@ -14,6 +14,10 @@ UNUSUAL_FIELDS = [
     "interlace-mode=(string)interleaved",
     "field-order=(string)top-field-first",
     "pixel-aspect-ratio=(fraction)16/11",
+    # Most decoders add these two, and a process learns the second's type only when it is used.
+    "multiview-mode=(string)mono",
+    "multiview-flags=(GstVideoMultiviewFlagsSet)0:ffffffff:/right-view-first/left-flipped"
+    "/left-flopped/right-flipped/right-flopped/half-aspect/mixed-mono",
     "made-up-field=(int)42",
 ]
 

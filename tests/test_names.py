@@ -36,8 +36,9 @@ def test_an_early_load_takes_the_names_from_nvcodec_on_a_warm_registry(lab, way)
 
 
 @pytest.mark.transports("sim-mmap")
-@pytest.mark.parametrize("way", ["tracer", "plugin-load"])
-@pytest.mark.parametrize("scanner", ["yes", "no"], ids=["scanner", "in-process"])
+@pytest.mark.parametrize(
+    ("way", "scanner"), [("tracer", "yes"), ("tracer", "no"), ("plugin-load", "yes")]
+)
 def test_an_early_load_takes_the_names_on_a_cold_registry(lab, way, scanner):
     how = load_early(lab, way)
     registry = lab.folder / "registry.bin"

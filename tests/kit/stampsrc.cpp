@@ -304,6 +304,7 @@ Source& source_of(gpointer element) {
 G_DEFINE_TYPE(StampSrc, stamp_src, GST_TYPE_PUSH_SRC)
 
 static void stamp_src_init(StampSrc* self) {
+  g_type_ensure(GST_TYPE_VIDEO_MULTIVIEW_FLAGSET);  // for `caps`; here, so that consumers lack it
   self->source = new Source(GST_BASE_SRC(self));
   gst_base_src_set_format(GST_BASE_SRC(self), GST_FORMAT_TIME);
 }
