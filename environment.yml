@@ -27,10 +27,10 @@ dependencies:
   - nlohmann_json
   # The Python package
   - python=3.12
-  - dlpack
   - meson-python
   - nanobind
   - numpy
+  - patchelf
   - pip
   # Tests; ./run test adds PyTorch
   - doctest

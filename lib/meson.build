@@ -102,7 +102,8 @@ libcudaipc = shared_library(
   dependencies: lib_deps,
   link_args: lib_link_args,
   link_depends: lib_symbols,
-  version: meson.project_version(),
+  # A wheel holds no links, so the file itself must have the soname.
+  soversion: '1',
   install: true,
 )
 

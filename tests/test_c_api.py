@@ -1,5 +1,6 @@
 """The C and C++ interfaces, and every pairing of GStreamer, C and Python."""
 
+import hashlib
 import re
 import subprocess
 from pathlib import Path
@@ -12,6 +13,7 @@ from workers import Program
 ROOT = Path(__file__).parent.parent
 HEADER = ROOT / "lib/include/cudaipc.h"
 CLAIMS = re.findall(r"^ +CLAIM\((\w+)\)", (ROOT / "tests/capi/checks.cpp").read_text(), re.M)
+KERNELS = ROOT / "lib/capi"
 FRAMES = 30
 KINDS = ["gstreamer", "c", "python"]
 
@@ -63,6 +65,18 @@ def test_every_pairing_is_byte_exact(lab, producer, consumer, picture):
 def test_in_cpp(lab, claim):
     checks = lab.runtime.build / "tests/capi/cpp-checks"
     assert Program(lab, checks, claim, lab.address, lab.transport.mode).finish() == ""
+
+
+@pytest.mark.sanitize
+def test_the_kernels_source_copies_exactly_when_run_on_the_cpu(runtime):
+    assert subprocess.run(runtime.build / "tests/capi/kernel-checks", check=False).returncode == 0
+
+
+@pytest.mark.skipif(not KERNELS.exists(), reason="needs the library's source")
+def test_the_embedded_ptx_was_made_from_that_source():
+    source = (KERNELS / "kernel_jobs.hpp").read_bytes() + (KERNELS / "kernels.cu").read_bytes()
+    made_from = (KERNELS / "kernels.ptx.inc").read_text().splitlines()[0]
+    assert hashlib.sha256(source).hexdigest()[:16] in made_from, "run lib/capi/make-kernels"
 
 
 def test_the_library_exports_the_headers_functions_with_a_version(runtime):

@@ -1,5 +1,6 @@
 #include "capi/batch.hpp"
 
+#include "capi/frame.hpp"
 #include "memory/driver.hpp"
 
 namespace cudaipc::capi {
@@ -50,7 +51,7 @@ std::unique_ptr<cudaipc_batch> BatchMaker::fill(std::shared_ptr<Slot> slot,
                  .sample_bytes = format.pixels().planes[0].sample_bytes,
                  .device = gpu ? gpu->device() : CUDAIPC_HOST,
                  .context = gpu ? gpu->context() : nullptr,
-                 .format = format.pixels().name.data()};
+                 .format = name_of(format)};
   batch->slot = std::move(slot);
   batch->work = PendingWork(gpu);
   if (!gpu) {

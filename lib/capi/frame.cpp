@@ -39,6 +39,7 @@ void list_metas(cudaipc_frame& frame, const Bytes& bytes) {
   if (bytes.empty()) return;
   for (const MetaRecord& record : split_metas(bytes)) {
     const auto text = record.structure_text();
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): a record ends both with a NUL.
     frame.metas.push_back({record.name.data(), text ? text->data() : nullptr, record.payload.data(),
                            record.payload.size()});
   }
@@ -76,7 +77,7 @@ cudaipc_frame_info Description::info(const Layout& layout, const Gpu* gpu) const
   take_timing(info, FrameInfo{});
   info.device = gpu != nullptr ? gpu->device() : CUDAIPC_HOST;
   info.context = gpu != nullptr ? gpu->context() : nullptr;
-  info.format = format->pixels().name.data();
+  info.format = name_of(*format);
   info.colorimetry = colorimetry.c_str();
   info.caps = format->caps().c_str();
   info.width = format->width();

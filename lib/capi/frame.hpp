@@ -11,6 +11,10 @@
 
 namespace cudaipc::capi {
 
+inline const char* name_of(const VideoFormat& format) {
+  return format.pixels().name.data();  // NOLINT(bugprone-suspicious-stringview-data-usage)
+}
+
 // A format, with what is worked out once for all its frames.
 struct Description {
   explicit Description(std::shared_ptr<const VideoFormat> from);

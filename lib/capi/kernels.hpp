@@ -6,9 +6,31 @@
 #include <span>
 
 #include "capi/boundary.hpp"
+#include "capi/kernel_jobs.hpp"
 #include "memory/picture.hpp"
 
 namespace cudaipc::capi {
+
+struct Grid {
+  uint32_t x;
+  uint32_t y;
+};
+
+struct GatherPlan {
+  GatherJob job;
+  Grid grid;
+  uint32_t unit;
+};
+
+struct PackPlan {
+  PackJob job;
+  Grid grid;
+};
+
+// One launch each of Kernels::gather() and pack(). The first covers grid.y of the pictures.
+GatherPlan plan_gather(std::span<const Picture> pictures, uint32_t rows, uint32_t row_bytes,
+                       std::byte* to);
+PackPlan plan_pack(const cudaipc_pixels& from, const cudaipc_plane& to);
 
 // The library's kernels, loaded into one context. Launch them within a Gpu::Scope.
 class Kernels {

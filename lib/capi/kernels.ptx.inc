@@ -1,4 +1,4 @@
-// Made from kernels.cu by make-kernels.
+// Made by make-kernels, from sources a694225c9e3abcb9.
 R"ptx(
 .version 6.0
 .target sm_50

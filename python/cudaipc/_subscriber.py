@@ -72,7 +72,7 @@ class Subscriber:
         NoProducer.
         """
         if self._ready:
-            self._native.fileno()  # Refuses a forked child.
+            self._native.stats()  # Refuses a forked child.
             if isinstance(found := self._ready.pop(0), Error):
                 raise found
             return Frame(found)
