@@ -30,9 +30,11 @@ def caps_seen(consumer):
 @pytest.mark.transports(*QUICK)
 @pytest.mark.parametrize("via", ["", "video/x-raw"], ids=["own-memory", "system-memory"])
 def test_every_field_of_the_caps_arrives(lab, via):
-    lab.producer(
-        "limit=1", caps=lab.caps("P010_10LE", 64, 48, "30000/1001", ",".join(UNUSUAL_FIELDS))
+    producer = lab.producer("limit=1", state="null")
+    producer.set(
+        "stamp", "caps", lab.caps("P010_10LE", 64, 48, "30000/1001", ",".join(UNUSUAL_FIELDS))
     )
+    producer.set_state("playing")
     consumer = lab.consumer(check="record=true", via=via)
     consumer.wait_for_frames(1)
     (caps,) = caps_seen(consumer)
@@ -81,7 +83,7 @@ def test_a_hundred_caps_changes_spare_held_frames_and_leave_nothing_behind(lab, 
         (name, width, height + 2 * turn) for turn in range(25) for name, width, height in kinds
     ]
     producer = lab.producer("limit=0", "max-stall-ms=-1", caps=[lab.caps(*each) for each in shapes])
-    consumer = lab.join(producer, f"delivery=lossless io-mode={io_mode}", "hold=2")
+    consumer = lab.join(producer, f"delivery=lossless io-mode={io_mode}")
 
     def holdings():
         figures = []
@@ -91,14 +93,15 @@ def test_a_hundred_caps_changes_spare_held_frames_and_leave_nothing_behind(lab, 
                 figures += [len(usage.fds(process)), usage.shared_bytes(process)]
         return figures
 
-    step(producer, [consumer], 1)
+    step(producer, [consumer], 2)  # the first change may set up what later ones reuse
     before = holdings()
-    step(producer, [consumer], 100)
+    consumer.set("check", "hold", 2)
+    step(producer, [consumer], 101)
     consumer.set("check", "hold", 0)
     consumer.release()
-    step(producer, [consumer], 101)
-    assert consumer.report()["rechecked"] == 100
-    require_all_frames(consumer, 101)
+    step(producer, [consumer], 102)
+    assert consumer.report()["rechecked"] == 99
+    require_all_frames(consumer, 102)
     producer.wait_until(
         lambda: all(now <= then for now, then in zip(holdings(), before, strict=True)),
         lambda: f"{holdings()} to fall to {before}",

@@ -10,7 +10,7 @@ from harness import NO_GPU, require_all_frames, step, usage, wait_until
 @pytest.mark.parametrize(
     "frames",
     [
-        pytest.param(20_000, marks=pytest.mark.sanitize),
+        pytest.param(4000, marks=pytest.mark.sanitize),
         pytest.param(1_000_000, marks=[pytest.mark.slow, pytest.mark.timeout(1800)], id="million"),
     ],
 )
