@@ -204,8 +204,9 @@ Fence take_over_writes(GstMemory* memory) {
   }
   Wrapper& wrapper = wrapper_of(memory);
   Fence written;
-  // By GStreamer's rules, a writer that leaves this flag clear has waited for its work.
-  if (GST_MEMORY_FLAG_IS_SET(memory, GST_CUDA_MEMORY_TRANSFER_NEED_SYNC)) {
+  // The flag alone will not do: a thread that waits for the write clears it before it has waited.
+  if (wrapper.has_unfenced_write ||
+      GST_MEMORY_FLAG_IS_SET(memory, GST_CUDA_MEMORY_TRANSFER_NEED_SYNC)) {
     written.add_stream(wrapper.device->gpu(), gst_cuda_stream_get_handle(wrapper.device->stream()));
   }
   wrapper.has_unfenced_write = false;

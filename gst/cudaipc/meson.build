@@ -4,6 +4,7 @@ gst_plugin = shared_module(
   'device.cpp',
   'device_memory.cpp',
   'enums.cpp',
+  'error_watch.cpp',
   'events.cpp',
   'formats.cpp',
   'frame_buffers.cpp',

@@ -180,7 +180,7 @@ gboolean stop(GstBaseSink* element) {
   Sink& sink = sink_of(element);
   return or_post_error(element, FALSE, [&] {
     const auto stream = sink.running();
-    if (stream) stream->publisher().close();
+    if (stream) stream->stop();
     Ref<GstStructure> stats(current_stats(sink));
     sink.contexts.forget();
     const std::lock_guard lock(sink.mutex);
@@ -188,6 +188,20 @@ gboolean stop(GstBaseSink* element) {
     sink.stream.reset();
     return TRUE;
   });
+}
+
+// GstBaseSink's own start and stop come with READY, where properties may still be changed and
+// where a pipeline rests between two streams.
+GstStateChangeReturn change_state(GstElement* element, GstStateChange change) {
+  const bool starting = change == GST_STATE_CHANGE_READY_TO_PAUSED;
+  if (starting && start(GST_BASE_SINK(element)) == FALSE) return GST_STATE_CHANGE_FAILURE;
+  const GstStateChangeReturn result =
+      GST_ELEMENT_CLASS(parent_class)->change_state(element, change);
+  if (change == GST_STATE_CHANGE_PAUSED_TO_READY ||
+      (starting && result == GST_STATE_CHANGE_FAILURE)) {
+    stop(GST_BASE_SINK(element));
+  }
+  return result;
 }
 
 GstCaps* get_caps(GstBaseSink* element, GstCaps* filter) {
@@ -220,6 +234,13 @@ gboolean on_query(GstBaseSink* element, GstQuery* query) {
   if (GST_QUERY_TYPE(query) == GST_QUERY_CONTEXT &&
       sink_of(element).contexts.answer(GST_ELEMENT(element), query)) {
     return TRUE;
+  }
+  if (GST_QUERY_TYPE(query) == GST_QUERY_DRAIN || GST_QUERY_TYPE(query) == GST_QUERY_ALLOCATION) {
+    // Upstream may need all its buffers back before it can go on.
+    on_stream(element, false, [](SinkStream& stream) {
+      stream.publisher().forget_unwatched();
+      return true;
+    });
   }
   return parent_class->query(element, query);
 }
@@ -284,12 +305,11 @@ void init_class(gpointer type_class, gpointer /*data*/) {
 
   auto* element = static_cast<GstElementClass*>(type_class);
   describe_element(element, GST_PAD_SINK);
+  element->change_state = change_state;
   element->set_context = set_context;
   element->post_message = post_message;
 
   auto* sink = static_cast<GstBaseSinkClass*>(type_class);
-  sink->start = start;
-  sink->stop = stop;
   sink->get_caps = get_caps;
   sink->set_caps = set_caps;
   sink->propose_allocation = propose_allocation;

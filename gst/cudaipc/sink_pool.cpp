@@ -125,7 +125,7 @@ std::pair<Ref<GstBufferPool>, guint> make_sink_pool(const std::shared_ptr<SinkSt
   auto state = std::make_unique<PoolState>();
   state->stream = stream;
   state->device = device;
-  state->spare = device ? device->private_pool() : SlotPool::make_private(nullptr);
+  state->spare = SlotPool::make_private(device ? device->gpu() : nullptr);
 
   Ref<GstBufferPool> pool;
   if (device) {

@@ -9,6 +9,7 @@
 #include "host_memory.hpp"
 #include "memory/driver.hpp"
 #include "metas.hpp"
+#include "pads.hpp"
 #include "sink_pool.hpp"
 
 namespace cudaipc::gst {
@@ -25,18 +26,12 @@ std::optional<Transport> transport_for(IpcMode mode) {
   return static_cast<Transport>(mode);
 }
 
-bool is_flushing(GstBaseSink* sink) {
+// Whether another thread is within the sink now, with a frame or an event.
+bool is_busy(GstBaseSink* sink) {
   GstPad* pad = GST_BASE_SINK_PAD(sink);
-  GST_OBJECT_LOCK(pad);
-  const bool flushing = GST_PAD_IS_FLUSHING(pad);
-  GST_OBJECT_UNLOCK(pad);
-  return flushing;
-}
-
-bool is_paused(GstElement* element) {
-  GstState state = GST_STATE_NULL;
-  return gst_element_get_state(element, &state, nullptr, 0) == GST_STATE_CHANGE_SUCCESS &&
-         state == GST_STATE_PAUSED;
+  if (GST_PAD_STREAM_TRYLOCK(pad) == FALSE) return true;
+  GST_PAD_STREAM_UNLOCK(pad);
+  return false;
 }
 
 // By the stream's duration and frame rate, if it has both.
@@ -59,6 +54,7 @@ std::optional<uint64_t> frames_to_come(GstBaseSink* sink, const GstVideoInfo& in
 SinkStream::SinkStream(GstBaseSink* sink, const SinkSettings& settings, ContextShare& contexts)
     : sink_(sink),
       weak_sink_(std::make_shared<WeakElement>(GST_ELEMENT(sink))),
+      errors_(weak_sink_),
       wait_for_clients_(settings.wait_for_clients),
       keeps_every_frame_(settings.publisher.history < 0) {
   PublisherOptions options = settings.publisher;
@@ -96,8 +92,14 @@ void SinkStream::propose_allocation(GstQuery* query) {
 }
 
 void SinkStream::forward(GstEvent* event) {
-  if (GST_EVENT_TYPE(event) == GST_EVENT_FLUSH_STOP) pacer_.reset();
+  if (GST_EVENT_TYPE(event) == GST_EVENT_FLUSH_STOP) {
+    pacer_.reset();
+    errors_.forget();
+    publisher_->forget_unwatched();
+  }
   if (GST_EVENT_TYPE(event) == GST_EVENT_STREAM_START) {
+    // The first may itself have waited in a queue while the error came.
+    if (had_first_frame_) errors_.forget();
     publisher_->forget_events(std::string(kPerStreamKeyPrefix));
   }
   if (!GST_EVENT_IS_SERIALIZED(event)) return;
@@ -154,6 +156,7 @@ GstFlowReturn SinkStream::render(GstBuffer* buffer) {
     flow = wait_through_pauses([this] { return publisher_->wait_for_room(kForever); });
   }
   if (flow != GST_FLOW_OK) return flow;
+  errors_.on_frame();
   FrameInfo info = describe(buffer, running_time);
   return lend(buffer, info) ? GST_FLOW_OK : copy(buffer, std::move(info));
 }
@@ -218,7 +221,7 @@ GstFlowReturn SinkStream::copy(GstBuffer* buffer, FrameInfo info) {
 
 GstFlowReturn SinkStream::finish() {
   send_held_events();
-  publisher_->finish();
+  publisher_->finish(errors_.error());
   return wait_through_pauses([this] { return publisher_->wait_until_delivered(kForever); });
 }
 
@@ -229,20 +232,23 @@ void SinkStream::interrupt(bool interrupted) {
 
 std::shared_ptr<Slot> SinkStream::acquire_for(GstBufferPool* pool, uint64_t size) {
   if (device_) device_->cooling().poll();
-  for (Deadline deadline = kNoWait;; deadline = Clock::now() + kBudgetSlice) {
-    try {
-      if (auto slot = publisher_->acquire(size, deadline)) return slot;
-    } catch (const Error& error) {
-      // While the sink is paused, a queue before it fills up with slots, and that is no fault.
-      const auto sink = weak_sink_->get();
-      if (error.code() != Errc::OutOfMemory || !sink || !is_paused(sink.get())) throw;
-      std::this_thread::sleep_for(kBudgetSlice);
+  for (;;) {
+    const auto element = weak_sink_->get();
+    GstBaseSink* sink = GST_BASE_SINK(element.get());
+    if (sink == nullptr) throw Error(Errc::Closed, "The sink has gone.");
+    // A queue before a sink that is paused or waiting may fill the budget, and that is no fault.
+    const bool is_ahead = is_busy(sink);
+    if (auto slot =
+            is_ahead ? publisher_->acquire_spare(size) : publisher_->acquire(size, kNoWait)) {
+      return slot;
     }
-    const auto sink = weak_sink_->get();
-    if (!sink || GST_BUFFER_POOL_IS_FLUSHING(pool) || is_flushing(GST_BASE_SINK(sink.get()))) {
-      return nullptr;
-    }
+    if (GST_BUFFER_POOL_IS_FLUSHING(pool) || is_flushing(GST_BASE_SINK_PAD(sink))) return nullptr;
+    std::this_thread::sleep_for(500us);
   }
+}
+
+void SinkStream::stop() {
+  publisher_->close(errors_.error());
 }
 
 void SinkStream::fail(const std::exception& error) noexcept {

@@ -9,6 +9,7 @@
 
 #include "device.hpp"
 #include "enums.hpp"
+#include "error_watch.hpp"
 #include "pacer.hpp"
 #include "painter.hpp"
 #include "report.hpp"
@@ -46,6 +47,7 @@ class SinkStream : public std::enable_shared_from_this<SinkStream> {
   // A slot for upstream. Null once the pool or the sink is flushing. Throws Errc::Closed once
   // the sink has stopped.
   std::shared_ptr<Slot> acquire_for(GstBufferPool* pool, uint64_t size);
+  void stop();
   // Posts the error, once, and passes it on to the consumers.
   void fail(const std::exception& error) noexcept;
 
@@ -60,6 +62,7 @@ class SinkStream : public std::enable_shared_from_this<SinkStream> {
 
   GstBaseSink* sink_;
   std::shared_ptr<WeakElement> weak_sink_;
+  ErrorWatch errors_;
   unsigned wait_for_clients_;
   bool keeps_every_frame_;
   std::shared_ptr<Device> device_;

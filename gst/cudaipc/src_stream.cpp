@@ -7,6 +7,7 @@
 #include "formats.hpp"
 #include "memory/driver.hpp"
 #include "metas.hpp"
+#include "pads.hpp"
 #include "peer_text.hpp"
 #include "report.hpp"
 #include "stats.hpp"
@@ -70,14 +71,6 @@ const std::shared_ptr<Device>& SourceStream::device(int default_device) {
   return device_;
 }
 
-bool SourceStream::is_flushing() const {
-  GstPad* pad = GST_BASE_SRC_PAD(source_);
-  GST_OBJECT_LOCK(pad);
-  const bool flushing = GST_PAD_IS_FLUSHING(pad);
-  GST_OBJECT_UNLOCK(pad);
-  return flushing;
-}
-
 GstFlowReturn SourceStream::create(GstBuffer** buffer) {
   const GstFlowReturn flow = unconfirmed_ ? GST_FLOW_OK : make_buffer();
   if (flow == GST_FLOW_OK) *buffer = gst_buffer_ref(unconfirmed_.get());
@@ -86,7 +79,7 @@ GstFlowReturn SourceStream::create(GstBuffer** buffer) {
 
 GstFlowReturn SourceStream::make_buffer() {
   while (buffers_.is_backed_up()) {
-    if (is_flushing()) return GST_FLOW_FLUSHING;
+    if (is_flushing(GST_BASE_SRC_PAD(source_))) return GST_FLOW_FLUSHING;
     std::this_thread::sleep_for(std::chrono::microseconds(100));
   }
   GstFlowReturn flow = frame_ ? GST_FLOW_OK : receive_frame();
@@ -169,7 +162,7 @@ GstFlowReturn SourceStream::adopt_format() {
   from_stock_ = subscriber_.stats().stock;
   negotiated_ = gst_base_src_negotiate(source_) != FALSE;
   if (negotiated_) return GST_FLOW_OK;
-  if (is_flushing()) return GST_FLOW_FLUSHING;
+  if (is_flushing(GST_BASE_SRC_PAD(source_))) return GST_FLOW_FLUSHING;
   GST_ELEMENT_ERROR(source_, CORE, NEGOTIATION,
                     ("Downstream does not accept the producer's caps: %s. Put videoconvert and "
                      "videoscale, or cudaconvertscale, after the source.",

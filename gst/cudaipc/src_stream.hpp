@@ -64,7 +64,6 @@ class SourceStream {
   [[nodiscard]] Ref<GstCaps> agree_on(bool cuda) const;
   void open_stream();
   void set_times(GstBuffer* buffer, const FrameInfo& info);
-  [[nodiscard]] bool is_flushing() const;
 
   GstBaseSrc* source_;
   ContextShare& contexts_;

@@ -58,14 +58,23 @@ std::string uuid_text(const GpuUuid& uuid) {
 Gpu::Scope::Scope(const Gpu& gpu) : entered_(true) {
   if (process_is_exiting()) throw Error(Errc::Closed, "The process is exiting.");
   check_cuda(driver().cuCtxPushCurrent(gpu.context()), "cuCtxPushCurrent");
+  swap_capture_mode();
 }
 
 Gpu::Scope::Scope(const Gpu& gpu, std::nothrow_t /*tag*/) noexcept
-    : entered_(!process_is_exiting() && driver().cuCtxPushCurrent(gpu.context()) == CUDA_SUCCESS) {}
+    : entered_(!process_is_exiting() && driver().cuCtxPushCurrent(gpu.context()) == CUDA_SUCCESS) {
+  if (entered_) swap_capture_mode();
+}
+
+void Gpu::Scope::swap_capture_mode() noexcept {
+  driver().cuThreadExchangeStreamCaptureMode(&capture_mode_);
+}
 
 Gpu::Scope::~Scope() {
+  if (!entered_) return;
+  swap_capture_mode();
   CUcontext popped = nullptr;
-  if (entered_) driver().cuCtxPopCurrent(&popped);
+  driver().cuCtxPopCurrent(&popped);
 }
 
 std::shared_ptr<Gpu> Gpu::adopt(CUcontext context, std::shared_ptr<void> owner) {

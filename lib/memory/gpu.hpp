@@ -24,7 +24,8 @@ std::string uuid_text(const GpuUuid& uuid);
 // A CUDA context that the library works in.
 class Gpu {
  public:
-  // Makes the context current for a scope.
+  // Makes the context current for a scope, within which our calls leave alone any CUDA graph that
+  // the application is capturing.
   class Scope {
    public:
     explicit Scope(const Gpu& gpu);
@@ -35,7 +36,10 @@ class Gpu {
     explicit operator bool() const noexcept { return entered_; }
 
    private:
+    void swap_capture_mode() noexcept;
+
     bool entered_ = false;
+    CUstreamCaptureMode capture_mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
   };
 
   // Works in the caller's context. `owner`, if any, keeps that context alive.

@@ -8,14 +8,16 @@ namespace cudaipc {
 
 void Region::park(uint64_t offset, std::shared_ptr<void> wrapper) {
   const std::lock_guard lock(mutex_);
-  // Swapped, so that a wrapper that this one replaces is destroyed after the lock is dropped.
-  parked_[offset].swap(wrapper);
+  parked_[offset].push_back(std::move(wrapper));
 }
 
 std::shared_ptr<void> Region::unpark(uint64_t offset) {
   const std::lock_guard lock(mutex_);
   const auto found = parked_.find(offset);
-  return found == parked_.end() ? nullptr : std::move(found->second);
+  if (found == parked_.end() || found->second.empty()) return nullptr;
+  auto wrapper = std::move(found->second.back());
+  found->second.pop_back();
+  return wrapper;
 }
 
 std::shared_ptr<Region> Region::share(std::unique_ptr<Region> region) {

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <vector>
 
 #include "base/fd.hpp"
 #include "memory/gpu.hpp"
@@ -69,7 +70,8 @@ class Region {
 
  private:
   std::mutex mutex_;
-  std::unordered_map<uint64_t, std::shared_ptr<void>> parked_;
+  // A frame that is published twice can have two at once.
+  std::unordered_map<uint64_t, std::vector<std::shared_ptr<void>>> parked_;
 };
 
 // Memory that other processes can map. `gpu` is null for Transport::Host.

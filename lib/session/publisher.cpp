@@ -103,6 +103,10 @@ std::shared_ptr<Slot> Publisher::acquire(uint64_t size, Deadline deadline) {
   return core().acquire(size, deadline);
 }
 
+std::shared_ptr<Slot> Publisher::acquire_spare(uint64_t size) {
+  return core().acquire_spare(size);
+}
+
 Wait Publisher::wait_for_clients(unsigned count, Deadline deadline) {
   return core().wait_for_clients(count, deadline);
 }
@@ -119,6 +123,10 @@ bool Publisher::publish_if_unwatched(const FrameInfo& info, const Painter& paint
   return core().publish_if_unwatched(info, paint);
 }
 
+void Publisher::forget_unwatched() {
+  core().forget_unwatched();
+}
+
 void Publisher::send_event(Event event) {
   core().send_event(std::move(event));
 }
@@ -127,8 +135,8 @@ void Publisher::forget_events(const std::string& prefix) {
   core().forget_events(prefix);
 }
 
-void Publisher::finish() {
-  core().finish();
+void Publisher::finish(const std::string& failure) {
+  core().finish(failure);
 }
 
 Wait Publisher::wait_until_delivered(Deadline deadline) {

@@ -77,6 +77,8 @@ class Publisher {
   // Null if the memory budget is still full at `deadline`. Throws Errc::OutOfMemory if waiting
   // cannot help. interrupt() does not end the wait.
   std::shared_ptr<Slot> acquire(uint64_t size, Deadline deadline);
+  // Null at once if the budget is full. Nothing is dropped and nobody evicted to make room.
+  std::shared_ptr<Slot> acquire_spare(uint64_t size);
 
   Wait wait_for_clients(unsigned count, Deadline deadline);
   // Waits until every lossless consumer can take another frame, and evicts those that have
@@ -90,12 +92,15 @@ class Publisher {
   // If nobody could read a frame now, counts it, keeps `paint` for a consumer that may join
   // before the next frame, and returns true.
   bool publish_if_unwatched(const FrameInfo& info, const Painter& paint);
+  // Lets go of that painter, and so of the frame.
+  void forget_unwatched();
   void send_event(Event event);
   // Late joiners no longer get the sticky events whose key starts with `prefix`.
   void forget_events(const std::string& prefix);
 
-  // Ends the stream after the frames published so far.
-  void finish();
+  // Ends the stream after the frames published so far. Given a `failure`, consumers get that as
+  // an error in place of the end.
+  void finish(const std::string& failure = {});
   // Waits until the process could exit without harm to a lossless consumer. Evicts as above.
   Wait wait_until_delivered(Deadline deadline);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <thread>
 
 #include "base/background.hpp"
 #include "memory/driver.hpp"
@@ -191,13 +192,23 @@ Frame Connection::make_frame(Claim claim) {
   frame.connection_ = shared_from_this();
   frame.remote_ = std::move(claim.region);
 
-  parts.region = &frame.remote_->map(gpu());
+  const std::shared_ptr<Gpu>& context = gpu();
+  try {
+    parts.region = &frame.remote_->map(context);
+  } catch (const Error& error) {
+    if (error.code() != Errc::Unavailable || !hangs_up_soon()) throw;
+    ++setup_.tally->dropped;
+    gap_follows_ = true;
+    const Lock lock(mutex_);
+    setup_.on_news();
+    return {};
+  }
   parts.offset = claim.offset;
   parts.picture = {parts.region->base() + claim.offset, parts.region->gpu() != nullptr,
                    claim.layout};
   parts.format = std::move(claim.format);
   parts.info = std::move(claim.info);
-  parts.after_gap = claim.after_gap;
+  parts.after_gap = claim.after_gap || (gap_follows_ && gap_follows_.exchange(false));
   parts.must_copy = parts.region->copy_only();
   if (claim.loan != 0 && !parts.must_copy) {
     parts.counted_as_held = held_.fetch_add(1) < setup_.max_held;
@@ -207,6 +218,15 @@ Frame Connection::make_frame(Claim claim) {
   if (parts.counted_as_held) ++setup_.tally->held;
   ++setup_.tally->received;
   return frame;
+}
+
+// A dying process loses its GPU memory a moment before it loses its sockets.
+bool Connection::hangs_up_soon() const {
+  const Deadline deadline = Clock::now() + std::chrono::milliseconds(300);
+  while (is_connected() && Clock::now() < deadline) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  return !is_connected();
 }
 
 void Connection::release(std::shared_ptr<RemoteRegion> region, uint64_t loan, bool counted_as_held,

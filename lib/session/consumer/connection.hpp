@@ -81,7 +81,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   // These run without it.
   // The context to map frames in, chosen on first use; null for host memory.
   const std::shared_ptr<Gpu>& gpu();
-  // A loan must have been counted in borrowed_.
+  // A loan must have been counted in borrowed_. The Frame is empty, and counted as dropped, if
+  // the producer went before its memory could be mapped.
   Frame make_frame(Claim claim);
   void poll_releases() { releases_->poll(); }
 
@@ -101,12 +102,14 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void on_readable(bool peer_closed);
   void release(std::shared_ptr<RemoteRegion> region, uint64_t loan, bool counted_as_held,
                Fence last_read) noexcept;
+  bool hangs_up_soon() const;
   void give_back(uint64_t loan) noexcept;
   [[nodiscard]] std::shared_ptr<Gpu> choose_gpu() const;
 
   std::mutex gpu_mutex_;
   std::shared_ptr<Gpu> gpu_;
   std::atomic<uint32_t> held_{0};
+  std::atomic<bool> gap_follows_{false};
   std::shared_ptr<FenceQueue> releases_ = std::make_shared<FenceQueue>(FenceQueue::Pace::Relaxed);
 };
 

@@ -48,7 +48,7 @@ inline Received received_as(Received::Kind kind) {
 }
 
 inline Received received_as(Frame frame) {
-  Received received = received_as(Received::Kind::Frame);
+  Received received = received_as(frame ? Received::Kind::Frame : Received::Kind::TimedOut);
   received.frame = std::move(frame);
   return received;
 }

@@ -34,7 +34,9 @@ class NativeStore final : public StoreConnection {
     auto claim = try_claim(index);
     if (!claim) claim = wait_for_claim(lock, index, deadline);
     lock.unlock();
-    return claim ? make_frame(std::move(*claim)) : Frame();
+    if (!claim) return {};
+    if (Frame frame = make_frame(std::move(*claim))) return frame;
+    throw gone("has crashed or was killed");
   }
 
   [[nodiscard]] bool keeps_every_frame() const override {

@@ -102,6 +102,7 @@ void Audience::greet() {
     if (peer.greeted_with || peer.answered || peer.closing) continue;
     if (!format_) {
       if (stream_.finished) answer(peer, wire::frame_message(wire::Type::Eos));
+      if (!stream_.failure.empty()) answer(peer, refusal(EndReason::Failed, stream_.failure));
       continue;
     }
     wire::Offer offer;

@@ -30,6 +30,7 @@ struct StreamState {
   uint64_t announced = 0;
   uint64_t copied = 0;
   bool finished = false;
+  std::string failure;          // Why the stream broke off, until the next frame.
   bool somebody_waits = false;  // For a consumer to take or release a frame.
 };
 
@@ -100,8 +101,7 @@ class Link {
   ConsumerStats identity_;
   LoanLedger ledger_;
   State state_ = State::Active;
-  // The producer has stopped. What is posted stays there for the consumer to read, and the closed
-  // pool reuses no slot.
+  // The stream has stopped or failed. What is posted stays on loan, for the consumer to read.
   bool queue_outlives_us_ = false;
 };
 

@@ -70,6 +70,11 @@ void LoanLedger::drop_waiting() {
   waiting_.clear();
 }
 
+void LoanLedger::drop_unoffered(uint64_t count) {
+  offered_ += count;
+  dropped_ += count;
+}
+
 void LoanLedger::withdraw() {
   const uint64_t before = dropped_;
   shed(0);

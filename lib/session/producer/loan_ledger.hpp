@@ -51,6 +51,8 @@ class LoanLedger {
   bool shed(size_t keep);
   // Drops the frames that are not posted yet.
   void drop_waiting();
+  // Counts frames that were meant for the consumer but will never be offered.
+  void drop_unoffered(uint64_t count);
   // Empties the queue of a consumer that wants no more. That is no loss, and is not counted.
   void withdraw();
   // Gives up on the frames that are held. The consumer may still read them.

@@ -132,7 +132,6 @@ uint64_t PublisherCore::publish(OutgoingFrame outgoing) {
   } else {
     // In this order, so that a failure to watch the fence leaves nothing pending for ever.
     when_written(frame, std::move(outgoing.written), std::move(outgoing.source));
-    ++frames_being_written_;
     submit({Pending::Kind::Frame, frame, {}, false});
   }
   stream_.pool->set_frame_size(frame->slot->size());
@@ -152,8 +151,15 @@ bool PublisherCore::publish_if_unwatched(const FrameInfo& info, const Publisher:
   newest_.reset();
   stream_.announced = next_index_;
   stream_.finished = false;
+  stream_.failure.clear();
   stream_.pool->set_frame_size(layout_for(*format_).size);
   return true;
+}
+
+void PublisherCore::forget_unwatched() {
+  std::optional<Unwatched> superseded;
+  const Lock lock(mutex_);
+  superseded.swap(unwatched_);
 }
 
 void PublisherCore::send_event(Event event) {
@@ -169,10 +175,10 @@ void PublisherCore::forget_events(const std::string& prefix) {
   std::erase_if(sticky_events_, [&](const auto& event) { return event.key.starts_with(prefix); });
 }
 
-void PublisherCore::finish() {
+void PublisherCore::finish(const std::string& failure) {
   const Lock lock(mutex_);
   check_usable();
-  submit({Pending::Kind::Finish, nullptr, {}, true});
+  submit({Pending::Kind::Finish, nullptr, {0, {}, failure.substr(0, limits::kTextBytes)}, true});
 }
 
 void PublisherCore::submit(Pending pending) {
@@ -199,7 +205,6 @@ void PublisherCore::on_written(const PublishedFrame& frame, const Error* failure
   const auto entry = std::ranges::find_if(
       pending_, [&](const Pending& pending) { return pending.frame.get() == &frame; });
   if (entry == pending_.end()) return;
-  --frames_being_written_;
   if (failure != nullptr) {
     // The frame stays pending, so that nothing behind it, least of all the end, is announced.
     failure_ = *failure;
@@ -220,12 +225,13 @@ void PublisherCore::announce(const Pending& pending) {
     case Pending::Kind::Event:
       return announce_event(pending.event);
     case Pending::Kind::Finish:
-      return set_finished(true);
+      return pending.event.text.empty() ? set_finished(true) : announce_failure(pending.event.text);
   }
 }
 
 void PublisherCore::announce_frame(const FrameRef& frame) {
   set_finished(false);
+  stream_.failure.clear();
   // A frame that was left unwritten and then found no memory has no slot.
   if (!frame->slot) return;
   audience_.each_link([&](Link& link) {
@@ -257,6 +263,15 @@ void PublisherCore::announce_event(const Event& event) {
   }
 }
 
+void PublisherCore::announce_failure(const std::string& failure) {
+  stream_.failure = failure;
+  stream_.finished = false;
+  audience_.each_link([&](Link& link) {
+    if (link.is_active()) link.end(wire::EndReason::Failed, failure);
+  });
+  audience_.greet();
+}
+
 void PublisherCore::set_finished(bool finished) {
   if (std::exchange(stream_.finished, finished) == finished) return;
   audience_.each_link([](Link& link) {
@@ -266,11 +281,11 @@ void PublisherCore::set_finished(bool finished) {
 }
 
 void PublisherCore::on_joined(Link& link) {
+  if (!stream_.failure.empty()) return link.end(wire::EndReason::Failed, stream_.failure);
   for (const StickyEvent& event : sticky_events_) link.offer_event(event.message);
   if (newest_) link.offer_frame(newest_);
   if (unwatched_) {
     // It takes its place in line now, so that later frames and the end stay behind it.
-    ++frames_being_written_;
     pending_.push_back({Pending::Kind::Frame, unwatched_->frame, {}, false});
     if (std::exchange(stream_.finished, false)) {
       pending_.push_back({Pending::Kind::Finish, nullptr, {}, true});

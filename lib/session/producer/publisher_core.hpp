@@ -31,13 +31,15 @@ class PublisherCore : public std::enable_shared_from_this<PublisherCore> {
   void expect_frames(uint64_t count);
   uint64_t publish(OutgoingFrame outgoing);
   bool publish_if_unwatched(const FrameInfo& info, const Publisher::Painter& paint);
+  void forget_unwatched();
   void send_event(Event event);
   void forget_events(const std::string& prefix);
-  void finish();
+  void finish(const std::string& failure);
   unsigned clients();
   PublisherStats stats();
 
   std::shared_ptr<Slot> acquire(uint64_t size, Deadline deadline);
+  std::shared_ptr<Slot> acquire_spare(uint64_t size);
   Wait wait_for_clients(unsigned count, Deadline deadline);
   Wait wait_for_room(Deadline deadline);
   Wait wait_until_delivered(Deadline deadline);
@@ -52,7 +54,7 @@ class PublisherCore : public std::enable_shared_from_this<PublisherCore> {
     enum class Kind : uint8_t { Frame, Event, Finish };
     Kind kind = Kind::Frame;
     std::shared_ptr<PublishedFrame> frame;
-    Event event;
+    Event event;  // For the end, its text is the failure, if any.
     bool ready = true;
   };
 
@@ -83,6 +85,7 @@ class PublisherCore : public std::enable_shared_from_this<PublisherCore> {
   void announce(const Pending& pending);
   void announce_frame(const FrameRef& frame);
   void announce_event(const Event& event);
+  void announce_failure(const std::string& failure);
   void set_finished(bool finished);
   void on_joined(Link& link);
   void paint_late(const Unwatched& unwatched);
@@ -93,8 +96,10 @@ class PublisherCore : public std::enable_shared_from_this<PublisherCore> {
 
   enum class Goal : uint8_t { Room, Delivery };
   Wait wait_for(Goal goal, Deadline deadline);
+  [[nodiscard]] size_t pending_frames() const;
   bool is_reached(Goal goal, Deadline& next_check);
   bool is_in_the_way(Link& link, Goal goal, Deadline& next_check);
+  std::shared_ptr<Slot> try_acquire(uint64_t size);
   bool shed_memory();
   void give_up_on_budget(uint64_t size);
   [[nodiscard]] Error budget_error(const std::string& what) const;
@@ -109,7 +114,6 @@ class PublisherCore : public std::enable_shared_from_this<PublisherCore> {
   std::shared_ptr<const VideoFormat> format_;
   uint64_t next_index_ = 0;
   std::deque<Pending> pending_;
-  size_t frames_being_written_ = 0;
   FrameRef newest_;
   std::optional<Unwatched> unwatched_;
   std::vector<StickyEvent> sticky_events_;

@@ -96,10 +96,14 @@ Wait PublisherCore::wait_for(Goal goal, Deadline deadline) {
   return Wait::Done;
 }
 
+size_t PublisherCore::pending_frames() const {
+  return static_cast<size_t>(std::ranges::count(pending_, Pending::Kind::Frame, &Pending::kind));
+}
+
 bool PublisherCore::is_reached(Goal goal, Deadline& next_check) {
   check_usable();
   // Until our own GPU has caught up, no consumer is to blame.
-  if (goal == Goal::Room ? frames_being_written_ >= kMostPending : !pending_.empty()) return false;
+  if (goal == Goal::Room ? pending_frames() >= kMostPending : !pending_.empty()) return false;
   bool reached = true;
   bool anybody_ended = false;
   audience_.each_link([&](Link& link) {
@@ -145,17 +149,28 @@ bool PublisherCore::is_in_the_way(Link& link, Goal goal, Deadline& next_check) {
   return false;
 }
 
-std::shared_ptr<Slot> PublisherCore::acquire(uint64_t size, Deadline deadline) {
+std::shared_ptr<Slot> PublisherCore::try_acquire(uint64_t size) {
   if (auto slot = stream_.pool->reuse(size)) return slot;
-  Lock lock(mutex_);
-  check_usable();
-  service();
-  after_change();
-  for (;; check_usable()) {
-    lock.unlock();
-    auto slot = stream_.pool->acquire(size);
-    lock.lock();
-    if (slot) return slot;
+  {
+    const Lock lock(mutex_);
+    check_usable();
+    service();
+    after_change();
+  }
+  return stream_.pool->acquire(size);
+}
+
+std::shared_ptr<Slot> PublisherCore::acquire_spare(uint64_t size) {
+  if (auto slot = try_acquire(size)) return slot;
+  const Lock lock(mutex_);
+  budget_stall_.reset();
+  return nullptr;
+}
+
+std::shared_ptr<Slot> PublisherCore::acquire(uint64_t size, Deadline deadline) {
+  for (;;) {
+    if (auto slot = try_acquire(size)) return slot;
+    Lock lock(mutex_);
     if (options_.history < 0) {
       throw budget_error("the stream: it is full after " + std::to_string(next_index_) + " frames");
     }
@@ -202,19 +217,24 @@ void PublisherCore::give_up_on_budget(uint64_t size) {
     if (link.has_ended()) return;
     if (greediest == nullptr || loans_of(link) > loans_of(*greediest)) greediest = &link;
   });
-  // Every consumer keeps a frame or so. That alone does not make it the one to blame.
-  if (greediest != nullptr && loans_of(*greediest) > 2) {
-    const int64_t patience_ms = options_.max_stall_ms;
-    if (patience_ms < 0 || waited < std::chrono::milliseconds(patience_ms)) return;
-    budget_stall_.reset();
-    audience_.evict(*greediest, "It keeps " + std::to_string(loans_of(*greediest)) +
-                                    " frames while the sink's memory-budget is full. Lower its "
-                                    "max-held and buffer-size, or raise memory-budget.");
-    after_change();
-  } else if (waited > kBudgetPatience) {
-    budget_stall_.reset();
+  const size_t loans = greediest != nullptr ? loans_of(*greediest) : 0;
+  Clock::duration patience = kBudgetPatience;
+  // Every consumer keeps a frame or so. That alone does not make it the first to blame.
+  if (loans > 2) {
+    const std::chrono::milliseconds max_stall(options_.max_stall_ms);
+    const bool lossless = greediest->delivery() == Delivery::Lossless;
+    if (lossless && max_stall < 0ms) return;
+    if (max_stall >= 0ms && (lossless || max_stall < patience)) patience = max_stall;
+  }
+  if (waited < patience) return;
+  budget_stall_.reset();
+  if (loans == 0) {
     throw budget_error("the frames of " + byte_count_text(slot_bytes) + " that are in use at once");
   }
+  audience_.evict(*greediest, "It keeps " + std::to_string(loans) +
+                                  " frames while the sink's memory-budget is full. Lower its "
+                                  "max-held and buffer-size, or raise memory-budget.");
+  after_change();
 }
 
 Error PublisherCore::budget_error(const std::string& what) const {
@@ -228,7 +248,8 @@ void PublisherCore::close(const std::string& failure) {
   Lock lock(mutex_);
   if (std::exchange(closed_, true)) return;
   superseded.swap(unwatched_);
-  const std::string why = failure.empty() && failure_ ? failure_->what() : failure;
+  const std::string own_failure = failure_ ? failure_->what() : stream_.failure;
+  const std::string why = !failure.empty() ? failure : own_failure;
   audience_.stop_listening(why.empty());
   if (why.empty()) audience_.each_link([](Link& link) { link.prepare_to_stop(); });
   after_change();
@@ -246,10 +267,12 @@ void PublisherCore::close(const std::string& failure) {
   }
 
   stream_.pool->close();
+  const size_t unwritten = pending_frames();
   pending_.clear();
   newest_.reset();
   stream_.history.clear();
   audience_.each_link([&](Link& link) {
+    if (link.is_active()) link.ledger().drop_unoffered(unwritten);
     link.end(why.empty() ? wire::EndReason::Stopped : wire::EndReason::Failed, why);
     link.service();
   });
