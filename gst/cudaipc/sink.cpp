@@ -190,13 +190,28 @@ gboolean stop(GstBaseSink* element) {
   });
 }
 
+using Interruption = SinkStream::Interruption;
+
+template <Interruption kWhy, bool kInterrupted>
+gboolean interrupt(GstBaseSink* element) {
+  return on_stream(element, TRUE, [](SinkStream& stream) {
+    stream.interrupt(kWhy, kInterrupted);
+    return TRUE;
+  });
+}
+
 // GstBaseSink's own start and stop come with READY, where properties may still be changed and
 // where a pipeline rests between two streams.
 GstStateChangeReturn change_state(GstElement* element, GstStateChange change) {
   const bool starting = change == GST_STATE_CHANGE_READY_TO_PAUSED;
   if (starting && start(GST_BASE_SINK(element)) == FALSE) return GST_STATE_CHANGE_FAILURE;
+  // It takes the preroll lock for this change without asking render() to let go, although the
+  // streaming thread may be playing, and waiting for a consumer, already.
+  const bool playing = change == GST_STATE_CHANGE_PAUSED_TO_PLAYING;
+  if (playing) interrupt<Interruption::StartingToPlay, true>(GST_BASE_SINK(element));
   const GstStateChangeReturn result =
       GST_ELEMENT_CLASS(parent_class)->change_state(element, change);
+  if (playing) interrupt<Interruption::StartingToPlay, false>(GST_BASE_SINK(element));
   if (change == GST_STATE_CHANGE_PAUSED_TO_READY ||
       (starting && result == GST_STATE_CHANGE_FAILURE)) {
     stop(GST_BASE_SINK(element));
@@ -256,21 +271,13 @@ gboolean on_event(GstBaseSink* element, GstEvent* event) {
 GstFlowReturn wait_event(GstBaseSink* element, GstEvent* event) {
   const GstFlowReturn flow = parent_class->wait_event(element, event);
   if (flow != GST_FLOW_OK || GST_EVENT_TYPE(event) != GST_EVENT_EOS) return flow;
-  return on_stream(element, GST_FLOW_ERROR, [](SinkStream& stream) { return stream.finish(); });
+  return on_stream(element, GST_FLOW_ERROR,
+                   [event](SinkStream& stream) { return stream.finish(event); });
 }
 
 GstFlowReturn render(GstBaseSink* element, GstBuffer* buffer) {
   return on_stream(element, GST_FLOW_ERROR,
                    [buffer](SinkStream& stream) { return stream.render(buffer); });
-}
-
-template <bool kInterrupted>
-gboolean interrupt(GstBaseSink* element) {
-  on_stream(element, false, [](SinkStream& stream) {
-    stream.interrupt(kInterrupted);
-    return true;
-  });
-  return TRUE;
 }
 
 void set_context(GstElement* element, GstContext* context) {
@@ -317,8 +324,8 @@ void init_class(gpointer type_class, gpointer /*data*/) {
   sink->event = on_event;
   sink->wait_event = wait_event;
   sink->render = render;
-  sink->unlock = interrupt<true>;
-  sink->unlock_stop = interrupt<false>;
+  sink->unlock = interrupt<Interruption::Unlock, true>;
+  sink->unlock_stop = interrupt<Interruption::Unlock, false>;
 }
 
 void init_instance(GTypeInstance* instance, gpointer /*type_class*/) {

@@ -115,24 +115,34 @@ void SinkStream::send_held_events() {
   for (Event& event : std::exchange(held_events_, {})) publisher_->send_event(std::move(event));
 }
 
-// GstBaseSink interrupts a wait for a pause as well as for a flush or a stop.
+// GstBaseSink interrupts a wait for a pause as well as for a flush or a stop. `in_hand` is the
+// buffer or event that is being rendered.
 template <typename WaitFunction>
-GstFlowReturn SinkStream::wait_through_pauses(const WaitFunction& wait) {
-  while (wait() == Wait::Interrupted) {
-    const GstFlowReturn flow = gst_base_sink_wait_preroll(sink_);
-    if (flow != GST_FLOW_OK) return flow;
+GstFlowReturn SinkStream::wait_through_pauses(gpointer in_hand, const WaitFunction& wait) {
+  GstFlowReturn flow = GST_FLOW_OK;
+  while (flow == GST_FLOW_OK && wait() == Wait::Interrupted) {
+    if ((interruptions_ & static_cast<unsigned>(Interruption::Unlock)) != 0) {
+      flow = gst_base_sink_wait_preroll(sink_);
+      continue;
+    }
+    GST_BASE_SINK_PREROLL_UNLOCK(sink_);
+    std::this_thread::sleep_for(100us);
+    GST_BASE_SINK_PREROLL_LOCK(sink_);
+    flow = sink_->flushing != FALSE
+               ? GST_FLOW_FLUSHING
+               : gst_base_sink_do_preroll(sink_, GST_MINI_OBJECT_CAST(in_hand));
   }
-  return GST_FLOW_OK;
+  return flow;
 }
 
-GstFlowReturn SinkStream::before_first_frame(GstClockTime running_time) {
+GstFlowReturn SinkStream::before_first_frame(GstBuffer* buffer, GstClockTime running_time) {
   if (keeps_every_frame_) {
     if (const auto count = frames_to_come(sink_, painter_->info()))
       publisher_->expect_frames(*count);
   }
   if (publisher_->clients() < wait_for_clients_) {
     const GstFlowReturn flow = wait_through_pauses(
-        [this] { return publisher_->wait_for_clients(wait_for_clients_, kForever); });
+        buffer, [this] { return publisher_->wait_for_clients(wait_for_clients_, kForever); });
     if (flow != GST_FLOW_OK) return flow;
     pacer_.start_from(sink_, running_time);
   }
@@ -151,9 +161,9 @@ GstFlowReturn SinkStream::render(GstBuffer* buffer) {
           : GST_CLOCK_TIME_NONE;
 
   GstFlowReturn flow = had_first_frame_ ? pacer_.wait(sink_, buffer, running_time)
-                                        : before_first_frame(running_time);
+                                        : before_first_frame(buffer, running_time);
   if (flow == GST_FLOW_OK) {
-    flow = wait_through_pauses([this] { return publisher_->wait_for_room(kForever); });
+    flow = wait_through_pauses(buffer, [this] { return publisher_->wait_for_room(kForever); });
   }
   if (flow != GST_FLOW_OK) return flow;
   errors_.on_frame();
@@ -204,9 +214,9 @@ GstFlowReturn SinkStream::copy(GstBuffer* buffer, FrameInfo info) {
 
   OutgoingFrame frame;
   frame.layout = publisher_->layout_for(painter_->format());
-  const GstFlowReturn flow = wait_through_pauses([&] {
+  const GstFlowReturn flow = wait_through_pauses(buffer, [&] {
     while (!(frame.slot = publisher_->acquire(frame.layout.size, Clock::now() + kBudgetSlice))) {
-      if (interrupted_) return Wait::Interrupted;
+      if (interruptions_ != 0) return Wait::Interrupted;
     }
     return Wait::Done;
   });
@@ -219,15 +229,17 @@ GstFlowReturn SinkStream::copy(GstBuffer* buffer, FrameInfo info) {
   return GST_FLOW_OK;
 }
 
-GstFlowReturn SinkStream::finish() {
+GstFlowReturn SinkStream::finish(GstEvent* eos) {
   send_held_events();
   publisher_->finish(errors_.error());
-  return wait_through_pauses([this] { return publisher_->wait_until_delivered(kForever); });
+  return wait_through_pauses(eos, [this] { return publisher_->wait_until_delivered(kForever); });
 }
 
-void SinkStream::interrupt(bool interrupted) {
-  interrupted_ = interrupted;
-  publisher_->interrupt(interrupted);
+void SinkStream::interrupt(Interruption why, bool interrupted) {
+  const auto bit = static_cast<unsigned>(why);
+  const std::lock_guard lock(interrupting_);
+  interruptions_ = interrupted ? interruptions_ | bit : interruptions_ & ~bit;
+  publisher_->interrupt(interruptions_ != 0);
 }
 
 std::shared_ptr<Slot> SinkStream::acquire_for(GstBufferPool* pool, uint64_t size) {

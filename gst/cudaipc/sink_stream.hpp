@@ -35,7 +35,7 @@ class SinkStream : public std::enable_shared_from_this<SinkStream> {
   void propose_allocation(GstQuery* query);
   void forward(GstEvent* event);
   GstFlowReturn render(GstBuffer* buffer);
-  GstFlowReturn finish();
+  GstFlowReturn finish(GstEvent* eos);
 
   // For any thread.
   [[nodiscard]] Publisher& publisher() { return *publisher_; }
@@ -43,7 +43,9 @@ class SinkStream : public std::enable_shared_from_this<SinkStream> {
   [[nodiscard]] const std::shared_ptr<Device>& device() const { return device_; }
   [[nodiscard]] uint64_t skipped_metas() const { return skipped_metas_; }
   [[nodiscard]] bool has_failed() const { return failed_; }
-  void interrupt(bool interrupted);
+  // Why a wait in the streaming thread must let go of the preroll lock.
+  enum class Interruption : uint8_t { Unlock = 1, StartingToPlay = 2 };
+  void interrupt(Interruption why, bool interrupted);
   // A slot for upstream. Null once the pool or the sink is flushing. Throws Errc::Closed once
   // the sink has stopped.
   std::shared_ptr<Slot> acquire_for(GstBufferPool* pool, uint64_t size);
@@ -53,8 +55,8 @@ class SinkStream : public std::enable_shared_from_this<SinkStream> {
 
  private:
   template <typename WaitFunction>
-  GstFlowReturn wait_through_pauses(const WaitFunction& wait);
-  GstFlowReturn before_first_frame(GstClockTime running_time);
+  GstFlowReturn wait_through_pauses(gpointer in_hand, const WaitFunction& wait);
+  GstFlowReturn before_first_frame(GstBuffer* buffer, GstClockTime running_time);
   void send_held_events();
   FrameInfo describe(GstBuffer* buffer, GstClockTime running_time);
   bool lend(GstBuffer* buffer, FrameInfo& info);
@@ -69,7 +71,8 @@ class SinkStream : public std::enable_shared_from_this<SinkStream> {
   std::optional<Publisher> publisher_;
   std::atomic<uint64_t> skipped_metas_{0};
   std::atomic<bool> failed_{false};
-  std::atomic<bool> interrupted_{false};
+  std::mutex interrupting_;
+  std::atomic<unsigned> interruptions_{0};
 
   std::shared_ptr<Painter> painter_;
   Pacer pacer_;

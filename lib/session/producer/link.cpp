@@ -4,12 +4,14 @@ namespace cudaipc {
 
 std::vector<FrameRef> Link::hang_up() {
   try {
-    if (!has_ended()) collect();
+    collect();
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
     // It has gone anyway, and all that it did not properly release is written off.
   }
   state_ = State::Ended;
-  if (queue_outlives_us_) ledger_.taken_through(UINT64_MAX);
+  // A legacy link lingers until the consumer itself closes, so that one will take no more.
+  if (queue_outlives_us_ && stream_.transport != Transport::Legacy)
+    ledger_.taken_through(UINT64_MAX);
   ledger_.withdraw();
   return write_off_loans();
 }

@@ -50,7 +50,7 @@ class LiveLink final : public NativeLink {
   }
 
   void service() override {
-    if (!is_written_off()) collect();
+    collect();
     post();
     if (!needs_news()) return;
     queue_->producer_will_sleep();
@@ -81,6 +81,7 @@ class LiveLink final : public NativeLink {
   };
 
   void collect() override {
+    if (is_written_off()) return;
     // Read first: together with the later releases, it never overstates what is held.
     const uint64_t taken = queue_->taken_position();
     while (const auto loan = queue_->next_release()) release(*loan);
