@@ -1,6 +1,7 @@
 """Stream ordering, on the simulated GPU. test_python_gpu.py repeats it with real libraries."""
 
 import ctypes
+import time
 
 import numpy as np
 import pytest
@@ -44,6 +45,21 @@ def test_a_dropped_frame_is_not_reused_while_a_stream_reads_it(lab, how):
         assert np.array_equal(results, [stamped(number, SHAPE) for number in range(24)])
 
 
+def drop_a_frame_after_its_stream(lab):
+    workers.start_producer(lab, 1)
+    gpu = SimulatedGpu()
+    result = read_late(gpu, subscriber(lab).get(), "destroyed")
+    gpu.synchronize()
+    assert np.array_equal(result, stamped(0, SHAPE))
+
+
+def test_a_stream_that_has_been_destroyed_is_never_touched(lab):
+    """The simulated driver reports that, where the real one may crash."""
+    worker = workers.start(lab, drop_a_frame_after_its_stream, env={"CUDAIPC_SIM_TRACE": "1"})
+    worker.finish()
+    assert "cuStreamQuery" not in worker.stderr and "cuEventRecord" not in worker.stderr
+
+
 @pytest.mark.parametrize("how", ["default", "side"])
 @in_child
 def test_a_dropped_batch_is_not_reused_while_a_stream_reads_it(lab, how):
@@ -54,6 +70,7 @@ def test_a_dropped_batch_is_not_reused_while_a_stream_reads_it(lab, how):
         for number in range(12):
             reader.submit([[number]])
             results.append(read_late(gpu, reader.get(), how)[0, 0])
+            time.sleep(DELAY / 4)  # By then only the stream still needs the batch.
     gpu.synchronize()
     assert np.array_equal(results, [stamped(number, SHAPE) for number in range(12)])
 
