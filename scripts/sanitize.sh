@@ -3,9 +3,9 @@
 # (gst-launch-1.0, Python) can load the instrumented plugin, library and simulated driver.
 
 add_sanitizer_options() {
-  # Line numbers are enough for a report, and -O1 -g1 builds in half the time.
+  # Line numbers are enough for a report, and these options nearly halve the build time.
   options+=(-Db_sanitize="${CUDAIPC_SANITIZE/address/address,undefined}" -Db_lundef=false
-    -Doptimization=1 -Ddebug=false -D{c,cpp}_args='-g1 -fno-omit-frame-pointer')
+    -Doptimization=0 -Ddebug=false -D{c,cpp}_args='-g1 -fno-omit-frame-pointer')
 }
 
 runtime_library() {

@@ -57,8 +57,10 @@ build_targets() {
   build_step compile "$@"
 }
 
+# Builds the targets given, or else all. A sanitizer build always needs all.
 prepare() {
-  build_targets
+  [[ -z ${CUDAIPC_SANITIZE:-} ]] || set --
+  build_targets "$@"
   use_build
   [[ -z ${CUDAIPC_SANITIZE:-} ]] || use_sanitizer
 }
