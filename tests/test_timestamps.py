@@ -81,13 +81,17 @@ def test_clock_timestamps_name_the_same_instant_whatever_the_clocks(lab, realtim
     producer.wait_for_stat("published", 8)
     consumer.set_state("playing")
     consumer.wait_for_frames(10)
-    start = producer.command("base-time", element="sink") - epochs["producer"]
+    # A live source shifts its timestamps by however long its first frame took.
+    witness = lab.consumer("timestamps=original", "record=true")
+    witness.wait_for_frames(1)
+    shift = witness.frames[0]["pts"] - witness.numbers[0] * FRAME
+    start = producer.command("base-time", element="sink") - epochs["producer"] + shift
     latency = producer.get("sink", "processing-deadline")
     frames = consumer.frames
     assert rising(column(frames, "pts"))
     for frame in [frame for frame in frames if frame["running-time"] > FRAME]:
         instant = frame["base-time"] - epochs["consumer"] + frame["running-time"]
-        assert abs(instant - (start + frame["number"] * FRAME + latency)) < FRAME / 3
+        assert abs(instant - (start + frame["number"] * FRAME + latency)) < 5 * MILLISECOND
         assert frame["duration"] == FRAME
 
 
