@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "peer_text.hpp"
 #include "refs.hpp"
+#include "wire/codec.hpp"
 #include "wire/limits.hpp"
 #include "wire/metas.hpp"
 
@@ -314,8 +315,10 @@ bool read_reference_timestamp(const MetaRecord& record, GstBuffer* buffer) {
   const auto payload = record.payload;
   if (record.version != 0 || payload.size() <= kTimesBytes || payload.back() != std::byte{0})
     return false;
-  const GstClockTime time = GST_READ_UINT64_LE(payload.data());
-  const GstClockTime duration = GST_READ_UINT64_LE(payload.data() + sizeof(uint64_t));
+  std::array<uint64_t, 2> times{};
+  wire::Reader{payload}(times);
+  const GstClockTime time = GUINT64_FROM_LE(times[0]);
+  const GstClockTime duration = GUINT64_FROM_LE(times[1]);
   const std::string_view texts(reinterpret_cast<const char*>(payload.data()) + kTimesBytes,
                                payload.size() - kTimesBytes - 1);
   const size_t caps_end = texts.find('\0');

@@ -1,5 +1,7 @@
 #include "peer_text.hpp"
 
+#include <gst/video/video.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -58,9 +60,11 @@ GType type_named(const std::string& name) {
   for (const auto& [short_name, type] : short_names) {
     if (name == short_name) return type;
   }
+  // Decoders put this one in their caps, but it exists only in a process that has used it.
+  g_type_ensure(GST_TYPE_VIDEO_MULTIVIEW_FLAGSET);
   const GType type = g_type_from_name(name.c_str());
-  require(type != G_TYPE_INVALID);
-  return type;
+  // The value of a type that only the peer has, such as a plugin's enum, is kept as its text.
+  return type != G_TYPE_INVALID ? type : G_TYPE_STRING;
 }
 
 bool read_int(std::string_view text, int& number) {

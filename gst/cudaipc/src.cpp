@@ -221,8 +221,13 @@ gboolean decide_allocation(GstBaseSrc* element, GstQuery* query) {
 }
 
 GstFlowReturn create(GstBaseSrc* element, guint64 /*offset*/, guint /*size*/, GstBuffer** buffer) {
-  return on_stream(element, GST_FLOW_ERROR,
-                   [buffer](SourceStream& stream) { return stream.create(buffer); });
+  const GstFlowReturn flow = on_stream(
+      element, GST_FLOW_ERROR, [buffer](SourceStream& stream) { return stream.create(buffer); });
+  // A source that has failed must not hold its producer back until somebody stops it.
+  if (flow <= GST_FLOW_NOT_NEGOTIATED) {
+    if (const auto stream = source_of(element).running()) stream->leave();
+  }
+  return flow;
 }
 
 gboolean on_query(GstBaseSrc* element, GstQuery* query) {

@@ -77,6 +77,11 @@ GstFlowReturn SourceStream::create(GstBuffer** buffer) {
   return flow;
 }
 
+void SourceStream::leave() noexcept {
+  frame_.release();
+  subscriber_.close();
+}
+
 GstFlowReturn SourceStream::make_buffer() {
   while (buffers_.is_backed_up()) {
     if (is_flushing(GST_BASE_SRC_PAD(source_))) return GST_FLOW_FLUSHING;

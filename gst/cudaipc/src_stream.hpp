@@ -31,6 +31,7 @@ class SourceStream {
   GstFlowReturn create(GstBuffer** buffer);
   // The buffer from create() is on its way downstream.
   void confirm_buffer() { unconfirmed_.reset(); }
+  void leave() noexcept;
   bool negotiate();
   void decide_allocation(GstQuery* query);
 
