@@ -18,6 +18,7 @@ MIB = 1 << 20
 BIG = ("RGBA", 1024, 512)  # 2 MiB, so that memory can be counted in frames
 FRAME = 2 * MIB
 SPARE_LOANS = 4
+BUDGET_PATIENCE = 5  # seconds for which the sink bears a full memory-budget
 
 
 @pytest.mark.sanitize
@@ -209,3 +210,33 @@ def test_a_budget_below_one_frame_is_an_error_that_says_so(lab, stamp):
     producer = lab.producer(stamp, sink, caps=lab.caps(*BIG))
     lab.consumer().expects_errors = True
     require_words(producer.wait_for_error(), "memory-budget")
+
+
+@pytest.mark.transports("host")
+def test_a_budget_that_an_upstream_queue_fills_while_waiting_for_clients_is_no_error(lab):
+    sink = f"wait-for-clients=1 max-stall-ms=-1 memory-budget={6 * FRAME}"
+    queue = "queue max-size-bytes=0 max-size-time=0"
+    lab.producer("num-buffers=20 cheap=true", sink, caps=lab.caps(*BIG), via=queue)
+    time.sleep(BUDGET_PATIENCE + 1)
+    consumer = lab.consumer("delivery=lossless", "cheap=true")
+    consumer.wait_for_eos()
+    require_all_frames(consumer, 20)
+
+
+@pytest.mark.transports("host")
+@pytest.mark.parametrize(
+    ("consumers", "held"), [(4, 1), (1, 4)], ids=["a-frame-each", "one-hoarder"]
+)
+def test_frozen_latest_consumers_that_hold_the_whole_budget_are_evicted(lab, consumers, held):
+    sink = f"max-stall-ms=-1 memory-budget={4 * FRAME} enable-last-sample=false"
+    producer = lab.producer("limit=0 cheap=true", sink, caps=lab.caps(*BIG))
+    for count in range(1, consumers + 1):
+        frozen = lab.join(producer, "io-mode=import", f"cheap=true hold={held}")
+        frozen.expects_errors = True
+        step(producer, [frozen], count * held)
+        frozen.freeze()
+    producer.allow(20)
+    producer.wait_for_stat("published", 20)
+    assert producer.stats()["evicted"] >= 1
+    assert producer.memory() <= 4 * FRAME
+    lab.consumer(check="cheap=true").wait_for_number(19)

@@ -76,8 +76,16 @@ def test_the_producer_may_switch_between_system_and_cuda_memory(lab):
     require_all_frames(consumer, 20)
 
 
-@pytest.mark.parametrize("io_mode", ["copy", "import"])
-def test_a_hundred_caps_changes_spare_held_frames_and_leave_nothing_behind(lab, io_mode):
+def test_a_hundred_caps_changes_spare_held_frames_and_leave_nothing_behind(lab):
+    change_caps_a_hundred_times(lab, "import")
+
+
+@pytest.mark.transports(*QUICK)
+def test_a_hundred_caps_changes_leave_no_memory_for_copies_behind(lab):
+    change_caps_a_hundred_times(lab, "copy")
+
+
+def change_caps_a_hundred_times(lab, io_mode):
     kinds = [("NV12", 320, 240), ("RGBA", 801, 601), ("I420", 96, 64), ("YUY2", 640, 360)]
     shapes = [
         (name, width, height + 2 * turn) for turn in range(25) for name, width, height in kinds

@@ -48,6 +48,14 @@ def test_holding_frames_never_starves_a_decoders_small_pool(lab):
 
 
 @pytest.mark.sanitize
+@pytest.mark.transports(*NO_GPU)
+def test_with_no_consumer_the_sink_gives_upstreams_buffer_back_when_asked_to_drain(lab):
+    producer = lab.producer("limit=10 own-pool=true pool-size=1 drain=true")
+    producer.wait_for_stat("published", 10)
+    lab.consumer().wait_for_number(9)
+
+
+@pytest.mark.sanitize
 def test_past_max_held_the_source_copies_and_every_held_frame_stays_intact(lab):
     producer = lab.producer("limit=40", LOSSLESS)
     consumer = lab.consumer("delivery=lossless io-mode=import max-held=5", "hold=-1 record=true")

@@ -46,6 +46,16 @@ def test_a_producer_that_exits_at_eos_leaves_a_lossless_consumer_every_frame(lab
     require_all_frames(consumer, 12)
 
 
+@pytest.mark.transports(*QUICK)
+def test_frames_queued_for_a_latest_consumer_outlive_their_producer(lab):
+    producer = lab.producer("num-buffers=5", "wait-for-clients=1")
+    consumer = lab.consumer("buffer-size=8", "limit=0")
+    producer.finish_at_eos()
+    consumer.allow(-1)
+    consumer.wait_for_eos()
+    require_all_frames(consumer, 5)
+
+
 @pytest.mark.parametrize("buffer_size", [1, 4])
 @pytest.mark.transports(*NO_GPU)
 def test_latest_resumes_with_the_newest_frames_after_a_stall(lab, buffer_size):

@@ -83,6 +83,30 @@ def test_a_waiting_sink_changes_state_at_once(lab, waiting_for):
         producer.wait_until(lambda: producer.command("settled"), f"the change to {state}")
 
 
+def test_ready_ends_the_stream_and_the_next_run_starts_afresh_with_new_settings(lab):
+    producer = lab.producer("limit=3", "wait-for-clients=1")
+    first = lab.consumer("delivery=lossless")
+    first.wait_for_frames(3)
+    producer.set_state("ready")
+    first.wait_for_eos()
+    elsewhere = f"{lab.address}-2"
+    producer.set("sink", "address", elsewhere)
+    producer.set_state("playing")
+    producer.wait_until(lambda: producer.command("settled"), "the preroll")
+    second = lab.consumer("delivery=lossless", address=elsewhere)
+    second.wait_for_number(2)
+    require_all_frames(second, 3)
+
+
+def test_a_sink_that_failed_works_again_after_ready(lab):
+    producer = lab.producer("limit=1", "memory-budget=100")
+    producer.wait_for_error()
+    producer.set_state("ready")
+    producer.set("sink", "memory-budget", 0)
+    producer.set_state("playing")
+    lab.consumer().wait_for_frames(1)
+
+
 def test_a_producer_that_is_stopped_by_sigint_is_eos_for_its_consumers(lab):
     producer = lab.producer("is-live=true")
     consumer = lab.consumer()

@@ -125,3 +125,36 @@ def test_a_sink_that_fails_is_an_error_for_its_consumers(lab):
     producer.wait_for_error()
     producer.finish()
     require_words(consumer.wait_for_error(), "memory-budget")
+
+
+@pytest.mark.transports("host")
+@pytest.mark.parametrize("after", ["", "! queue"], ids=["direct", "behind-a-queue"])
+@pytest.mark.parametrize("application", ["stops", "lives-on"])
+def test_an_error_upstream_of_the_sink_is_an_error_and_not_eos(lab, after, application):
+    producer = lab.producer("limit=0", via=f"identity error-after=4 {after}")
+    producer.expects_errors = True
+    consumer = lab.join(producer)
+    producer.allow(-1)
+    cause = producer.wait_for_error().splitlines()[0]
+    if application == "stops":
+        producer.finish()
+    require_words(consumer.wait_for_error(), cause)
+
+
+@pytest.mark.transports("host")
+@pytest.mark.parametrize("reconnect", ["never", "on-error"])
+def test_a_crash_is_still_a_crash_behind_a_relay(lab, reconnect):
+    onward = f"{lab.address}-onward"
+    origin = lab.producer("limit=1")
+    relay = lab.process("relay").launch(f"{lab.src()} ! {lab.sink(address=onward)}")
+    consumer = lab.consumer(f"reconnect={reconnect}", address=onward)
+    consumer.wait_for_frames(1)
+    origin.kill()
+    relay.wait_for_error()
+    relay.finish()
+    if reconnect == "never":
+        require_words(consumer.wait_for_error(), "killed")
+    else:
+        lab.producer("first=100 limit=1", address=onward)
+        consumer.wait_for_number(100)
+        assert not consumer.seen("eos")

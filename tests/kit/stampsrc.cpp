@@ -25,6 +25,7 @@ enum : uint8_t {
   kGpuDelay,
   kOwnPool,
   kPoolSize,
+  kDrain,
   kPadding,
   kPlaneMemories,
   kPieces,
@@ -47,6 +48,7 @@ constexpr std::array<Setting, kSettingCount> kSettings{{
     {"gpu-delay-us", "Queue a kernel this long before each write", G_TYPE_INT64, 0},
     {"own-pool", "Ignore the pool that downstream proposes", G_TYPE_BOOLEAN, 0},
     {"pool-size", "The most buffers in the pool; 0 = any number", G_TYPE_INT64, 0},
+    {"drain", "Ask downstream for all buffers back before each frame", G_TYPE_BOOLEAN, 0},
     {"padding", "Spare bytes after each row and before each plane", G_TYPE_INT64, 0},
     {"plane-memories", "Give each plane a system memory of its own", G_TYPE_BOOLEAN, 0},
     {"pieces", "Cut frames into this many system memories, with no video meta", G_TYPE_INT64, 1},
@@ -152,6 +154,10 @@ class Source {
     if (scheduled_caps() != caps_index_ && !gst_base_src_negotiate(element_)) {
       const bool flushing = GST_PAD_IS_FLUSHING(GST_BASE_SRC_PAD(element_));
       return flushing ? GST_FLOW_FLUSHING : GST_FLOW_NOT_NEGOTIATED;
+    }
+    if (settings.on(kDrain)) {
+      g_autoptr(GstQuery) drain = gst_query_new_drain();
+      gst_pad_peer_query(GST_BASE_SRC_PAD(element_), drain);
     }
     g_autoptr(GstBuffer) buffer = nullptr;
     if (settings.on(kPadding)) {
