@@ -250,6 +250,8 @@ class Driver {
         bus,
         [](GstBus*, GstMessage* message, gpointer self) {
           static_cast<Driver*>(self)->on_message(message);
+          // cudaipcsink listens for errors too, and would not hear one that is dropped here.
+          if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_ERROR) return GST_BUS_PASS;
           gst_message_unref(message);
           return GST_BUS_DROP;
         },
