@@ -134,6 +134,7 @@ def test_an_error_upstream_of_the_sink_is_an_error_and_not_eos(lab, after, appli
     producer = lab.producer("limit=0", via=f"identity error-after=4 {after}")
     producer.expects_errors = True
     consumer = lab.join(producer)
+    step(producer, [consumer], 1)
     producer.allow(-1)
     cause = producer.wait_for_error().splitlines()[0]
     if application == "stops":

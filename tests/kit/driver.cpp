@@ -249,13 +249,17 @@ class Driver {
     gst_bus_set_sync_handler(
         bus,
         [](GstBus*, GstMessage* message, gpointer self) {
-          static_cast<Driver*>(self)->on_message(message);
-          // cudaipcsink listens for errors too, and would not hear one that is dropped here.
           if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_ERROR) return GST_BUS_PASS;
+          static_cast<Driver*>(self)->on_message(message);
           gst_message_unref(message);
           return GST_BUS_DROP;
         },
         this, nullptr);
+    // cudaipcsink listens for errors by this signal. As in any application, it hears them first.
+    const auto on_error =
+        +[](GstBus*, GstMessage* message, Driver* self) { self->on_message(message); };
+    gst_bus_enable_sync_message_emission(bus);
+    g_signal_connect_after(bus, "sync-message::error", G_CALLBACK(on_error), this);
   }
 
   // Stamp sinks outlive their pipeline, and so do the frames that they hold.
