@@ -3,6 +3,8 @@
 
 # shellcheck source=scripts/environment.sh
 source "$root/scripts/environment.sh"
+# shellcheck source=scripts/fuzz.sh
+source "$root/scripts/fuzz.sh"
 # shellcheck source=scripts/sanitize.sh
 source "$root/scripts/sanitize.sh"
 

@@ -1,0 +1,226 @@
+// The slot pool, and how pictures lie in memory.
+#include <algorithm>
+#include <deque>
+#include <map>
+
+#include "session/slot_pool.hpp"
+#include "support.hpp"
+#include "wire/limits.hpp"
+#include "wire/video.hpp"
+
+namespace cudaipc::test {
+namespace {
+
+constexpr uint64_t kMiB = 1 << 20;
+
+// A size and an id, with no memory behind them.
+class PaperRegion final : public Region {
+ public:
+  PaperRegion(uint64_t id, uint64_t size) : Region(nullptr, {Transport::Host, {1, id}, size, {}}) {}
+};
+
+struct Pool {
+  explicit Pool(uint64_t budget = 0, int64_t kept = 0) {
+    SlotPool::Options options;
+    options.allocate = [this](uint64_t size) {
+      if (is_full) throw Error(Errc::OutOfMemory, "full");
+      live[++allocations] = size;
+      return std::make_shared<PaperRegion>(allocations, size);
+    };
+    options.retire = [this](const std::shared_ptr<Region>& region) {
+      CHECK(live.erase(region->handle().key.region) == 1);
+    };
+    options.budget = budget;
+    options.kept = kept;
+    slots = std::make_shared<SlotPool>(options);
+  }
+
+  [[nodiscard]] uint64_t bytes() const {
+    uint64_t total = 0;
+    for (const auto& region : live) total += region.second;
+    return total;
+  }
+
+  std::map<uint64_t, uint64_t> live;  // Region -> size.
+  uint64_t allocations = 0;
+  bool is_full = false;
+  std::shared_ptr<SlotPool> slots;
+};
+
+struct Place {
+  explicit Place(const Slot& slot)
+      : region(slot.region()->handle().key.region),
+        begin(slot.offset()),
+        end(begin + slot.size()) {}
+
+  [[nodiscard]] bool overlaps(const Place& other) const {
+    return region == other.region && begin < other.end && other.begin < end;
+  }
+
+  uint64_t region, begin, end;
+};
+
+void use_pool_at_random(Dice& dice, uint64_t budget) {
+  constexpr std::array<uint64_t, 4> kSizes{100, 300'000, kMiB, 3'110'400};
+  Pool pool(budget, static_cast<int64_t>(dice.below(3)) - 1);
+  std::vector<std::shared_ptr<Slot>> in_use;
+  std::vector<Place> tainted;
+  uint64_t size = kSizes[1];
+  for (int step = 0; step < 300; ++step) {
+    const uint64_t choice = dice.below(20);
+    if (choice < 9) {
+      const auto slot = choice == 0 ? pool.slots->acquire_alone(size) : pool.slots->acquire(size);
+      REQUIRE((slot || budget > 0));
+      if (!slot) continue;
+      const Place place(*slot);
+      REQUIRE((slot->size() >= size && place.begin % 512 == 0 && (choice > 0 || place.begin == 0)));
+      REQUIRE(place.end <= slot->region()->size());
+      REQUIRE(std::ranges::none_of(tainted, [&](auto& other) { return place.overlaps(other); }));
+      REQUIRE(
+          std::ranges::none_of(in_use, [&](auto& each) { return place.overlaps(Place(*each)); }));
+      in_use.push_back(slot);
+    } else if (choice < 18 && !in_use.empty()) {
+      std::swap(in_use[dice.below(in_use.size())], in_use.back());
+      if (choice == 17) in_use.back()->taint();
+      if (choice == 17) tainted.emplace_back(*in_use.back());
+      in_use.pop_back();
+    } else if (choice == 18) {
+      pool.slots->set_frame_size(size = kSizes.at(dice.below(kSizes.size())));
+    } else {
+      pool.slots->trim();
+    }
+    REQUIRE(
+        std::ranges::all_of(in_use, [&](auto& s) { return pool.live.contains(Place(*s).region); }));
+    REQUIRE(pool.slots->usage().bytes == pool.bytes());
+    REQUIRE((budget == 0 || pool.bytes() <= budget));
+  }
+  pool.slots->close();
+  in_use.clear();
+  CHECK(pool.live.empty());
+}
+
+void check_layout(const VideoFormat& format, const Layout& layout) {
+  REQUIRE(format.fits(layout));
+  uint64_t end = 0;
+  for (unsigned plane = 0; plane < format.pixels().plane_count; ++plane) {
+    REQUIRE(layout.offset.at(plane) >= end);
+    end = layout.offset.at(plane) + format.extent(layout, plane);
+  }
+  Layout cut = layout;
+  cut.size = end;
+  REQUIRE(format.fits(cut));
+  --cut.size;
+  REQUIRE_FALSE(format.fits(cut));
+}
+
+}  // namespace
+
+TEST_CASE("a pool never hands out memory that is in use or tainted, and keeps to its budget") {
+  for (uint64_t seed = 0; seed < 100; ++seed) {
+    CAPTURE(seed);
+    Dice dice(seed);
+    use_pool_at_random(dice, seed % 2 == 0 ? 0 : (4 + dice.below(60)) * kMiB);
+  }
+}
+
+TEST_CASE(
+    "a steady stream allocates nothing, and slots that are tainted in a loop do not pile up") {
+  for (const bool tainting : {false, true}) {
+    Pool pool;
+    std::deque<std::shared_ptr<Slot>> held;
+    for (int frame = 0; frame < 5000; ++frame) {
+      held.push_back(pool.slots->acquire(500'000));
+      if (tainting && frame % 10 == 0) held.front()->taint();
+      if (held.size() > 6) held.pop_front();
+      REQUIRE(pool.bytes() <= 6 * kMiB);
+    }
+    CHECK((tainting || pool.allocations == 2));
+  }
+}
+
+TEST_CASE("a history of thousands of frames takes few regions and wastes little") {
+  constexpr uint64_t kFrames = 10'000;
+  for (const uint64_t size : {uint64_t{4608}, uint64_t{3'110'400}}) {
+    for (const int way : {0, 1, 2}) {  // Of a fixed length, of an expected one, or of any.
+      CAPTURE(size);
+      CAPTURE(way);
+      Pool pool(64 * 1024 * kMiB, way == 0 ? int64_t{kFrames} : -1);
+      if (way == 1) pool.slots->expect_frames(kFrames);
+      std::vector<std::shared_ptr<Slot>> history(kFrames);
+      for (auto& slot : history) slot = pool.slots->acquire(size);
+      CHECK(std::ranges::count(history, nullptr) == 0);
+      CHECK(pool.live.size() <= 128);
+      CHECK(pool.bytes() <= (kFrames * size * 11 / 10) + (way == 2 ? 256 : 2) * kMiB);
+    }
+  }
+}
+
+TEST_CASE("a failed allocation takes nothing from the budget") {
+  Pool pool(2 * kMiB);
+  pool.is_full = true;
+  CHECK(error_of([&] { pool.slots->acquire(2 * kMiB); }) == Errc::OutOfMemory);
+  pool.is_full = false;
+  const auto slot = pool.slots->acquire(2 * kMiB);
+  CHECK(slot != nullptr);
+  CHECK(pool.slots->acquire(2 * kMiB) == nullptr);
+}
+
+TEST_CASE("in every format and size, planes do not overlap and a byte too few does not fit") {
+  Dice dice(1);
+  for (const PixelFormat& pixels : pixel_formats()) {
+    for (uint32_t turn = 0; turn < 40; ++turn) {
+      const uint64_t most = turn < 10 ? 4 : 4096;
+      const auto format =
+          VideoFormat::make(pixels.name, 1 + dice.below(most), 1 + dice.below(most));
+      CAPTURE(format.caps());
+      const Layout device = format.device_layout();
+      for (const Layout& each : {device, format.host_layout(), format.compact_layout()}) {
+        check_layout(format, each);
+      }
+      for (unsigned plane = 0; plane < pixels.plane_count; ++plane) {
+        REQUIRE(device.stride.at(plane) == device.stride[0]);
+        REQUIRE(device.offset.at(plane) % 512 == 0);
+      }
+    }
+  }
+}
+
+TEST_CASE("a frame with odd sides has the size that its format defines") {
+  const std::map<std::string, uint64_t> sizes{{"I420", 15 + (2 * 6)},
+                                              {"NV12", 15 + 12},
+                                              {"P010_10LE", 54},
+                                              {"Y42B", 15 + (2 * 9)},
+                                              {"Y444_16LE", 90},
+                                              {"YUY2", 36},
+                                              {"RGB", 45},
+                                              {"RGB10A2_LE", 60},
+                                              {"GBRA", 60}};
+  for (const auto& each : sizes) {
+    CAPTURE(each.first);
+    CHECK(VideoFormat::make(each.first, 5, 3).compact_layout().size == each.second);
+  }
+}
+
+TEST_CASE("a layout whose numbers would wrap does not fit") {
+  const auto format = VideoFormat::make("NV12", 64, 48);
+  CHECK(format.fits({4608, {0, 3072}, {64, 64}}));
+  CHECK_FALSE(format.fits({4608, {0, UINT64_MAX - 100}, {64, 64}}));
+  CHECK_FALSE(format.fits({4608, {0, 3072}, {64, static_cast<uint32_t>(-64)}}));
+  CHECK_FALSE(format.fits({4608, {0, 3072}, {63, 64}}));
+  CHECK_FALSE(format.fits({limits::kFrameBytes + 1, {0, 3072}, {64, 64}}));
+}
+
+TEST_CASE("caps that are not raw video within the limits are refused") {
+  const std::string good = "video/x-raw(memory:CUDAMemory), format=RGBA, width=32768, height=2";
+  CHECK(VideoFormat::from_caps(good).width() == limits::kDimension);
+  for (const std::string& bad :
+       {std::string(), std::string("video/x-h264, width=2, height=2"), good + ", width=32769",
+        good + ", height=0", good + ", height=-2", good + ", height=32768", good + ", format=v210",
+        good + ", a=" + std::string(33, '<'), good + ", a=" + std::string(limits::kCapsBytes, 'a'),
+        good + '\0'}) {
+    CAPTURE(bad.substr(0, 100));
+    CHECK(error_of([&] { VideoFormat::from_caps(bad); }) == Errc::InvalidArgument);
+  }
+}
+
+}  // namespace cudaipc::test

@@ -1,0 +1,16 @@
+unit_doctest = dependency('doctest', include_type: 'system', required: get_option('tests'))
+if unit_doctest.found()
+  test(
+    'library',
+    executable(
+      'unit-tests',
+      'loans.cpp',
+      'memory.cpp',
+      'wire.cpp',
+      dependencies: [cudaipc_internal_dep, unit_doctest],
+      override_options: ['optimization=0'],
+    ),
+    env: {'CUDAIPC_WIRE_REFERENCES': meson.current_source_dir() / 'wire-v1.txt'},
+    timeout: 180,
+  )
+endif
