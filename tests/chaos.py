@@ -52,10 +52,13 @@ class Chaos:
         self.producer = Producer(lab)
         kinds = [*KINDS[:-1], STOCK] if stock else KINDS
         self.consumers = [Consumer(lab, kind, self.producer, score) for kind in kinds]
+        self.stock = [each for each in self.consumers if each.kind.stock]
 
     def run(self, faults, seconds):
         self.warm_up()
         before = self.levels_at_rest()
+        for consumer in self.stock:
+            consumer.kill()  # which starts it again
         start, counts = time.monotonic(), self.score.counts
 
         def progress():
@@ -127,6 +130,10 @@ class Chaos:
         self.settle()
         self.producer.change_caps(NEVER, own_pool=False)
         self.settle(frames=12)  # more than any consumer holds
+        # A stock source releases frames late, so the copies that are made for it vary in number.
+        for consumer in self.stock:
+            consumer.process.kill()
+        self.producer.process.wait_for_clients(len(self.consumers) - len(self.stock))
         time.sleep(0.1)
         return self.levels()
 
@@ -164,9 +171,8 @@ def run(runtime, transport, *, seed, faults=0, seconds=0.0, stock=False):
         with Lab(runtime, transport) as lab:
             chaos = Chaos(lab, f"{seed} {transport.name}", stock, score)
             chaos.run(faults, seconds)
-            for consumer in chaos.consumers:
-                if consumer.kind.stock:
-                    consumer.process.kill()
+            for consumer in chaos.stock:
+                consumer.process.kill()
     except (AssertionError, RuntimeError) as error:
         score.fail("hangs" if isinstance(error, Hang) else "other failures", str(error))
     counts = score.counts

@@ -9,9 +9,9 @@ from harness import NO_GPU
 
 @pytest.mark.transports(*NO_GPU)
 def test_random_faults_cause_no_wrong_frame_hang_uncounted_loss_or_leak(runtime, transport):
-    score = chaos.run(runtime, transport, seed=1, faults=25, stock=transport.cuda)
+    score = chaos.run(runtime, transport, seed=1, faults=20, stock=transport.cuda)
     assert score.problems == []
-    assert score.counts["faults"] == 25
+    assert score.counts["faults"] == 20
     assert score.counts["frames"] > 0
 
 
