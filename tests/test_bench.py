@@ -63,8 +63,8 @@ def test_the_python_rows_check_their_tensors(tmp_path):
 
     assert_delivered_right_pixels(rows["python"]["ours host"])
     batch = rows["python"]["ours host, batch"]
-    assert (batch["verified"], batch["wrong"]) == (24, 0)
-    assert min(batch["batch_us"], batch["copy_us"]) > 0
+    assert (batch["verified"], batch["wrong"]) == (48, 0)
+    assert min(batch["batch_us"], batch["bounded_batch_us"], batch["copy_us"]) > 0
 
 
 def test_wrong_pixels_fail_the_run(tmp_path, monkeypatch):

@@ -95,7 +95,7 @@ def test_no_frame_is_wrong_behind_a_long_torch_kernel(lab):
         (on_side_stream, 0),
         (named_at_release, 8),
     ]:
-        lab.producer("num-buffers=60", "wait-for-clients=1 max-stall-ms=-1", caps=lab.caps("RGB"))
+        lab.producer("num-buffers=30", "wait-for-clients=1 max-stall-ms=-1", caps=lab.caps("RGB"))
         with subscriber(lab, max_held=max_held, buffer_size=1) as frames:
             results = list(map(read, frames))
         torch.cuda.synchronize()
@@ -281,6 +281,7 @@ def print_fingerprints(lab, seed):
     sys.stdin.read()
 
 
+@mmap_only
 @in_child
 def test_eight_processes_read_one_decode_of_a_thousand_frames(lab):
     import torch

@@ -48,13 +48,19 @@ class Streams {
   // request has them all, and they match.
   bool fetch(Request& request, Deadline deadline) {
     const size_t per_stream = request.indices.size() / streams_.size();
-    bool complete = true;
-    for (size_t i = 0; i < request.indices.size(); ++i) {
-      Frame& frame = request.frames[i];
-      if (!frame) frame = get(i / per_stream, request.indices[i], deadline);
-      complete = complete && frame;
+    const auto take = [&](size_t i, Deadline until) {
+      if (!request.frames[i]) request.frames[i] = get(i / per_stream, request.indices[i], until);
+      return static_cast<bool>(request.frames[i]);
+    };
+    // All are asked for before any is awaited, so that their round trips overlap.
+    for (;;) {
+      std::optional<size_t> first_missing;
+      for (size_t i = 0; i < request.indices.size(); ++i) {
+        if (!take(i, kNoWait) && !first_missing) first_missing = i;
+      }
+      if (!first_missing) break;
+      if (deadline == kNoWait || !take(*first_missing, deadline)) return false;
     }
-    if (!complete) return false;
     for (size_t i = 0; i < request.frames.size(); ++i) {
       named(i / per_stream, [&] { require_match(request.frames[i], request.frames[0]); });
     }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cxxabi.h>
 #include <nanobind/nanobind.h>
 #include <unistd.h>
 
@@ -35,7 +34,7 @@ cudaipc_status without_gil(const Call& call) {
   const cudaipc_status status = call();
   try {
     PyEval_RestoreThread(thread);
-  } catch (const abi::__forced_unwind&) {
+  } catch (...) {
     // Python is ending a daemon thread at exit. Unwinding through nanobind would abort the process.
     for (;;) pause();
   }

@@ -129,7 +129,8 @@ def progress(figures: Json) -> str:
     for key in ("error", "skipped"):
         if key in figures:
             return f"{key}: {tables.printable(figures[key])[:600]}"
-    shown = ("fps", "delivered_fps", "handoff_p50_us", "write_read_p50_us", "growth", "batch_us")
+    shown = ["fps", "delivered_fps", "handoff_p50_us", "write_read_p50_us", "growth"]
+    shown += ["batch_us", "bounded_batch_us", "kernel"]
     return ", ".join(f"{key} {tables.number(figures[key])}" for key in shown if key in figures)
 
 

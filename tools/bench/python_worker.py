@@ -5,6 +5,8 @@ from __future__ import annotations
 import importlib
 import importlib.util
 import json
+import logging
+import logging.handlers
 import os
 import random
 import statistics
@@ -108,6 +110,8 @@ class Worker:
         choices = [
             [chooser.sample(range(len(known)), frames) for known in stamps] for _ in range(16)
         ]
+        warnings = logging.handlers.BufferingHandler(capacity=100)
+        logging.getLogger("cudaipc").addHandler(warnings)
         with self._cudaipc.BatchReader(addresses) as reader:
 
             def gather(turn: int) -> Any:
@@ -127,7 +131,10 @@ class Worker:
                 destination[...] = source
 
             copy_us = self._median_us(copy, seconds)
+        logging.getLogger("cudaipc").removeHandler(warnings)
+        fell_back = any("kernels" in record.getMessage() for record in warnings.buffer)
         return {
+            "kernel": int(self._gpu and not fell_back),
             "batch_us": batch_us,
             "copy_us": copy_us,
             "verified": len(right),

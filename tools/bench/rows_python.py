@@ -12,6 +12,7 @@ from link import SETTLE, borrowed, stamp_of
 from workers import PATIENCE, START_PATIENCE, Failure, Json, Unavailable, Worker, dismiss
 
 STREAMS, FRAMES, HISTORY = 6, 4, 8
+BUDGET = 128 << 20  # Bytes for each store.
 
 
 def python(lab: Lab) -> None:
@@ -76,9 +77,17 @@ def python(lab: Lab) -> None:
         figures |= {"fps": statistics.median(rates), "fps_by_run": rates}
 
     def batch(figures: Json, contender: Contender) -> None:
+        """From decode-once stores, and from bounded histories, which lend each frame on request."""
+        figures |= batch_from(contender, f"history=-1 memory-budget={BUDGET}")
+        bounded = batch_from(contender, f"history={HISTORY}")
+        figures["bounded_batch_us"] = bounded["batch_us"]
+        for count in ("verified", "wrong"):
+            figures[count] += bounded[count]
+
+    def batch_from(contender: Contender, history: str) -> Json:
         (producer,), reader = lab.site.crew("ours", 1), consumer()
         addresses = [lab.site.new_path("socket") for _ in range(STREAMS)]
-        options = f"async=false history={HISTORY} linger=true"
+        options = f"async=false {history} linger=true"
         with borrowed([producer, reader]):
             producer.ask(
                 "open",
@@ -89,7 +98,7 @@ def python(lab: Lab) -> None:
                 "push", rate=0, seconds=PATIENCE, frames=HISTORY, write=True, record=True, end=True
             )
             stamps = [[stamp_of(begun) for begun, _, _ in stream] for stream in pushed["streams"]]
-            figures |= reader.ask(
+            return reader.ask(
                 "batch",
                 2 * PATIENCE,
                 addresses=addresses,
