@@ -86,6 +86,16 @@ def test_a_history_that_cannot_fit_its_budget_fails_early_with_both_figures(lab)
         assert is_stamped(cudaipc.FrameStore(lab.address)[number - 1])
 
 
+@pytest.mark.transports(*NO_GPU)
+def test_a_sink_fails_at_the_first_frame_of_a_stream_too_long_for_its_budget(lab):
+    source = f"videotestsrc num-buffers=10000 ! {lab.caps('RGB', cuda=False)}"
+    sink = lab.sink(f"history=-1 linger=true memory-budget={4 * MIB}")
+    producer = lab.process().launch(f"{source} ! {sink}")
+    error = producer.wait_for_error()
+    assert "87.9 MiB" in error and "4.0 MiB" in error
+    assert producer.stats()["published"] == 0
+
+
 def start_stores(lab, count, **options):
     """Frame i of stream v is stamped 100 v + i."""
     addresses = [str(lab.folder / f"camera-{number}") for number in range(count)]
