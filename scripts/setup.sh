@@ -32,14 +32,15 @@ quietly() {
 }
 
 configure() {
-  [[ -e $build/build.ninja && -e $build/prefix && $(<"$build/prefix") == "$prefix" ]] && return
+  local options settings=$prefix${CUDAIPC_MESON_OPTIONS:+ $CUDAIPC_MESON_OPTIONS}
+  [[ -e $build/build.ninja && -e $build/prefix && $(<"$build/prefix") == "$settings" ]] && return
   say "configuring ${build#"$root"/}"
-  local options=()
+  read -ra options <<<"${CUDAIPC_MESON_OPTIONS:-}"
   [[ -z $prefix ]] || options+=(-D{c,cpp}_link_args="-Wl,--enable-new-dtags,-rpath,$prefix/lib")
   [[ -z ${CUDAIPC_SANITIZE:-} ]] || add_sanitizer_options
   rm -rf "$build"
   quietly meson setup "${options[@]}" "$build" "$root"
-  echo "$prefix" >"$build/prefix"
+  echo "$settings" >"$build/prefix"
 }
 
 compile() {
