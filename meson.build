@@ -8,12 +8,15 @@ project(
     'c_std=c11',
     'cpp_std=c++20',
     'warning_level=2',
-    'werror=true',
     'buildtype=debugoptimized',
   ],
 )
 
 cpp = meson.get_compiler('cpp')
+
+# Installed files name the folders of the libraries that they need, unless those are the system's.
+library_folder = get_option('prefix') / get_option('libdir')
+library_run_path = get_option('prefix') == '/usr' ? [] : [library_folder]
 
 subdir('lib')
 subdir('gst')
@@ -24,7 +27,7 @@ if get_option('examples').disable_auto_if(meson.is_subproject()).allowed()
   subdir('examples')
 endif
 
-if get_option('tools').allowed()
+if get_option('tools').disable_auto_if(meson.is_subproject()).allowed()
   subdir('tools')
 endif
 

@@ -11,6 +11,16 @@ foreach name : ['gstreamer-1.0', 'gstreamer-base-1.0', 'gstreamer-video-1.0', 'g
   gst_found = gst_found and gst_dep.found()
 endforeach
 
+# Such as a conda environment's, where the loader does not look.
+gst_run_path = []
+gst_core = dependency('gstreamer-1.0', required: false)
+if gst_core.found()
+  gst_folder = gst_core.get_variable(pkgconfig: 'libdir', default_value: '/usr/lib')
+  if not gst_folder.startswith('/usr/lib')
+    gst_run_path = [gst_folder]
+  endif
+endif
+
 if gst_found
   subdir('cudaipc')
 endif

@@ -120,4 +120,7 @@ install_headers('include/cudaipc.h', 'include/cudaipc.hpp')
 import('pkgconfig').generate(
   libcudaipc,
   description: 'Share video frames between processes, on the GPU or on the host',
+  libraries: library_run_path == [] ? [] : ['-Wl,-rpath,${runpath}'],
+  variables: {'runpath': '${libdir}'},
+  uninstalled_variables: {'runpath': meson.current_build_dir()},
 )

@@ -36,3 +36,4 @@ build_targets() { needs_checkout; }
 fuzz() { needs_checkout; }
 lint() { needs_checkout; }
 bundle() { needs_checkout; }
+check_install() { needs_checkout; }

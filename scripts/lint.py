@@ -10,6 +10,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 C_FAMILY = (".c", ".h", ".cpp", ".hpp")
+SCRIPTS = ("run", "check-install")
 TOP_FOLDERS = (".ci", "examples", "gst", "lib", "python", "scripts", "tests", "tools")
 
 Command = list[str]
@@ -42,7 +43,7 @@ def translation_units(files: list[Path], build: Path) -> list[str]:
 def commands(files: list[Path], build: Path, fix: bool) -> list[Command]:
     python = named(files, ".py", ".pyi")
     typed = [name for name in python if not name.startswith("tests/")]
-    shell = named(files, ".sh") + [str(file) for file in files if file.name == "run"]
+    shell = named(files, ".sh") + [str(file) for file in files if file.name in SCRIPTS]
     checks = [
         (
             ["clang-format", *(["-i"] if fix else ["--dry-run", "--Werror"])],

@@ -35,7 +35,7 @@ configure() {
   local options settings=$prefix${CUDAIPC_MESON_OPTIONS:+ $CUDAIPC_MESON_OPTIONS}
   [[ -e $build/build.ninja && -e $build/prefix && $(<"$build/prefix") == "$settings" ]] && return
   say "configuring ${build#"$root"/}"
-  read -ra options <<<"${CUDAIPC_MESON_OPTIONS:-}"
+  read -ra options <<<"-Dwerror=true ${CUDAIPC_MESON_OPTIONS:-}"
   [[ -z $prefix ]] || options+=(-D{c,cpp}_link_args="-Wl,--enable-new-dtags,-rpath,$prefix/lib")
   [[ -z ${CUDAIPC_SANITIZE:-} ]] || add_sanitizer_options
   rm -rf "$build"
@@ -86,6 +86,11 @@ lint() {
   linters=$(environment_prefix lint)
   make_environment "$linters" "$(<"$root/scripts/lint-environment.yml")" "The linters"
   exec python3 "$root/scripts/lint.py" --build "$build" --linters "$linters/bin" "$@"
+}
+
+check_install() {
+  choose_build
+  exec "$root/scripts/check-install" "$@"
 }
 
 bundle() {

@@ -1,6 +1,6 @@
 subdir('sim')
 subdir('capi')
-if dependency('gstreamer-cuda-1.0', version: '>= 1.24', required: get_option('plugin')).found()
+if gst_found and dependency('nlohmann_json', required: get_option('tests')).found()
   subdir('kit')
   subdir('fuzz')
 endif

@@ -27,5 +27,5 @@ gst_plugin = shared_module(
   gnu_symbol_visibility: 'hidden',
   install: true,
   install_dir: get_option('libdir') / 'gstreamer-1.0',
-  install_rpath: '$ORIGIN/..',
+  install_rpath: ':'.join(['$ORIGIN/..'] + gst_run_path),
 )

@@ -4,6 +4,7 @@ python.extension_module(
   dependencies: [cudaipc_dep, nanobind_dep],
   subdir: 'cudaipc',
   install: true,
+  install_rpath: ':'.join(library_run_path),
 )
 
 package_files = [

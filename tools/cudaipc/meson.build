@@ -6,7 +6,6 @@ if not (command_deps[0].found() and command_deps[1].found())
   subdir_done()
 endif
 
-library_folder = get_option('prefix') / get_option('libdir')
 cudaipc_command = executable(
   'cudaipc',
   'doctor.cpp',
@@ -24,5 +23,5 @@ cudaipc_command = executable(
   # Nothing here is on a timed path, and both libraries are slow to optimise.
   override_options: ['optimization=0'],
   install: true,
-  install_rpath: library_folder,
+  install_rpath: ':'.join(library_run_path + gst_run_path),
 )
