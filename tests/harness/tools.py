@@ -85,3 +85,8 @@ def record(lab, description, name):
     """Writes what the pipeline `description` gives into a file in the lab's folder."""
     run(lab, "gst-launch-1.0", "-q", *description.split(), "!", "filesink", "location=recording")
     return (lab.folder / "recording").rename(lab.folder / name)
+
+
+def environment(lab):
+    """For a shell in which a user would run the programs."""
+    return _how(lab, "sh", (), "ours", None)["env"]

@@ -1,0 +1,4 @@
+# ruff: noqa: F401
+import cudaipc
+
+# SNIPPET
