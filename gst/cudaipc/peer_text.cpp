@@ -30,6 +30,11 @@ bool is_scalar(GType type) {
   return std::ranges::find(types, type) != types.end();
 }
 
+// GStreamer raises a critical when it writes one as an item of an array or a list.
+bool is_null_string(const GValue* value) {
+  return G_VALUE_HOLDS_STRING(value) && g_value_get_string(value) == nullptr;
+}
+
 GType type_named(const std::string& name) {
   const std::array<std::pair<std::string_view, GType>, 24> short_names{{
       {"int", G_TYPE_INT},
@@ -271,6 +276,7 @@ class Parser {
     while (!take(closer)) {
       require(items.empty() || take(','));
       items.push_back(value(item_type));
+      require(!is_null_string(items.back().get()));
     }
     // The text form allows items of mixed types, but appending them does not: fill in blanks.
     const bool is_list = kind == GST_TYPE_LIST;
@@ -410,6 +416,7 @@ bool value_can_cross(const GValue* value, unsigned depth) {
           (is_list ? gst_value_list_get_value : gst_value_array_get_value)(value, i);
       // GStreamer writes the first item's type for all of them.
       if (i == 0) item_type = G_VALUE_TYPE(item);
+      if (is_null_string(item)) return false;
       if (G_VALUE_TYPE(item) != item_type || !value_can_cross(item, depth + 1)) return false;
     }
     return true;
