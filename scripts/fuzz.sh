@@ -20,10 +20,13 @@ compile_fuzzers() {
 
 # run_fuzzer TARGET SECONDS: what it learns stays in the build folder, for the next run.
 run_fuzzer() {
-  local folder=$build/runs/$1 status=0
+  local folder=$build/runs/$1 status=0 leaks=1
   mkdir -p "$folder/corpus"
+  # A check between inputs misses the stack of a thread that is just starting, and takes what it
+  # holds for a leak. The check at exit remains.
+  [[ $1 != session ]] || leaks=0
   "$build/tests/fuzz/fuzz-$1" -max_total_time="$2" -max_len=2048 -timeout=60 -print_final_stats=1 \
-    -dict="$root/tests/fuzz/words.dict" -artifact_prefix="$folder/" \
+    -dict="$root/tests/fuzz/words.dict" -artifact_prefix="$folder/" -detect_leaks="$leaks" \
     "$folder/corpus" "$root/tests/fuzz/corpus/$1" >"$folder/log" 2>&1 || status=$?
   if ((status == 0)); then
     echo "$1: no finding. $(grep '^Done' "$folder/log")"
