@@ -98,7 +98,7 @@ libcudaipc = shared_library(
   'cudaipc',
   lib_sources + fence_source,
   include_directories: lib_includes,
-  cpp_args: cpp.get_supported_arguments('-fno-semantic-interposition'),
+  cpp_args: cpp.get_supported_arguments('-fno-semantic-interposition', '-fno-plt'),
   dependencies: lib_deps,
   link_args: lib_link_args,
   link_depends: lib_symbols,

@@ -7,10 +7,15 @@
 
 namespace cudaipc::gst {
 
-std::optional<int64_t> monotonic_origin(GstElement* element) {
-  const Ref<GstClock> clock(gst_element_get_clock(element));
+std::optional<int64_t> ClockMap::origin(GstElement* element) {
+  GST_OBJECT_LOCK(element);
+  const auto base_time = static_cast<GstClockTime>(element->base_time);
+  const bool is_monotonic = monotonic_clock_ && element->clock == monotonic_clock_.get();
+  GST_OBJECT_UNLOCK(element);
+  if (is_monotonic) return static_cast<int64_t>(base_time);
+
+  Ref<GstClock> clock(gst_element_get_clock(element));
   if (!clock) return std::nullopt;
-  const GstClockTime base_time = gst_element_get_base_time(element);
   // If the clock reads between two readings of ours, it is the same clock, and the mapping is
   // exact. A long gap between those readings means that we were preempted, and proves nothing.
   constexpr uint64_t kLongestGap = 50 * GST_USECOND;
@@ -18,7 +23,11 @@ std::optional<int64_t> monotonic_origin(GstElement* element) {
     const uint64_t before = monotonic_ns();
     const uint64_t theirs = gst_clock_get_time(clock.get());
     const uint64_t after = monotonic_ns();
-    if (theirs >= before && theirs <= after) return static_cast<int64_t>(base_time);
+    if (theirs >= before && theirs <= after) {
+      // Any other kind may drift away later.
+      if (G_OBJECT_TYPE(clock.get()) == GST_TYPE_SYSTEM_CLOCK) monotonic_clock_ = std::move(clock);
+      return static_cast<int64_t>(base_time);
+    }
     if (after - before < kLongestGap || attempt == 2) {
       return static_cast<int64_t>(base_time + before + ((after - before) / 2) - theirs);
     }
@@ -27,7 +36,7 @@ std::optional<int64_t> monotonic_origin(GstElement* element) {
 
 GstClockTime RisingTimes::next(GstElement* element, const FrameInfo& frame) {
   const uint64_t clock_time = frame.clock_time == kNone ? monotonic_ns() : frame.clock_time;
-  const auto origin = monotonic_origin(element);
+  const auto origin = clock_.origin(element);
   const auto due = origin ? static_cast<int64_t>(clock_time - static_cast<uint64_t>(*origin)) : 0;
 
   if (count_ == 0 || std::cmp_greater(due, last_)) {

@@ -5,13 +5,20 @@
 #include <cstdint>
 #include <optional>
 
+#include "refs.hpp"
 #include "wire/stream.hpp"
 
 // Between an element's running time and CLOCK_MONOTONIC, which all processes share.
 namespace cudaipc::gst {
 
-// The monotonic time at which the element's running time was 0. Nothing while it has no clock.
-std::optional<int64_t> monotonic_origin(GstElement* element);
+class ClockMap {
+ public:
+  // The monotonic time at which the element's running time was 0. Nothing while it has no clock.
+  std::optional<int64_t> origin(GstElement* element);
+
+ private:
+  Ref<GstClock> monotonic_clock_;  // The last one that was found to be CLOCK_MONOTONIC itself.
+};
 
 // A consumer's timestamps under timestamps=clock. They never fall and are never negative, although
 // a frame may be older than the pipeline, or come from a new producer.
@@ -20,6 +27,7 @@ class RisingTimes {
   GstClockTime next(GstElement* element, const FrameInfo& frame);
 
  private:
+  ClockMap clock_;
   uint64_t count_ = 0;
   uint64_t last_clock_time_ = 0;
   GstClockTime last_ = 0;

@@ -194,7 +194,7 @@ std::shared_ptr<Slot> device_slot_of(GstMemory* memory) {
   return slot != nullptr ? *slot : nullptr;
 }
 
-Fence take_over_writes(GstMemory* memory) {
+Fence take_over_writes(GstMemory* memory, Clock::duration patience) {
   if (GST_MEMORY_FLAG_IS_SET(memory, GST_CUDA_MEMORY_TRANSFER_NEED_UPLOAD)) {
     // Mapping for the GPU starts the upload. It goes past our own note of readers.
     if (inherited_map(memory, memory->maxsize,
@@ -207,7 +207,8 @@ Fence take_over_writes(GstMemory* memory) {
   // The flag alone will not do: a thread that waits for the write clears it before it has waited.
   if (wrapper.has_unfenced_write ||
       GST_MEMORY_FLAG_IS_SET(memory, GST_CUDA_MEMORY_TRANSFER_NEED_SYNC)) {
-    written.add_stream(wrapper.device->gpu(), gst_cuda_stream_get_handle(wrapper.device->stream()));
+    written.add_stream(wrapper.device->gpu(), gst_cuda_stream_get_handle(wrapper.device->stream()),
+                       patience);
   }
   wrapper.has_unfenced_write = false;
   return written;

@@ -20,6 +20,6 @@ std::shared_ptr<Slot> device_slot_of(GstMemory* memory);
 
 // For such a memory: the fence behind all that was written to it, by the GPU or through a CPU
 // map. The caller must keep the slot until that has passed.
-Fence take_over_writes(GstMemory* memory);
+Fence take_over_writes(GstMemory* memory, Clock::duration patience);
 
 }  // namespace cudaipc::gst

@@ -86,9 +86,8 @@ GstVideoInfo with_layout(GstVideoInfo info, const Layout& layout) {
   return info;
 }
 
-Ref<GstBuffer> make_video_buffer(Ref<GstMemory> memory, GstVideoInfo info) {
+Ref<GstBuffer> make_video_buffer(GstVideoInfo info) {
   Ref<GstBuffer> buffer(gst_buffer_new());
-  gst_buffer_append_memory(buffer.get(), memory.release());
   gst_buffer_add_video_meta_full(buffer.get(), GST_VIDEO_FRAME_FLAG_NONE,
                                  GST_VIDEO_INFO_FORMAT(&info), static_cast<guint>(info.width),
                                  static_cast<guint>(info.height), GST_VIDEO_INFO_N_PLANES(&info),

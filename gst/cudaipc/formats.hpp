@@ -27,7 +27,7 @@ Layout layout_of(const GstVideoInfo& info);
 Layout layout_of(GstBuffer* buffer, const GstVideoInfo& info);
 GstVideoInfo with_layout(GstVideoInfo info, const Layout& layout);
 
-// A buffer of `memory`, with the GstVideoMeta that describes it.
-Ref<GstBuffer> make_video_buffer(Ref<GstMemory> memory, GstVideoInfo info);
+// A buffer with a GstVideoMeta, and no memory yet.
+Ref<GstBuffer> make_video_buffer(GstVideoInfo info);
 
 }  // namespace cudaipc::gst

@@ -11,6 +11,7 @@ void FrameBuffers::set_terms(Terms terms, const VideoFormat& format) {
     copy_pool_ = terms.device ? terms.device->private_pool() : SlotPool::make_private(nullptr);
   }
   terms_ = std::move(terms);
+  last_layout_.reset();
   copy_layout_ = terms_.device ? format.device_layout() : layout_of(terms_.info);
   copy_pool_->set_frame_size(copy_layout_.size);
 }
@@ -30,11 +31,21 @@ bool FrameBuffers::can_import(const Frame& frame) const {
   return picture.on_gpu || reads_video_meta_ || picture.layout == copy_layout_;
 }
 
-Ref<GstBuffer> FrameBuffers::wrap(Lease lease, const Layout& layout) const {
-  const GstVideoInfo info = with_layout(terms_.info, layout);
-  return make_video_buffer(terms_.device ? wrap_device_memory(terms_.device, std::move(lease), info)
-                                         : wrap_host_memory(std::move(lease), info.size),
-                           info);
+void FrameBuffers::prepare() {
+  if (!prepared_ && last_layout_) prepared_ = make_video_buffer(last_info_);
+}
+
+Ref<GstBuffer> FrameBuffers::wrap(Lease lease, const Layout& layout) {
+  if (last_layout_ != layout) {
+    last_layout_ = layout;
+    last_info_ = with_layout(terms_.info, layout);
+    prepared_.reset();
+  }
+  prepare();
+  auto memory = terms_.device ? wrap_device_memory(terms_.device, std::move(lease), last_info_)
+                              : wrap_host_memory(std::move(lease), last_info_.size);
+  gst_buffer_append_memory(prepared_.get(), memory.release());
+  return std::move(prepared_);
 }
 
 Ref<GstBuffer> FrameBuffers::make(Frame frame) {

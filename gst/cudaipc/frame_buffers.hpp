@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 
 #include "device.hpp"
 #include "lease.hpp"
@@ -24,6 +25,8 @@ class FrameBuffers {
 
   // Whether downstream is so far ahead of its GPU that more copies would only pile up.
   [[nodiscard]] bool is_backed_up() const;
+  // Does, while there is time, what the next buffer will probably need.
+  void prepare();
   // The frame itself where it can be, and otherwise a copy that is complete and writable.
   Ref<GstBuffer> make(Frame frame);
 
@@ -31,12 +34,15 @@ class FrameBuffers {
 
  private:
   [[nodiscard]] bool can_import(const Frame& frame) const;
-  [[nodiscard]] Ref<GstBuffer> wrap(Lease lease, const Layout& layout) const;
+  Ref<GstBuffer> wrap(Lease lease, const Layout& layout);
 
   Terms terms_;
   bool reads_video_meta_ = false;
   Layout copy_layout_;
   std::shared_ptr<SlotPool> copy_pool_;
+  std::optional<Layout> last_layout_;
+  GstVideoInfo last_info_{};
+  Ref<GstBuffer> prepared_;
   std::atomic<uint64_t> copies_{0};
 };
 

@@ -22,7 +22,7 @@ gst_plugin = shared_module(
   'src_stream.cpp',
   'stats.cpp',
   'uri.cpp',
-  cpp_args: ['-DCUDAIPC_VERSION="@0@"'.format(meson.project_version())],
+  cpp_args: ['-DCUDAIPC_VERSION="@0@"'.format(meson.project_version()), '-fno-plt'],
   dependencies: [cudaipc_internal_dep, gst_deps],
   gnu_symbol_visibility: 'hidden',
   install: true,

@@ -253,7 +253,7 @@ gboolean on_query(GstBaseSink* element, GstQuery* query) {
   if (GST_QUERY_TYPE(query) == GST_QUERY_DRAIN || GST_QUERY_TYPE(query) == GST_QUERY_ALLOCATION) {
     // Upstream may need all its buffers back before it can go on.
     on_stream(element, false, [](SinkStream& stream) {
-      stream.publisher().forget_unwatched();
+      stream.let_go_of_buffers();
       return true;
     });
   }

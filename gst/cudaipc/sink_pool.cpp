@@ -84,7 +84,8 @@ GstFlowReturn acquire_buffer(GstBufferPool* pool, GstBuffer** buffer,
     if (!slot) return GST_FLOW_FLUSHING;
     auto memory = state.device ? wrap_device_memory(state.device, std::move(slot), state.info)
                                : wrap_host_memory(std::move(slot), state.info.size);
-    *buffer = make_video_buffer(std::move(memory), state.info).release();
+    *buffer = make_video_buffer(state.info).release();
+    gst_buffer_append_memory(*buffer, memory.release());
     return GST_FLOW_OK;
   } catch (const std::exception& error) {
     if (stream) stream->fail(error);

@@ -19,6 +19,8 @@ using namespace std::chrono_literals;
 
 // How often a wait for room in the memory budget looks up to see whether it should end.
 constexpr auto kBudgetSlice = 20ms;
+// A write that ends within this is cheaper to wait for than to hand to another thread.
+constexpr auto kShortWrite = 20us;
 constexpr size_t kMostHeldEvents = 256;
 
 std::optional<Transport> transport_for(IpcMode mode) {
@@ -95,7 +97,7 @@ void SinkStream::forward(GstEvent* event) {
   if (GST_EVENT_TYPE(event) == GST_EVENT_FLUSH_STOP) {
     pacer_.reset();
     errors_.forget();
-    publisher_->forget_unwatched();
+    let_go_of_buffers();
   }
   if (GST_EVENT_TYPE(event) == GST_EVENT_STREAM_START) {
     // The first may itself have waited in a queue while the error came.
@@ -109,6 +111,11 @@ void SinkStream::forward(GstEvent* event) {
   if (had_first_frame_ || wait_for_clients_ == 0 || held_events_.size() > kMostHeldEvents) {
     send_held_events();
   }
+}
+
+void SinkStream::let_go_of_buffers() {
+  last_lent_.reset();
+  publisher_->forget_unwatched();
 }
 
 void SinkStream::send_held_events() {
@@ -168,12 +175,18 @@ GstFlowReturn SinkStream::render(GstBuffer* buffer) {
   if (flow != GST_FLOW_OK) return flow;
   errors_.on_frame();
   FrameInfo info = describe(buffer, running_time);
-  return lend(buffer, info) ? GST_FLOW_OK : copy(buffer, std::move(info));
+  if (!lend(buffer, info)) {
+    last_lent_.reset();
+    return copy(buffer, std::move(info));
+  }
+  last_lent_.reset(gst_base_sink_is_last_sample_enabled(sink_) != FALSE ? gst_buffer_ref(buffer)
+                                                                        : nullptr);
+  return GST_FLOW_OK;
 }
 
 FrameInfo SinkStream::describe(GstBuffer* buffer, GstClockTime running_time) {
   FrameInfo info;
-  const auto origin = monotonic_origin(GST_ELEMENT(sink_));
+  const auto origin = clock_.origin(GST_ELEMENT(sink_));
   if (origin && GST_CLOCK_TIME_IS_VALID(running_time)) {
     info.clock_time = static_cast<uint64_t>(*origin) + running_time + pacer_.delay() +
                       gst_base_sink_get_latency(sink_);
@@ -198,7 +211,8 @@ bool SinkStream::lend(GstBuffer* buffer, FrameInfo& info) {
   frame.layout = painter_->checked_layout(buffer);
   // Another branch of a tee may come to own the buffer alone. To write, it must now copy.
   g_atomic_int_or(&memory->mini_object.flags, GST_MEMORY_FLAG_READONLY);
-  if (device_) frame.written = take_over_writes(memory);
+  if (device_)
+    frame.written = take_over_writes(memory, publisher_->is_prompt() ? kShortWrite : 0us);
   frame.info = std::move(info);
   publisher_->publish(std::move(frame));
   return true;

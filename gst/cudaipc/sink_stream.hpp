@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "clock_map.hpp"
 #include "device.hpp"
 #include "enums.hpp"
 #include "error_watch.hpp"
@@ -34,6 +35,7 @@ class SinkStream : public std::enable_shared_from_this<SinkStream> {
   void set_caps(GstCaps* caps);
   void propose_allocation(GstQuery* query);
   void forward(GstEvent* event);
+  void let_go_of_buffers();
   GstFlowReturn render(GstBuffer* buffer);
   GstFlowReturn finish(GstEvent* eos);
 
@@ -76,6 +78,10 @@ class SinkStream : public std::enable_shared_from_this<SinkStream> {
 
   std::shared_ptr<Painter> painter_;
   Pacer pacer_;
+  ClockMap clock_;
+  // GstBaseSink drops its last sample just before it renders the next buffer. This reference moves
+  // the work of freeing it to after that buffer has been announced.
+  Ref<GstBuffer> last_lent_;
   bool had_first_frame_ = false;
   // Events ahead of a first frame that waits for consumers, who would otherwise miss them.
   std::vector<Event> held_events_;

@@ -106,6 +106,7 @@ GstFlowReturn SourceStream::make_buffer() {
 }
 
 GstFlowReturn SourceStream::receive_frame() {
+  buffers_.prepare();
   for (;;) {
     Received received = subscriber_.next(kForever);
     switch (received.kind) {

@@ -14,10 +14,14 @@ Fence& Fence::operator=(Fence&& other) noexcept {
   return *this;
 }
 
-void Fence::add_stream(const std::shared_ptr<Gpu>& gpu, CUstream stream) {
+void Fence::add_stream(const std::shared_ptr<Gpu>& gpu, CUstream stream, Clock::duration patience) {
   const Gpu::Scope scope(*gpu);
   // An event is GPU work too, and makes the GPU switch to this process to run it.
-  if (driver().cuStreamQuery(stream) != CUDA_SUCCESS) record(gpu, stream);
+  const Deadline deadline = Clock::now() + patience;
+  do {
+    if (driver().cuStreamQuery(stream) == CUDA_SUCCESS) return;
+  } while (Clock::now() < deadline);
+  record(gpu, stream);
 }
 
 void Fence::add_blocking_streams(const std::shared_ptr<Gpu>& gpu) {

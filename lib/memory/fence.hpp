@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/time.hpp"
 #include "memory/gpu.hpp"
 
 namespace cudaipc {
@@ -19,8 +20,8 @@ class Fence {
   ~Fence() { clear(); }
 
   // Also waits for what is now queued on `stream`. An idle stream costs no GPU work.
-  // One Fence serves one Gpu.
-  void add_stream(const std::shared_ptr<Gpu>& gpu, CUstream stream);
+  // One Fence serves one Gpu. A busy stream is given `patience` to fall idle.
+  void add_stream(const std::shared_ptr<Gpu>& gpu, CUstream stream, Clock::duration patience = {});
   // Also waits for what is now queued on any stream made without CU_STREAM_NON_BLOCKING.
   void add_blocking_streams(const std::shared_ptr<Gpu>& gpu);
 

@@ -6,6 +6,9 @@
 
 namespace cudaipc {
 
+// How long before a frame its producer may wake the consumer, which then spins for it.
+inline constexpr std::chrono::microseconds kHeraldTime{150};
+
 // Decides whether a wait should spin before it sleeps. A sleep costs about 50 us to end, which
 // would cap a stream with a short queue at some 20,000 frames a second. So a thread whose last
 // wait was that short spins briefly; at camera rates it never does.

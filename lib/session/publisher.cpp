@@ -115,6 +115,10 @@ Wait Publisher::wait_for_room(Deadline deadline) {
   return core().wait_for_room(deadline);
 }
 
+bool Publisher::is_prompt() const {
+  return core_->is_prompt();
+}
+
 uint64_t Publisher::publish(OutgoingFrame frame) {
   return core().publish(std::move(frame));
 }

@@ -85,6 +85,9 @@ class Publisher {
   // blocked for max_stall_ms. That time runs on across calls that time out.
   Wait wait_for_room(Deadline deadline);
 
+  // Whether the last frame was written and announced right after wait_for_room().
+  [[nodiscard]] bool is_prompt() const;
+
   // Never blocks. Returns the frame's index. Publishing after finish() resumes the stream.
   uint64_t publish(OutgoingFrame frame);
   // Queues the writing of a picture, and gives the fence behind it.

@@ -32,6 +32,18 @@ SubscriberOptions checked(SubscriberOptions options) {
   return options;
 }
 
+template <typename Condition>
+void spin_until_true(const Condition& condition, Deadline deadline) {
+  constexpr int kLooksBetweenYields = 64;
+  while (Clock::now() < deadline) {
+    for (int look = 0; look < kLooksBetweenYields; ++look) {
+      if (condition()) return;
+    }
+    // The producer may be waiting for this very core.
+    std::this_thread::yield();
+  }
+}
+
 // Another producer, or the same one later, may not have this trouble.
 bool may_pass(const Error& error) {
   return error.code() == Errc::ProducerLost || error.code() == Errc::Evicted ||
@@ -140,6 +152,7 @@ class SubscriberCore : public std::enable_shared_from_this<SubscriberCore> {
   Received wait_for_next(Deadline deadline) {
     std::optional<Deadline> spin_until;
     bool had_last_look = false;
+    bool was_rung_by_producer = false;
     for (;;) {
       const uint64_t rings = doorbell_->rings();
       if (interrupted_) return received_as(Kind::Interrupted);
@@ -153,12 +166,16 @@ class SubscriberCore : public std::enable_shared_from_this<SubscriberCore> {
       };
       if (!spin_until)
         spin_until = std::min(options_.busy_poll ? kForever : spin_.begin(), deadline);
-      while (!has_news() && Clock::now() < *spin_until) std::this_thread::yield();
+      if (std::exchange(was_rung_by_producer, false)) {
+        spin_until = std::min(Clock::now() + kHeraldTime, deadline);
+      }
+      spin_until_true(has_news, *spin_until);
 
       if (!has_news()) {
         doorbell_->silence();
         is_ringing_ = false;
-        if (feed) feed->prepare_to_sleep();
+        // An early ring would show on fd() with no frame behind it, or come for a skipped frame.
+        if (feed) feed->prepare_to_sleep(!is_polled_ && options_.max_rate == 0);
       }
       const bool overdue = deadline != kForever && Clock::now() >= deadline;
       if (has_news()) {
@@ -169,6 +186,7 @@ class SubscriberCore : public std::enable_shared_from_this<SubscriberCore> {
       if (overdue) return {};
       feed.reset();
       doorbell_->wait(deadline);
+      was_rung_by_producer = doorbell_->rings() == rings;
     }
   }
 

@@ -23,6 +23,7 @@ struct SharedQueue::Header {
 namespace {
 
 constexpr uint64_t kHeaderBytes = 512;
+constexpr uint64_t kWakeEarly = 2;
 constexpr uint32_t kSmallestRecord = 128;
 constexpr uint32_t kFewestRecordBytes = 32 << 10;
 constexpr uint32_t kMostRecordBytes = 1 << 20;
@@ -121,6 +122,10 @@ bool SharedQueue::consumer_needs_waking() {
   return clear_if_set(header().consumer_asleep);
 }
 
+bool SharedQueue::consumer_needs_early_waking() {
+  return header().consumer_asleep == kWakeEarly && consumer_needs_waking();
+}
+
 void SharedQueue::producer_will_sleep() {
   header().producer_asleep = 1;
 }
@@ -162,8 +167,8 @@ bool SharedQueue::producer_needs_waking() {
   return clear_if_set(header().producer_asleep);
 }
 
-void SharedQueue::consumer_will_sleep() {
-  header().consumer_asleep = 1;
+void SharedQueue::consumer_will_sleep(bool wake_early) {
+  header().consumer_asleep = wake_early ? kWakeEarly : 1;
 }
 
 }  // namespace cudaipc

@@ -45,6 +45,8 @@ class SharedQueue {
   std::optional<uint64_t> next_release();
   // True once for each time that the consumer went to sleep.
   bool consumer_needs_waking();
+  // The same, for a consumer that would rather be woken just ahead of a frame.
+  bool consumer_needs_early_waking();
   // Look at the queue once more after this, and then sleep.
   void producer_will_sleep();
 
@@ -55,7 +57,7 @@ class SharedQueue {
   std::optional<uint64_t> take(Bytes& record);
   void release(uint64_t loan);
   bool producer_needs_waking();
-  void consumer_will_sleep();
+  void consumer_will_sleep(bool wake_early = false);
 
  private:
   struct Header;

@@ -17,6 +17,9 @@ namespace cudaipc::wire {
 template <typename T>
 concept Scalar = std::is_arithmetic_v<T> || std::is_enum_v<T>;
 
+template <typename T>
+concept Fixed = Scalar<T> || (Scalar<typename T::value_type> && std::tuple_size<T>::value > 0);
+
 // Lets one `fields` overload serve a Writer's const value and a Reader's mutable one.
 template <typename T, typename Plain>
 concept Is = std::is_same_v<std::remove_const_t<T>, Plain>;
@@ -29,7 +32,15 @@ class Writer {
 
   template <typename... Values>
   void operator()(const Values&... values) {
-    (put(values), ...);
+    if constexpr ((Fixed<Values> && ...)) {
+      // In one go, because a frame's record is written this way.
+      std::array<std::byte, (sizeof values + ...)> bytes;  // NOLINT(*-member-init)
+      std::byte* next = bytes.data();
+      ((std::memcpy(next, &values, sizeof values), next += sizeof values), ...);
+      raw(bytes.data(), bytes.size());
+    } else {
+      (put(values), ...);
+    }
   }
 
   void raw(const void* data, size_t size) {
@@ -40,13 +51,9 @@ class Writer {
   }
 
  private:
-  template <Scalar T>
+  template <Fixed T>
   void put(const T& value) {
     raw(&value, sizeof value);
-  }
-  template <Scalar T, size_t N>
-  void put(const std::array<T, N>& values) {
-    raw(values.data(), sizeof values);
   }
   void put(const std::string& text) { counted(text.data(), text.size()); }
   void put(const Bytes& bytes) { counted(bytes.data(), bytes.size()); }

@@ -7,7 +7,8 @@ Fence& Fence::operator=(Fence&& /*other*/) noexcept {
   return *this;
 }
 
-void Fence::add_stream(const std::shared_ptr<Gpu>& /*gpu*/, CUstream /*stream*/) {}
+void Fence::add_stream(const std::shared_ptr<Gpu>& /*gpu*/, CUstream /*stream*/,
+                       Clock::duration /*patience*/) {}
 
 void Fence::add_blocking_streams(const std::shared_ptr<Gpu>& /*gpu*/) {}
 

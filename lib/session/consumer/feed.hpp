@@ -23,8 +23,8 @@ class Feed : public Connection {
   virtual Pulled pull() = 0;
   // After a pull() with nothing: whether a frame has come in that on_news will not announce.
   [[nodiscard]] virtual bool has_frame() const { return false; }
-  // Asks the producer to ring the doorbell for its next frame.
-  virtual void prepare_to_sleep() {}
+  // Asks the producer to ring the doorbell for its next frame or, with `wake_early`, just before.
+  virtual void prepare_to_sleep(bool /*wake_early*/) {}
 
  protected:
   using Connection::Connection;

@@ -66,8 +66,8 @@ class NativeFeed final : public Feed {
     return watched_queue_ != nullptr && watched_queue_->has_records();
   }
 
-  void prepare_to_sleep() override {
-    if (watched_queue_ != nullptr) watched_queue_->consumer_will_sleep();
+  void prepare_to_sleep(bool wake_early) override {
+    if (watched_queue_ != nullptr) watched_queue_->consumer_will_sleep(wake_early);
   }
 
  private:

@@ -48,6 +48,8 @@ class Link {
   // Takes in releases, and sends what has become possible.
   virtual void service() = 0;
 
+  // A frame is about to be offered. Returns whether that made it wake the consumer.
+  virtual bool herald_frame() { return false; }
   virtual void offer_frame(const FrameRef& /*frame*/) {}
   virtual void offer_event(const SharedMessage& /*event*/) {}
   // StreamState::finished has changed.

@@ -31,6 +31,12 @@ class LiveLink final : public NativeLink {
     channel.send(wire::encode(welcome), std::move(memfd));
   }
 
+  bool herald_frame() override {
+    if (!queue_->consumer_needs_early_waking()) return false;
+    press_doorbell(doorbell_);
+    return true;
+  }
+
   void offer_frame(const FrameRef& frame) override {
     if (!rate_.admits(frame->info.clock_time)) return;
     newest_format_ = frame->format.get();

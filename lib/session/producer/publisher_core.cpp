@@ -237,6 +237,7 @@ void PublisherCore::announce_frame(const FrameRef& frame) {
   audience_.each_link([&](Link& link) {
     if (link.is_active()) link.offer_frame(frame);
   });
+  is_prompt_.store(Clock::now() - room_given_at_ < kHeraldTime, std::memory_order_relaxed);
   newest_ = frame;
   stream_.announced = frame->info.index + 1;
   if (options_.history == 0) return;

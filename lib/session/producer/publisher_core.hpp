@@ -43,6 +43,7 @@ class PublisherCore : public std::enable_shared_from_this<PublisherCore> {
   Wait wait_for_clients(unsigned count, Deadline deadline);
   Wait wait_for_room(Deadline deadline);
   Wait wait_until_delivered(Deadline deadline);
+  [[nodiscard]] bool is_prompt() const { return is_prompt_; }
   void interrupt(bool interrupted);
   void close(const std::string& failure);
 
@@ -97,6 +98,7 @@ class PublisherCore : public std::enable_shared_from_this<PublisherCore> {
   enum class Goal : uint8_t { Room, Delivery };
   Wait wait_for(Goal goal, Deadline deadline);
   [[nodiscard]] size_t pending_frames() const;
+  void herald_frame();
   bool is_reached(Goal goal, Deadline& next_check);
   bool is_in_the_way(Link& link, Goal goal, Deadline& next_check);
   std::shared_ptr<Slot> try_acquire(uint64_t size);
@@ -119,6 +121,8 @@ class PublisherCore : public std::enable_shared_from_this<PublisherCore> {
   std::vector<StickyEvent> sticky_events_;
 
   BriefSpin spin_{std::chrono::microseconds(150)};
+  Deadline room_given_at_;
+  std::atomic<bool> is_prompt_{false};
   unsigned waiters_ = 0;
   std::optional<BudgetStall> budget_stall_;
   bool interrupted_ = false;

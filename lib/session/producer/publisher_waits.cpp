@@ -72,7 +72,10 @@ Wait PublisherCore::wait_for(Goal goal, Deadline deadline) {
   stream_.fences->poll();
   Lock lock(mutex_);
   Deadline next_check = deadline;
-  if (is_reached(goal, next_check)) return Wait::Done;
+  if (is_reached(goal, next_check)) {
+    if (goal == Goal::Room) herald_frame();
+    return Wait::Done;
+  }
 
   const Deadline spin_until = std::min(spin_.begin(), deadline);
   std::optional<Waiting> waiting;
@@ -94,6 +97,19 @@ Wait PublisherCore::wait_for(Goal goal, Deadline deadline) {
   } while (!is_reached(goal, next_check));
   spin_.end();
   return Wait::Done;
+}
+
+// Waking a thread takes longer than all else that a frame needs, so where frames have been coming
+// hard upon this point, the two are overlapped.
+void PublisherCore::herald_frame() {
+  // Each ring delays the frame itself by some microseconds.
+  constexpr unsigned kMostHeralded = 2;
+  room_given_at_ = Clock::now();
+  if (!is_prompt_) return;
+  unsigned heralded = 0;
+  audience_.each_link([&](Link& link) {
+    if (heralded < kMostHeralded && link.is_active() && link.herald_frame()) ++heralded;
+  });
 }
 
 size_t PublisherCore::pending_frames() const {
