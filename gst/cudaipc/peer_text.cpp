@@ -22,6 +22,7 @@ void require(bool condition) {
 
 // Types whose text gst_value_deserialize() either reads or quietly refuses.
 bool is_scalar(GType type) {
+  if (g_type_is_a(type, GST_TYPE_FLAG_SET) != FALSE) return true;
   const std::array types{G_TYPE_BOOLEAN, G_TYPE_UCHAR,  G_TYPE_INT,      G_TYPE_UINT,
                          G_TYPE_LONG,    G_TYPE_ULONG,  G_TYPE_INT64,    G_TYPE_UINT64,
                          G_TYPE_FLOAT,   G_TYPE_DOUBLE, GST_TYPE_BITMASK};

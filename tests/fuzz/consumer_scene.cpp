@@ -206,7 +206,7 @@ class ConsumerScene final : public Scene {
       frame = store_->get(script.below(8), kNoWait);
     } else {
       frame = feed_->pull().received.frame;
-      if (!frame && !feed_->has_frame()) feed_->prepare_to_sleep();
+      if (!frame && !feed_->has_frame()) feed_->prepare_to_sleep(true);
     }
     if (!frame) return;
     require_within(*frame.format(), frame.picture().layout, frame.offset_in_region(),

@@ -15,6 +15,8 @@ constexpr auto kGraceAtClose = 500ms;
 // Slots that the producer's own side gives back do not wake us.
 constexpr auto kBudgetPollInterval = 2ms;
 constexpr auto kBudgetPatience = 5s;
+// A latest consumer must not hold up the others, but may be about to release a frame.
+constexpr auto kPatienceWithLatest = 250ms;
 
 uint64_t progress_of(const LoanLedger& ledger) {
   return (2 * ledger.sent()) - ledger.held().size();
@@ -240,7 +242,7 @@ void PublisherCore::give_up_on_budget(uint64_t size) {
     const std::chrono::milliseconds max_stall(options_.max_stall_ms);
     const bool lossless = greediest->delivery() == Delivery::Lossless;
     if (lossless && max_stall < 0ms) return;
-    if (max_stall >= 0ms && (lossless || max_stall < patience)) patience = max_stall;
+    patience = lossless ? max_stall : kPatienceWithLatest;
   }
   if (waited < patience) return;
   budget_stall_.reset();
