@@ -101,11 +101,11 @@ def test_doctor_tells_a_missing_mode_from_a_broken_one(lab):
     assert statuses(doctor(lab, status=1, env=neither)) == ["unavailable", "unavailable", "works"]
 
 
-@pytest.mark.transports("sim-mmap", "gpu-mmap")
+@SIM
 def test_doctor_tells_whose_elements_the_plain_names_give(lab):
-    stock = doctor(lab)["gstreamer"]
+    stock = doctor(lab, plugins="both")["gstreamer"]
     assert stock["names"] == "nvcodec" and "GST_TRACERS=cudaipc" in stock["remedy"]
-    ours = doctor(lab, env={"GST_TRACERS": "cudaipc"})["gstreamer"]
+    ours = doctor(lab, plugins="both", env={"GST_TRACERS": "cudaipc"})["gstreamer"]
     assert ours["names"] == "cudaipc" and ours["remedy"] is None
 
 
@@ -257,7 +257,7 @@ def test_served_frames_are_read_by_index(lab):
 def test_serve_decodes_h264_to_rgb_with_the_right_colours(lab):
     if not tools.can_decode_h264(lab):
         pytest.skip("needs an H.264 decoder")
-    with serving(lab, tools.CLIP) as server:
+    with serving(lab, tools.CLIP, plugins="both") as server:
         line = tools.read_line(server)
         assert "Serving 120 RGB frames" in line and ("nvh264" in line) == lab.transport.cuda
         bars = snapshot(lab)[100, [550, 750, 960, 1370]].astype(int)

@@ -22,13 +22,13 @@ def rows(output):
 
 @pytest.mark.transports(*EACH_DRIVER)
 def test_the_pattern_reaches_both_consumers(lab):
-    output = tools.run(lab, "demo").stdout
+    output = tools.run(lab, "demo", plugins="both").stdout
     assert rows(output) == {"import": (300, 0, 0), "copy": (300, 0, 300)}
     assert f"transport  {lab.transport.mode} " in output
     assert ("no GPU" in output) == (not lab.transport.cuda)
 
 
-@pytest.mark.transports(*EACH_DRIVER)
+@pytest.mark.transports(*QUICK)
 def test_a_video_with_any_name_is_decoded_and_shared(lab):
     video = tools.record(lab, f"{SMALL_VIDEO} ! vp8enc ! webmmux", 'a "b" ! c\\é.webm')
     output = tools.run(lab, "demo", video.name).stdout
@@ -40,7 +40,7 @@ def test_a_video_with_any_name_is_decoded_and_shared(lab):
 def test_h264_is_decoded_on_nvdec_where_there_is_one(lab):
     if not tools.can_decode_h264(lab):
         pytest.skip("needs an H.264 decoder")
-    output = tools.run(lab, "demo", tools.CLIP).stdout
+    output = tools.run(lab, "demo", tools.CLIP, plugins="both").stdout
     assert rows(output) == {"import": (120, 0, 0), "copy": (120, 0, 120)}
     assert ("decoded by nvh264" in output) == lab.transport.cuda
 

@@ -1,9 +1,11 @@
 """Runs the project's command-line programs in a lab."""
 
 import contextlib
+import fcntl
 import functools
 import os
 import select
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -34,9 +36,15 @@ def _more_plugins(folder):
 def _environment(runtime, driver, plugins):
     env = runtime.environment(driver, plugins)
     env["GST_PLUGIN_SYSTEM_PATH"] += f":{_more_plugins(runtime.folder / 'tool-plugins')}"
+    warm = env["GST_REGISTRY"]
     env["GST_REGISTRY"] += ".tools"
-    scan = env | {"GST_REGISTRY_UPDATE": "yes", "LSAN_OPTIONS": "detect_leaks=0"}
-    subprocess.run(["gst-inspect-1.0", "--exists", "pngenc"], env=scan, check=True)
+    with open(f"{warm}.tools.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not os.path.exists(env["GST_REGISTRY"]):
+            # Extending the warm registry spares a second scan of nvcodec, which is slow on a GPU.
+            shutil.copy(warm, env["GST_REGISTRY"])
+            scan = env | {"GST_REGISTRY_UPDATE": "yes", "LSAN_OPTIONS": "detect_leaks=0"}
+            subprocess.run(["gst-inspect-1.0", "--exists", "pngenc"], env=scan, check=True)
     return env
 
 
@@ -52,7 +60,7 @@ def _how(lab, program, arguments, plugins, env):
     }
 
 
-def run(lab, program, *arguments, status=0, plugins="both", env=None):
+def run(lab, program, *arguments, status=0, plugins="ours", env=None):
     """Runs a program to its end, and requires this exit status."""
     how = _how(lab, program, arguments, plugins, env)
     result = subprocess.run(**how, timeout=2 * PATIENCE, check=False, errors="surrogateescape")
@@ -61,7 +69,7 @@ def run(lab, program, *arguments, status=0, plugins="both", env=None):
 
 
 @contextlib.contextmanager
-def running(lab, program, *arguments, status=0, plugins="both", **more):
+def running(lab, program, *arguments, status=0, plugins="ours", **more):
     """Runs a program during a `with` block, then interrupts it and requires this exit status."""
     with subprocess.Popen(
         **_how(lab, program, arguments, plugins, None) | more, bufsize=0
