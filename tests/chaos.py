@@ -129,7 +129,9 @@ class Chaos:
         self.producer.change_caps(1, own_pool=False)
         self.settle()
         self.producer.change_caps(NEVER, own_pool=False)
-        self.settle(frames=12)  # more than any consumer holds
+        # One at a time, so that none is dropped and every frame that is held gets replaced.
+        for _ in range(max(kind.hold for kind in KINDS) + 2):
+            self.settle(frames=1)
         # A stock source releases frames late, so the copies that are made for it vary in number.
         for consumer in self.stock:
             consumer.process.kill()
