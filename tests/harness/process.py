@@ -14,6 +14,12 @@ from pathlib import Path
 from .watchdog import PATIENCE, Hang, wait_until
 
 
+def _excerpt(log):
+    """A sanitizer's report says the most at its start, and a debug log at its end."""
+    log = "\n".join(line[:240] for line in log.splitlines())
+    return log if len(log) < 16000 else f"{log[:12000]}\n[...]\n{log[-4000:]}"
+
+
 class Process:
     """By convention, elements are named "stamp" and "sink" in a producer, "src" and "check" in a
     consumer. An error on the bus fails any wait but wait_for_error()."""
@@ -125,7 +131,7 @@ class Process:
         notable = self.seen("error", "warning", "eos", "final")[-8:]
         lines = [f"--- {self.name}, pid {self.pid}, exit status {self._child.poll()}"]
         lines += [re.sub(r';[^"]{200,}', ";...", each) for each in self.descriptions[-2:]]
-        lines += [*map(json.dumps, notable), self.stderr[-6000:]]
+        lines += [*map(json.dumps, notable), _excerpt(self.stderr)]
         return "\n".join(lines).rstrip()
 
     def stacks(self):
@@ -200,7 +206,7 @@ class Process:
         self.thaw()
         self._child.stdin.close()
         status = self.wait_for_exit()
-        assert status == 0, f"{self.name} exited with status {status}\n{self.stderr[-6000:]}"
+        assert status == 0, f"{self.name} exited with status {status}\n{_excerpt(self.stderr)}"
         self._require_no_error()
         for name, report in self.final.items():
             if "wrong" in report and not self.expects_wrong_frames:
