@@ -2,6 +2,7 @@
 
 #include <gst/cuda/gstcuda.h>
 
+#include <functional>
 #include <memory>
 #include <mutex>
 
@@ -27,6 +28,9 @@ class Device {
   std::shared_ptr<SlotPool> private_pool();
   // Slots wait here until the GPU has finished with them.
   [[nodiscard]] FenceQueue& cooling() const { return *cooling_; }
+
+  // Called when somebody maps our memory to write on the GPU. Set it before there is any memory.
+  std::function<void()> on_gpu_write;
 
  private:
   Ref<GstCudaContext> context_;

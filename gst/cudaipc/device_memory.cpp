@@ -44,6 +44,8 @@ gpointer map_and_take_note(GstMemory* memory, gsize size, GstMapFlags flags) {
   if ((flags & GST_MAP_CUDA) != 0) {
     Wrapper& wrapper = wrapper_of(memory);
     ((flags & GST_MAP_WRITE) != 0 ? wrapper.has_unfenced_write : wrapper.read_on_gpu) = true;
+    if ((flags & GST_MAP_WRITE) != 0 && wrapper.device->on_gpu_write)
+      wrapper.device->on_gpu_write();
   }
   return inherited_map(memory, size, flags);
 }

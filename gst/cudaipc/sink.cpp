@@ -169,7 +169,7 @@ void get_property(GObject* object, guint id, GValue* value, GParamSpec* spec) {
 gboolean start(GstBaseSink* element) {
   Sink& sink = sink_of(element);
   return or_post_error(element, FALSE, [&] {
-    auto stream = std::make_shared<SinkStream>(element, sink.current_settings(), sink.contexts);
+    auto stream = SinkStream::start(element, sink.current_settings(), sink.contexts);
     const std::lock_guard lock(sink.mutex);
     sink.stream = std::move(stream);
     return TRUE;

@@ -10,6 +10,7 @@
 #include "memory/driver.hpp"
 #include "metas.hpp"
 #include "pads.hpp"
+#include "session/brief_spin.hpp"
 #include "sink_pool.hpp"
 
 namespace cudaipc::gst {
@@ -52,6 +53,17 @@ std::optional<uint64_t> frames_to_come(GstBaseSink* sink, const GstVideoInfo& in
 }
 
 }  // namespace
+
+std::shared_ptr<SinkStream> SinkStream::start(GstBaseSink* sink, const SinkSettings& settings,
+                                              ContextShare& contexts) {
+  auto stream = std::make_shared<SinkStream>(sink, settings, contexts);
+  if (stream->device_) {
+    stream->device_->on_gpu_write = [weak = stream->weak_from_this()] {
+      if (const auto self = weak.lock()) self->on_gpu_write();
+    };
+  }
+  return stream;
+}
 
 SinkStream::SinkStream(GstBaseSink* sink, const SinkSettings& settings, ContextShare& contexts)
     : sink_(sink),
@@ -215,7 +227,14 @@ bool SinkStream::lend(GstBuffer* buffer, FrameInfo& info) {
     frame.written = take_over_writes(memory, publisher_->is_prompt() ? kShortWrite : 0us);
   frame.info = std::move(info);
   publisher_->publish(std::move(frame));
+  lends_right_after_writes_ = Clock::now() - write_began_.load() < kHeraldTime;
   return true;
+}
+
+// Where frames come straight from their writer, consumers can wake up while the GPU writes.
+void SinkStream::on_gpu_write() {
+  write_began_ = Clock::now();
+  if (lends_right_after_writes_.exchange(false)) publisher_->herald_frame();
 }
 
 GstFlowReturn SinkStream::copy(GstBuffer* buffer, FrameInfo info) {

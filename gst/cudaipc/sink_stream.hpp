@@ -29,6 +29,8 @@ struct SinkSettings {
 // A cudaipcsink from its start to its stop. Its pools share it, and may outlive both.
 class SinkStream : public std::enable_shared_from_this<SinkStream> {
  public:
+  static std::shared_ptr<SinkStream> start(GstBaseSink* sink, const SinkSettings& settings,
+                                           ContextShare& contexts);
   SinkStream(GstBaseSink* sink, const SinkSettings& settings, ContextShare& contexts);
 
   // For the streaming thread.
@@ -62,6 +64,7 @@ class SinkStream : public std::enable_shared_from_this<SinkStream> {
   void send_held_events();
   FrameInfo describe(GstBuffer* buffer, GstClockTime running_time);
   bool lend(GstBuffer* buffer, FrameInfo& info);
+  void on_gpu_write();
   GstFlowReturn copy(GstBuffer* buffer, FrameInfo info);
 
   GstBaseSink* sink_;
@@ -73,6 +76,8 @@ class SinkStream : public std::enable_shared_from_this<SinkStream> {
   std::optional<Publisher> publisher_;
   std::atomic<uint64_t> skipped_metas_{0};
   std::atomic<bool> failed_{false};
+  std::atomic<Deadline> write_began_;
+  std::atomic<bool> lends_right_after_writes_{false};
   std::mutex interrupting_;
   std::atomic<unsigned> interruptions_{0};
 

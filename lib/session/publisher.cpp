@@ -119,6 +119,10 @@ bool Publisher::is_prompt() const {
   return core_->is_prompt();
 }
 
+void Publisher::herald_frame() {
+  if (!stamp_.inherited()) core_->herald_frame();
+}
+
 uint64_t Publisher::publish(OutgoingFrame frame) {
   return core().publish(std::move(frame));
 }

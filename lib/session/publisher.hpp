@@ -88,6 +88,10 @@ class Publisher {
   // Whether the last frame was written and announced right after wait_for_room().
   [[nodiscard]] bool is_prompt() const;
 
+  // Wakes consumers for a frame that will be announced within kHeraldTime. wait_for_room() does
+  // so by itself.
+  void herald_frame();
+
   // Never blocks. Returns the frame's index. Publishing after finish() resumes the stream.
   uint64_t publish(OutgoingFrame frame);
   // Queues the writing of a picture, and gives the fence behind it.

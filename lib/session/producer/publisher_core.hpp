@@ -44,6 +44,7 @@ class PublisherCore : public std::enable_shared_from_this<PublisherCore> {
   Wait wait_for_room(Deadline deadline);
   Wait wait_until_delivered(Deadline deadline);
   [[nodiscard]] bool is_prompt() const { return is_prompt_; }
+  void herald_frame();
   void interrupt(bool interrupted);
   void close(const std::string& failure);
 
@@ -98,7 +99,7 @@ class PublisherCore : public std::enable_shared_from_this<PublisherCore> {
   enum class Goal : uint8_t { Room, Delivery };
   Wait wait_for(Goal goal, Deadline deadline);
   [[nodiscard]] size_t pending_frames() const;
-  void herald_frame();
+  void wake_early();
   bool is_reached(Goal goal, Deadline& next_check);
   bool is_in_the_way(Link& link, Goal goal, Deadline& next_check);
   std::shared_ptr<Slot> try_acquire(uint64_t size);

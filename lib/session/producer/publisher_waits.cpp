@@ -75,7 +75,10 @@ Wait PublisherCore::wait_for(Goal goal, Deadline deadline) {
   Lock lock(mutex_);
   Deadline next_check = deadline;
   if (is_reached(goal, next_check)) {
-    if (goal == Goal::Room) herald_frame();
+    if (goal == Goal::Room) {
+      room_given_at_ = Clock::now();
+      wake_early();
+    }
     return Wait::Done;
   }
 
@@ -101,12 +104,16 @@ Wait PublisherCore::wait_for(Goal goal, Deadline deadline) {
   return Wait::Done;
 }
 
-// Waking a thread takes longer than all else that a frame needs, so where frames have been coming
-// hard upon this point, the two are overlapped.
 void PublisherCore::herald_frame() {
+  const Lock lock(mutex_);
+  wake_early();
+}
+
+// Waking a thread takes longer than all else that a frame needs, so where frames have been coming
+// promptly, the two are overlapped.
+void PublisherCore::wake_early() {
   // Each ring delays the frame itself by some microseconds.
   constexpr unsigned kMostHeralded = 2;
-  room_given_at_ = Clock::now();
   if (!is_prompt_) return;
   unsigned heralded = 0;
   audience_.each_link([&](Link& link) {
