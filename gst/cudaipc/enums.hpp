@@ -5,11 +5,9 @@
 // The elements' enumerations. Those that stock has too keep its numbers and nicks.
 namespace cudaipc::gst {
 
-// NOLINTBEGIN(performance-enum-size): a GValue holds them as ints.
 enum class IpcMode : int { Legacy = 0, Mmap = 1, Auto = 2, Host = 3 };
 enum class IoMode : int { Copy = 0, Import = 1 };
 enum class Timestamps : int { Clock = 0, Original = 1 };
-// NOLINTEND(performance-enum-size)
 
 GType ipc_mode_type();
 GType io_mode_type();

@@ -74,9 +74,8 @@ GType type_named(const std::string& name) {
 }
 
 bool read_int(std::string_view text, int& number) {
-  const char* end = text.data() + text.size();
-  const auto result = std::from_chars(text.data(), end, number);
-  return result.ec == std::errc{} && result.ptr == end && number != G_MININT;
+  const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return problem == std::errc{} && end == text.data() + text.size() && number != G_MININT;
 }
 
 bool read_fraction(std::string_view text, Value& value) {

@@ -29,7 +29,7 @@ template <typename Owner>
 void abandon(Owner&& owner) {
   union Undestroyed {
     explicit Undestroyed(std::remove_reference_t<Owner>&& from) : value(std::move(from)) {}
-    ~Undestroyed() {}  // NOLINT(modernize-use-equals-default): the default would be deleted.
+    ~Undestroyed() {}  // The default would be deleted.
     std::remove_reference_t<Owner> value;
   };
   const Undestroyed kept(std::move(owner));  // NOLINT(bugprone-move-forwarding-reference)

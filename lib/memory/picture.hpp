@@ -23,7 +23,7 @@ inline CUdeviceptr device_pointer(const std::byte* address) {
 }
 
 inline std::byte* device_address(CUdeviceptr pointer) {
-  return reinterpret_cast<std::byte*>(pointer);  // NOLINT(performance-no-int-to-ptr)
+  return reinterpret_cast<std::byte*>(pointer);
 }
 
 // Copies between any two kinds of memory. If either is on a GPU, the copy is only queued on

@@ -61,7 +61,6 @@ class VmmRegion final : public Region {
 
   void import(const Fd& fd) {
     CUmemGenericAllocationHandle allocation = 0;
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes the fd in a pointer.
     void* shared = reinterpret_cast<void*>(static_cast<intptr_t>(fd.get()));
     const CUresult result =
         driver().cuMemImportFromShareableHandle(&allocation, shared, kHandleType);

@@ -104,7 +104,7 @@ Channel::Read Channel::read_more() {
   input_.erase(input_.begin(), input_.begin() + static_cast<ptrdiff_t>(consumed_));
   consumed_ = 0;
 
-  std::array<std::byte, kReadBytes> chunk;  // NOLINT(*-member-init): recvmsg fills it.
+  std::array<std::byte, kReadBytes> chunk;
   iovec part{chunk.data(), chunk.size()};
   ControlSpace control{.bytes = {}};
   msghdr header{};

@@ -16,7 +16,7 @@ class Channel {
  public:
   Channel() = default;
   explicit Channel(Fd socket) : socket_(std::move(socket)) {}
-  Channel(Channel&&) = default;
+  Channel(Channel&&) noexcept = default;
   Channel& operator=(Channel&&) = delete;
 
   [[nodiscard]] int fd() const { return socket_.get(); }

@@ -24,7 +24,7 @@ void Doorbell::ring() noexcept {
 }
 
 void Doorbell::silence() const {
-  std::array<char, 512> rings;  // NOLINT(*-member-init): recv fills it.
+  std::array<char, 512> rings;
   recv(bell_.get(), rings.data(), rings.size(), MSG_DONTWAIT);
 }
 

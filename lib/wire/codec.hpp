@@ -34,7 +34,7 @@ class Writer {
   void operator()(const Values&... values) {
     if constexpr ((Fixed<Values> && ...)) {
       // In one go, because a frame's record is written this way.
-      std::array<std::byte, (sizeof values + ...)> bytes;  // NOLINT(*-member-init)
+      std::array<std::byte, (sizeof values + ...)> bytes;
       std::byte* next = bytes.data();
       ((std::memcpy(next, &values, sizeof values), next += sizeof values), ...);
       raw(bytes.data(), bytes.size());

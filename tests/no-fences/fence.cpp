@@ -1,6 +1,5 @@
 #include "memory/fence.hpp"
 
-// NOLINTBEGIN(readability-convert-member-functions-to-static): the real header declares them.
 namespace cudaipc {
 
 Fence& Fence::operator=(Fence&& /*other*/) noexcept {
@@ -19,4 +18,3 @@ bool Fence::has_passed() {
 void Fence::clear() noexcept {}
 
 }  // namespace cudaipc
-// NOLINTEND(readability-convert-member-functions-to-static)

@@ -248,8 +248,9 @@ void Connection::release(std::shared_ptr<RemoteRegion> region, uint64_t loan, bo
     });
   } catch (const Error& error) {
     // With nobody to watch the fence, the loan is never returned and the producer writes it off.
-    const Lock lock(mutex_);
-    fail(error);
+    const std::lock_guard lock(mutex_);
+    if (!failure_) failure_ = error;
+    setup_.on_news();
   }
 }
 

@@ -122,7 +122,8 @@ class NativeFeed final : public Feed {
       return;
     }
     last_end_ = end;
-    add_note(end.text.size(), std::move(end));
+    const size_t bytes = end.text.size();
+    add_note(bytes, std::move(end));
   }
 
   void on_hang_up() override {

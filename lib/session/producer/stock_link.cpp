@@ -107,8 +107,8 @@ class StockLink final : public Link {
     std::optional<Error> failure;
   };
 
-  // By value: the ledger lets go of the original when it lends a copy.
-  void prepare(FrameRef original) {
+  // `original` is the ledger's, and goes when the frame is handed over.
+  void prepare(const FrameRef& original) {
     auto ready = std::make_shared<Ready>();
     ready->frame = stock_can_describe(*original) ? original : start_copy(original, ready);
     if (!ready->frame) {
