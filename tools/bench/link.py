@@ -153,6 +153,11 @@ class Link:
             "cpu_us": statistics.median(cpu for _, cpu in runs),
         }
 
+    def push_alone(self) -> Json:
+        """The time in the push call at the handoff's pace, where there is no consumer."""
+        pushed, _ = self.run(rate=PACE, seconds=self._effort.latency_seconds, record=True)
+        return spread("push", [[(end - start) / 1e3 for _, start, end in pushed["streams"][0]]])
+
     def write_to_read(self) -> Json:
         """From before the write of a whole frame until the consumer has read both of its ends."""
         self.run("ends", rate=PACE, seconds=0.03, write=True)

@@ -24,7 +24,15 @@ def floors(lab: Lab) -> None:
             link.warm_up()
             figures |= link.write_to_read() if frame_bytes else link.handoff()
 
+    def bare_push(figures: Json) -> None:
+        workers = lab.site.crew("ours", 1)
+        with borrowed(workers):
+            frames = caps(HOST.memory, lab.scale.small)
+            workers[0].ask("open", pipelines=["fakesink sync=false async=false"], caps=frames)
+            figures |= Link(workers[0], [], lab.effort).push_alone()
+
     lab.measure("bare socket", bare, 0)
+    lab.measure("push into fakesink", bare_push)
     if lab.site.gpu:
         width, height = lab.scale.frame
         lab.measure("bare processes", bare, width * height * 3 // 2)
@@ -34,7 +42,7 @@ def single(lab: Lab) -> None:
     def measure(figures: Json, contender: Contender) -> None:
         with lab.link(contender) as link:
             figures |= link.rate(_reading(contender))
-            figures |= link.handoff()
+            figures |= link.handoff(share=2)  # its p99 needs the samples
             figures |= link.idle()
             figures |= link.write_to_read()
             if lab.site.gpu:

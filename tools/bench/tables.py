@@ -45,6 +45,7 @@ class Detail:
 
 DETAILS = (
     Detail("One consumer (times in us)", ("floors", "single", "host-route"), SPEED),
+    Detail("One consumer with busy-poll (times in us)", ("busy-poll",), SPEED),
     Detail("{several} consumers (times in us)", ("several",), SPEED),
     Detail("Beside a consumer that keeps the GPU busy (times in us)", ("busy-gpu",), SPEED),
     Detail(
