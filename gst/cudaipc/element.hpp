@@ -2,6 +2,10 @@
 
 #include <gst/gst.h>
 
+#include <memory>
+#include <mutex>
+
+#include "device.hpp"
 #include "formats.hpp"
 
 // What the two elements have in common.
@@ -9,6 +13,48 @@ namespace cudaipc::gst {
 
 GType sink_type();
 GType source_type();
+
+// The C++ side of an element: its settings, and the stream that exists only while it runs.
+template <typename Settings, typename Stream>
+struct ElementState {
+  std::mutex mutex;  // Guards the next three. Nothing else is called under it.
+  Settings settings;
+  std::shared_ptr<Stream> stream;
+  Ref<GstStructure> last_stats = Stream::stats_before_start();
+  ContextShare contexts;
+
+  Settings current_settings() {
+    const std::lock_guard lock(mutex);
+    return settings;
+  }
+
+  std::shared_ptr<Stream> running() {
+    const std::lock_guard lock(mutex);
+    return stream;
+  }
+
+  GstStructure* current_stats() {
+    if (const auto now = running()) return now->stats().release();
+    const std::lock_guard lock(mutex);
+    return gst_structure_copy(last_stats.get());
+  }
+
+  void begin(std::shared_ptr<Stream> started) {
+    const std::lock_guard lock(mutex);
+    stream = std::move(started);
+  }
+
+  void end() {
+    contexts.forget();
+    const auto ended = running();
+    if (!ended) return;
+    ended->stop();
+    Ref<GstStructure> stats = ended->stats();
+    const std::lock_guard lock(mutex);
+    last_stats.swap(stats);
+    stream.reset();
+  }
+};
 
 inline constexpr const char* kDefaultAddress = "/tmp/gst.cuda.ipc";
 

@@ -1,29 +1,12 @@
 #include "base/background.hpp"
 #include "element.hpp"
 #include "sink_stream.hpp"
-#include "stats.hpp"
 #include "wire/limits.hpp"
 
 namespace cudaipc::gst {
 namespace {
 
-struct Sink {
-  std::mutex mutex;  // Guards the next three. Nothing else is called under it.
-  SinkSettings settings;
-  std::shared_ptr<SinkStream> stream;
-  Ref<GstStructure> last_stats = sink_stats(std::nullopt, 0);
-  ContextShare contexts;
-
-  SinkSettings current_settings() {
-    const std::lock_guard lock(mutex);
-    return settings;
-  }
-
-  std::shared_ptr<SinkStream> running() {
-    const std::lock_guard lock(mutex);
-    return stream;
-  }
-};
+using Sink = ElementState<SinkSettings, SinkStream>;
 
 struct Instance {
   GstBaseSink parent;
@@ -127,14 +110,6 @@ void set_property(GObject* object, guint id, const GValue* value, GParamSpec* sp
   // clang-format on
 }
 
-GstStructure* current_stats(Sink& sink) {
-  if (const auto stream = sink.running()) {
-    return sink_stats(stream->publisher().stats(), stream->skipped_metas()).release();
-  }
-  const std::lock_guard lock(sink.mutex);
-  return gst_structure_copy(sink.last_stats.get());
-}
-
 unsigned current_clients(Sink& sink) {
   const auto stream = sink.running();
   return stream ? stream->publisher().clients() : 0;
@@ -158,7 +133,7 @@ void get_property(GObject* object, guint id, GValue* value, GParamSpec* spec) {
       case kLinger: g_value_set_boolean(value, settings.linger ? TRUE : FALSE); break;
       case kMemoryBudget: g_value_set_uint64(value, options.memory_budget); break;
       case kNumClients: g_value_set_uint(value, current_clients(sink)); break;
-      case kIpcStats: g_value_take_boxed(value, current_stats(sink)); break;
+      case kIpcStats: g_value_take_boxed(value, sink.current_stats()); break;
       default: G_OBJECT_WARN_INVALID_PROPERTY_ID(object, id, spec);
     }
     // clang-format on
@@ -169,23 +144,14 @@ void get_property(GObject* object, guint id, GValue* value, GParamSpec* spec) {
 gboolean start(GstBaseSink* element) {
   Sink& sink = sink_of(element);
   return or_post_error(element, FALSE, [&] {
-    auto stream = SinkStream::start(element, sink.current_settings(), sink.contexts);
-    const std::lock_guard lock(sink.mutex);
-    sink.stream = std::move(stream);
+    sink.begin(SinkStream::start(element, sink.current_settings(), sink.contexts));
     return TRUE;
   });
 }
 
 gboolean stop(GstBaseSink* element) {
-  Sink& sink = sink_of(element);
   return or_post_error(element, FALSE, [&] {
-    const auto stream = sink.running();
-    if (stream) stream->stop();
-    Ref<GstStructure> stats(current_stats(sink));
-    sink.contexts.forget();
-    const std::lock_guard lock(sink.mutex);
-    sink.last_stats = std::move(stats);
-    sink.stream.reset();
+    sink_of(element).end();
     return TRUE;
   });
 }

@@ -12,6 +12,7 @@
 #include "pads.hpp"
 #include "session/brief_spin.hpp"
 #include "sink_pool.hpp"
+#include "stats.hpp"
 
 namespace cudaipc::gst {
 namespace {
@@ -290,6 +291,14 @@ std::shared_ptr<Slot> SinkStream::acquire_for(GstBufferPool* pool, uint64_t size
     if (GST_BUFFER_POOL_IS_FLUSHING(pool) || is_flushing(GST_BASE_SINK_PAD(sink))) return nullptr;
     std::this_thread::sleep_for(500us);
   }
+}
+
+Ref<GstStructure> SinkStream::stats() const {
+  return sink_stats(publisher_->stats(), skipped_metas_);
+}
+
+Ref<GstStructure> SinkStream::stats_before_start() {
+  return sink_stats(std::nullopt, 0);
 }
 
 void SinkStream::stop() {

@@ -45,7 +45,8 @@ class SinkStream : public std::enable_shared_from_this<SinkStream> {
   [[nodiscard]] Publisher& publisher() { return *publisher_; }
   // Null where host memory is shared.
   [[nodiscard]] const std::shared_ptr<Device>& device() const { return device_; }
-  [[nodiscard]] uint64_t skipped_metas() const { return skipped_metas_; }
+  [[nodiscard]] Ref<GstStructure> stats() const;
+  static Ref<GstStructure> stats_before_start();
   [[nodiscard]] bool has_failed() const { return failed_; }
   // Why a wait in the streaming thread must let go of the preroll lock.
   enum class Interruption : uint8_t { Unlock = 1, StartingToPlay = 2 };

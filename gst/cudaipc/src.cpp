@@ -4,30 +4,13 @@
 #include "element.hpp"
 #include "report.hpp"
 #include "src_stream.hpp"
-#include "stats.hpp"
 #include "uri.hpp"
 #include "wire/limits.hpp"
 
 namespace cudaipc::gst {
 namespace {
 
-struct Source {
-  std::mutex mutex;  // Guards the next three. Nothing else is called under it.
-  SourceSettings settings;
-  std::shared_ptr<SourceStream> stream;
-  Ref<GstStructure> last_stats = source_stats({}, 0, 0);
-  ContextShare contexts;
-
-  SourceSettings current_settings() {
-    const std::lock_guard lock(mutex);
-    return settings;
-  }
-
-  std::shared_ptr<SourceStream> running() {
-    const std::lock_guard lock(mutex);
-    return stream;
-  }
-};
+using Source = ElementState<SourceSettings, SourceStream>;
 
 struct Instance {
   GstPushSrc parent;
@@ -143,12 +126,6 @@ void set_property(GObject* object, guint id, const GValue* value, GParamSpec* sp
   }
 }
 
-GstStructure* current_stats(Source& source) {
-  if (const auto stream = source.running()) return stream->stats().release();
-  const std::lock_guard lock(source.mutex);
-  return gst_structure_copy(source.last_stats.get());
-}
-
 void get_property(GObject* object, guint id, GValue* value, GParamSpec* spec) {
   Source& source = source_of(object);
   or_post_error(object, false, [&] {
@@ -168,7 +145,7 @@ void get_property(GObject* object, guint id, GValue* value, GParamSpec* spec) {
       case kMaxHeld: g_value_set_uint(value, options.max_held); break;
       case kReconnect: g_value_set_enum(value, static_cast<gint>(options.reconnect)); break;
       case kTimestamps: g_value_set_enum(value, static_cast<gint>(settings.timestamps)); break;
-      case kIpcStats: g_value_take_boxed(value, current_stats(source)); break;
+      case kIpcStats: g_value_take_boxed(value, source.current_stats()); break;
       default: G_OBJECT_WARN_INVALID_PROPERTY_ID(object, id, spec);
     }
     // clang-format on
@@ -179,24 +156,15 @@ void get_property(GObject* object, guint id, GValue* value, GParamSpec* spec) {
 gboolean start(GstBaseSrc* element) {
   Source& source = source_of(element);
   return or_post_error(element, FALSE, [&] {
-    auto stream =
-        std::make_shared<SourceStream>(element, source.current_settings(), source.contexts);
-    const std::lock_guard lock(source.mutex);
-    source.stream = std::move(stream);
+    source.begin(
+        std::make_shared<SourceStream>(element, source.current_settings(), source.contexts));
     return TRUE;
   });
 }
 
 gboolean stop(GstBaseSrc* element) {
-  Source& source = source_of(element);
   return or_post_error(element, FALSE, [&] {
-    const auto stream = source.running();
-    if (stream) stream->subscriber().close();
-    Ref<GstStructure> stats(current_stats(source));
-    source.contexts.forget();
-    const std::lock_guard lock(source.mutex);
-    source.last_stats = std::move(stats);
-    source.stream.reset();
+    source_of(element).end();
     return TRUE;
   });
 }
@@ -225,7 +193,7 @@ GstFlowReturn create(GstBaseSrc* element, guint64 /*offset*/, guint /*size*/, Gs
       element, GST_FLOW_ERROR, [buffer](SourceStream& stream) { return stream.create(buffer); });
   // A source that has failed must not hold its producer back until somebody stops it.
   if (flow <= GST_FLOW_NOT_NEGOTIATED) {
-    if (const auto stream = source_of(element).running()) stream->leave();
+    if (const auto stream = source_of(element).running()) stream->stop();
   }
   return flow;
 }

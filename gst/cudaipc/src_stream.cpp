@@ -77,7 +77,7 @@ GstFlowReturn SourceStream::create(GstBuffer** buffer) {
   return flow;
 }
 
-void SourceStream::leave() noexcept {
+void SourceStream::stop() noexcept {
   frame_.release();
   subscriber_.close();
 }
@@ -231,6 +231,10 @@ Ref<GstCaps> SourceStream::possible_caps() const {
   Ref<GstCaps> caps = with_memory(caps_.get(), true);
   gst_caps_append(caps.get(), with_memory(caps_.get(), false).release());
   return caps;
+}
+
+Ref<GstStructure> SourceStream::stats_before_start() {
+  return source_stats({}, 0, 0);
 }
 
 Ref<GstStructure> SourceStream::stats() const {

@@ -31,7 +31,8 @@ class SourceStream {
   GstFlowReturn create(GstBuffer** buffer);
   // The buffer from create() is on its way downstream.
   void confirm_buffer() { unconfirmed_.reset(); }
-  void leave() noexcept;
+  // Leaves the producer. Also for the thread that has stopped the streaming thread.
+  void stop() noexcept;
   bool negotiate();
   void decide_allocation(GstQuery* query);
 
@@ -40,6 +41,7 @@ class SourceStream {
   // What the source can give now. Null until the first frame.
   [[nodiscard]] Ref<GstCaps> possible_caps() const;
   [[nodiscard]] Ref<GstStructure> stats() const;
+  static Ref<GstStructure> stats_before_start();
 
  private:
   // GstBaseSrc follows each negotiation with an allocation query, even one that had to leave the

@@ -106,10 +106,10 @@ typedef struct cudaipc_frame_info {
   uint64_t duration;
   uint64_t offset;
   uint32_t flags; /* GstBufferFlags and GstVideoBufferFlags. */
-  int discont;    /* It is a producer's first for this subscriber, or frames were lost before it. */
-  int copied;     /* The pixels lie in this process's own memory. */
-  int writable;   /* Writing to any other frame crashes the process, or ruins its CUDA context. */
-  int device;     /* The GPU's ordinal, or CUDAIPC_HOST. */
+  int discont;  /* It is a producer's first for this subscriber, or frames are missing before it. */
+  int copied;   /* The pixels lie in this process's own memory. */
+  int writable; /* Writing to any other frame crashes the process, or ruins its CUDA context. */
+  int device;   /* The GPU's ordinal, or CUDAIPC_HOST. */
   cudaipc_context context; /* NULL for host memory. */
   const char* format;      /* GStreamer's name for it, such as "NV12". */
   const char* colorimetry; /* Such as "bt709"; empty if the producer stated none. */

@@ -1,6 +1,5 @@
 #include "session/publisher.hpp"
 
-#include "base/background.hpp"
 #include "memory/driver.hpp"
 #include "session/option_checks.hpp"
 #include "session/producer/publisher_core.hpp"
@@ -61,58 +60,47 @@ Publisher::Publisher(PublisherOptions options)
 }
 
 Publisher::~Publisher() {
-  if (stamp_.inherited()) {
-    abandon(core_);
-    return;
-  }
   close();
-  core_.reset();
-  await_cleanup();
-}
-
-PublisherCore& Publisher::core() const {
-  stamp_.check();
-  return *core_;
 }
 
 Transport Publisher::transport() const {
-  return core_->fixed().transport;
+  return core_.unchecked().fixed().transport;
 }
 
 const std::shared_ptr<Gpu>& Publisher::gpu() const {
-  return core_->fixed().gpu;
+  return core_.unchecked().fixed().gpu;
 }
 
 Layout Publisher::layout_for(const VideoFormat& format) const {
-  return core_->layout_for(format);
+  return core_.unchecked().layout_for(format);
 }
 
 bool Publisher::owns(const Slot& slot) const {
-  return slot.pool() == core_->fixed().pool.get();
+  return slot.pool() == core_.unchecked().fixed().pool.get();
 }
 
 void Publisher::set_format(const VideoFormat& format) {
-  core().set_format(format);
+  core_->set_format(format);
 }
 
 void Publisher::expect_frames(uint64_t count) {
-  core().expect_frames(count);
+  core_->expect_frames(count);
 }
 
 std::shared_ptr<Slot> Publisher::acquire(uint64_t size, Deadline deadline) {
-  return core().acquire(size, deadline);
+  return core_->acquire(size, deadline);
 }
 
 std::shared_ptr<Slot> Publisher::acquire_spare(uint64_t size) {
-  return core().acquire_spare(size);
+  return core_->acquire_spare(size);
 }
 
 Wait Publisher::wait_for_clients(unsigned count, Deadline deadline) {
-  return core().wait_for_clients(count, deadline);
+  return core_->wait_for_clients(count, deadline);
 }
 
 Wait Publisher::wait_for_room(Deadline deadline) {
-  return core().wait_for_room(deadline);
+  return core_->wait_for_room(deadline);
 }
 
 bool Publisher::is_prompt() const {
@@ -120,51 +108,51 @@ bool Publisher::is_prompt() const {
 }
 
 void Publisher::herald_frame() {
-  if (!stamp_.inherited()) core_->herald_frame();
+  if (!core_.inherited()) core_.unchecked().herald_frame();
 }
 
 uint64_t Publisher::publish(OutgoingFrame frame) {
-  return core().publish(std::move(frame));
+  return core_->publish(std::move(frame));
 }
 
 bool Publisher::publish_if_unwatched(const FrameInfo& info, const Painter& paint) {
-  return core().publish_if_unwatched(info, paint);
+  return core_->publish_if_unwatched(info, paint);
 }
 
 void Publisher::forget_unwatched() {
-  core().forget_unwatched();
+  core_->forget_unwatched();
 }
 
 void Publisher::send_event(Event event) {
-  core().send_event(std::move(event));
+  core_->send_event(std::move(event));
 }
 
 void Publisher::forget_events(const std::string& prefix) {
-  core().forget_events(prefix);
+  core_->forget_events(prefix);
 }
 
 void Publisher::finish(const std::string& failure) {
-  core().finish(failure);
+  core_->finish(failure);
 }
 
 Wait Publisher::wait_until_delivered(Deadline deadline) {
-  return core().wait_until_delivered(deadline);
+  return core_->wait_until_delivered(deadline);
 }
 
 void Publisher::interrupt(bool interrupted) {
-  core().interrupt(interrupted);
+  core_->interrupt(interrupted);
 }
 
 void Publisher::close(const std::string& failure) noexcept {
-  if (!stamp_.inherited()) core_->close(failure);
+  if (!core_.inherited()) core_.unchecked().close(failure);
 }
 
 unsigned Publisher::clients() const {
-  return core().clients();
+  return core_->clients();
 }
 
 PublisherStats Publisher::stats() const {
-  return core().stats();
+  return core_->stats();
 }
 
 }  // namespace cudaipc

@@ -5,10 +5,10 @@
 #include <optional>
 #include <string>
 
-#include "base/process.hpp"
 #include "base/time.hpp"
 #include "memory/fence.hpp"
 #include "memory/picture.hpp"
+#include "session/core_handle.hpp"
 #include "session/slot_pool.hpp"
 #include "wire/stream.hpp"
 #include "wire/video.hpp"
@@ -123,10 +123,7 @@ class Publisher {
   [[nodiscard]] PublisherStats stats() const;
 
  private:
-  [[nodiscard]] PublisherCore& core() const;
-
-  std::shared_ptr<PublisherCore> core_;
-  ProcessStamp stamp_;
+  CoreHandle<PublisherCore> core_;
 };
 
 }  // namespace cudaipc

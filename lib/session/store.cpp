@@ -1,6 +1,5 @@
 #include "session/store.hpp"
 
-#include "base/background.hpp"
 #include "session/consumer/dialer.hpp"
 #include "session/consumer/store_connection.hpp"
 #include "session/option_checks.hpp"
@@ -78,37 +77,26 @@ Store::Store(StoreOptions options) : core_(std::make_shared<StoreCore>(std::move
 }
 
 Store::~Store() {
-  if (stamp_.inherited()) {
-    abandon(core_);
-    return;
-  }
   close();
-  core_.reset();
-  await_cleanup();
-}
-
-StoreCore& Store::core() const {
-  stamp_.check();
-  return *core_;
 }
 
 std::optional<uint64_t> Store::length(Deadline deadline) {
-  const auto connection = core().connection(deadline);
+  const auto connection = core_->connection(deadline);
   return connection ? connection->length(deadline) : std::nullopt;
 }
 
 Frame Store::get(uint64_t index, Deadline deadline) {
-  const auto connection = core().connection(deadline);
+  const auto connection = core_->connection(deadline);
   return connection ? connection->get(index, deadline) : Frame();
 }
 
 bool Store::keeps_every_frame() const {
-  const auto connection = core().connection(kNoWait);
+  const auto connection = core_->connection(kNoWait);
   return connection && connection->keeps_every_frame();
 }
 
 void Store::close() noexcept {
-  if (!stamp_.inherited()) core_->fail(Error(Errc::Closed, "The store is closed."));
+  if (!core_.inherited()) core_.unchecked().fail(Error(Errc::Closed, "The store is closed."));
 }
 
 }  // namespace cudaipc

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "base/process.hpp"
 #include "base/time.hpp"
+#include "session/core_handle.hpp"
 #include "session/frame.hpp"
 
 namespace cudaipc {
@@ -47,10 +47,7 @@ class Store {
   void close() noexcept;
 
  private:
-  [[nodiscard]] StoreCore& core() const;
-
-  std::shared_ptr<StoreCore> core_;
-  ProcessStamp stamp_;
+  CoreHandle<StoreCore> core_;
 };
 
 }  // namespace cudaipc

@@ -3,7 +3,6 @@
 #include <cmath>
 #include <thread>
 
-#include "base/background.hpp"
 #include "session/brief_spin.hpp"
 #include "session/consumer/dialer.hpp"
 #include "session/consumer/feed.hpp"
@@ -272,38 +271,27 @@ Subscriber::Subscriber(SubscriberOptions options)
 }
 
 Subscriber::~Subscriber() {
-  if (stamp_.inherited()) {
-    abandon(core_);
-    return;
-  }
   close();
-  core_.reset();
-  await_cleanup();
-}
-
-SubscriberCore& Subscriber::core() const {
-  stamp_.check();
-  return *core_;
 }
 
 Received Subscriber::next(Deadline deadline) {
-  return core().next(deadline);
+  return core_->next(deadline);
 }
 
 int Subscriber::fd() {
-  return core().fd();
+  return core_->fd();
 }
 
 void Subscriber::interrupt(bool interrupted) {
-  core().interrupt(interrupted);
+  core_->interrupt(interrupted);
 }
 
 void Subscriber::close() noexcept {
-  if (!stamp_.inherited()) core_->close();
+  if (!core_.inherited()) core_.unchecked().close();
 }
 
 SubscriberStats Subscriber::stats() const {
-  return core().stats();
+  return core_->stats();
 }
 
 }  // namespace cudaipc

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "base/process.hpp"
 #include "base/time.hpp"
+#include "session/core_handle.hpp"
 #include "session/frame.hpp"
 #include "wire/stream.hpp"
 
@@ -89,10 +89,7 @@ class Subscriber {
   [[nodiscard]] SubscriberStats stats() const;
 
  private:
-  [[nodiscard]] SubscriberCore& core() const;
-
-  std::shared_ptr<SubscriberCore> core_;
-  ProcessStamp stamp_;
+  CoreHandle<SubscriberCore> core_;
 };
 
 }  // namespace cudaipc
