@@ -21,7 +21,22 @@ def pytest_generate_tests(metafunc):
     )
 
 
-def pytest_collection_modifyitems(items):
+def pytest_addoption(parser):
+    parser.addoption(
+        "--every",
+        type=int,
+        default=1,
+        metavar="N",
+        help="run only every Nth of the selected tests that need no GPU",
+    )
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    if (step := config.getoption("every")) > 1:
+        kept = [item for item in items if not item.get_closest_marker("gpu")][::step]
+        config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+        items[:] = kept
     for item in items:
         if item.get_closest_marker("gpu") and not has_gpu():
             item.add_marker(pytest.mark.skip(reason="needs a real GPU"))
