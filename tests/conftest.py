@@ -1,10 +1,17 @@
 """Fixtures that run a test over each transport. kit/README.md shows how to use them."""
 
+import signal
+
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
 from harness import TRANSPORTS, Lab, Runtime, has_gpu  # noqa: E402
+
+
+def pytest_configure():
+    # A shell starts background jobs with SIGINT ignored, and the tests' programs would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_generate_tests(metafunc):

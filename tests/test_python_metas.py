@@ -62,9 +62,14 @@ def random_value(chance, depth=0):
         lambda: Fraction(chance.randrange(-99, 99), chance.randrange(1, 99)),
     ]
     if depth < 3:
-        makers.append(lambda: [random_value(chance, depth + 1) for _ in range(chance.randrange(4))])
+        makers.append(lambda: random_list(chance, depth + 1))
         makers.append(lambda: {f"k{i}": random_value(chance, depth + 1) for i in range(2)})
     return chance.choice(makers)()
+
+
+def random_list(chance, depth):
+    items = [random_value(chance, depth) for _ in range(chance.randrange(4))]
+    return [item for item in items if item is not None]
 
 
 def test_any_plain_value_arrives_as_it_was_sent_and_gstreamer_can_read_it(lab):
@@ -94,6 +99,7 @@ def test_a_meta_that_cannot_cross_is_refused_and_nothing_is_sent(lab):
             ({"Results": {"x=1, y": 2}}, "cannot be a key"),
             ({"Results": {"x": "a\0b"}}, "NUL"),
             ({"Results": {"x": 2**64}}, "64 bits"),
+            ({"Results": {"x": [1, None]}}, "None in a meta's list"),
             ({"Results": {"x": endless}}, "levels deep"),
             ({"Results": {"x": "x" * 2**21}}, "1.*MiB"),
             ({"Results": {"x": object()}}, "cannot hold"),

@@ -76,6 +76,8 @@ def _write_value(value: Any, depth: int) -> str:
     if isinstance(value, Mapping):
         return f"(structure)[{write(value.get(NAME_KEY, _UNNAMED), value, depth)}]"
     if isinstance(value, (list, tuple)):
+        if any(item is None for item in value):
+            raise InvalidArgument("GStreamer cannot hold None in a meta's list: leave it out")
         return f"< {', '.join(_write_value(item, depth + 1) for item in value)} >"
     raise TypeError(
         f"A meta cannot hold a {type(value).__name__}, only numbers, text, bytes, lists and dicts"

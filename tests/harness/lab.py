@@ -120,5 +120,6 @@ class Lab:
         for process in self.processes[-12:]:
             print(process.describe(), file=sys.stderr)
         if isinstance(error, Hang):
-            for process in [each for each in self.processes if each.running][-4:]:
+            pipelines = [each for each in self.processes if hasattr(each, "stacks")]
+            for process in [each for each in pipelines if each.running][-4:]:
                 print(process.stacks(), file=sys.stderr)

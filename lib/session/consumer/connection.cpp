@@ -229,6 +229,7 @@ bool Connection::hangs_up_soon() const {
   return !is_connected();
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the Frame owns us, so shared_from_this() succeeds.
 void Connection::release(std::shared_ptr<RemoteRegion> region, uint64_t loan, bool counted_as_held,
                          Fence last_read) noexcept {
   if (counted_as_held) {
