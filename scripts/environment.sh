@@ -99,8 +99,10 @@ add_pytorch() (
   exec 9>"$prefix.lock"
   flock 9
   say "adding PyTorch for the CPU to $prefix"
+  # Unless GStreamer is named again, the solver is free to move it to another version.
   if "$(find_conda PyTorch)" install --yes --quiet --prefix "$prefix" \
-    --override-channels --channel conda-forge 'pytorch=*=cpu_generic*' </dev/null >&2; then
+    --override-channels --channel conda-forge 'pytorch=*=cpu_generic*' "gstreamer=$name" \
+    </dev/null >&2; then
     touch "$prefix/.pytorch"
   else
     say "PyTorch could not be installed, so its tests will be skipped"

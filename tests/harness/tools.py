@@ -10,6 +10,8 @@ import signal
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from .runtime import _system_plugin
 from .watchdog import PATIENCE
 
@@ -91,6 +93,10 @@ def read_line(child):
 
 def record(lab, description, name):
     """Writes what the pipeline `description` gives into a file in the lab's folder."""
+    for encoder in {"jpegenc", "vp8enc"}.intersection(description.split()):
+        found = subprocess.run(["gst-inspect-1.0", "--exists", encoder], check=False)
+        if found.returncode != 0:
+            pytest.skip(f"this GStreamer has no {encoder}")
     run(lab, "gst-launch-1.0", "-q", *description.split(), "!", "filesink", "location=recording")
     return (lab.folder / "recording").rename(lab.folder / name)
 
