@@ -93,9 +93,8 @@ def read_line(child):
 
 def record(lab, description, name):
     """Writes what the pipeline `description` gives into a file in the lab's folder."""
-    for encoder in {"jpegenc", "vp8enc"}.intersection(description.split()):
-        found = subprocess.run(["gst-inspect-1.0", "--exists", encoder], check=False)
-        if found.returncode != 0:
+    for encoder, plugin in (("jpegenc", "jpeg"), ("vp8enc", "vpx")):
+        if encoder in description and _system_plugin(plugin) is None:
             pytest.skip(f"this GStreamer has no {encoder}")
     run(lab, "gst-launch-1.0", "-q", *description.split(), "!", "filesink", "location=recording")
     return (lab.folder / "recording").rename(lab.folder / name)
