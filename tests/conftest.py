@@ -10,7 +10,7 @@ from harness import TRANSPORTS, Lab, Runtime, has_gpu  # noqa: E402
 
 
 def pytest_configure():
-    # A shell starts background jobs with SIGINT ignored, and the tests' programs would inherit that.
+    # A shell starts background jobs with SIGINT ignored, which our programs would inherit.
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
