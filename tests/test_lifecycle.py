@@ -6,6 +6,7 @@ import time
 import pytest
 
 from harness import NO_GPU, QUICK, require_all_frames, require_words, step, usage
+from harness.runtime import gstreamer_version
 
 pytestmark = [pytest.mark.sanitize, pytest.mark.transports(*QUICK)]
 
@@ -151,7 +152,11 @@ def test_no_fd_would_leak_into_a_child_process(lab):
     step(producer, [consumer], 6)
     for process, known in zip((producer, consumer), before, strict=True):
         new = usage.inheritable_fds(process).items() - known.items()
-        assert [target for _, target in new if "cudaipc" in target or "socket" in target] == []
+        assert [target for _, target in new if "cudaipc" in target] == []
+        sockets = [target for _, target in new if "socket" in target]
+        # In 1.24 every GstBufferPool has a socket pair of GStreamer's, which is not closed on exec.
+        has_old_pool = process is producer and gstreamer_version().startswith("1.24.")
+        assert len(sockets) == (2 if has_old_pool else 0), sockets
 
 
 def test_the_elements_leave_sigpipe_alone(lab):

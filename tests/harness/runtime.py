@@ -140,3 +140,11 @@ class Runtime:
             scan.finish()
         finally:
             scan.kill()
+
+
+def gstreamer_version():
+    """Such as "1.28.3"."""
+    shown = subprocess.run(
+        ["gst-launch-1.0", "--version"], capture_output=True, text=True, check=True
+    )
+    return shown.stdout.split()[2]
