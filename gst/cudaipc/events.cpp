@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "peer_text.hpp"
+#include "plain_data.hpp"
 #include "refs.hpp"
 #include "wire/limits.hpp"
 

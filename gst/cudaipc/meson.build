@@ -13,6 +13,7 @@ gst_plugin = shared_module(
   'pacer.cpp',
   'painter.cpp',
   'peer_text.cpp',
+  'plain_data.cpp',
   'plugin.cpp',
   'report.cpp',
   'sink.cpp',

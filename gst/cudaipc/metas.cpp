@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "peer_text.hpp"
+#include "plain_data.hpp"
 #include "refs.hpp"
 #include "wire/codec.hpp"
 #include "wire/limits.hpp"
