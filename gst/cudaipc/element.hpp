@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 
+#include "base/background.hpp"
 #include "device.hpp"
 #include "formats.hpp"
 
@@ -56,6 +57,45 @@ struct ElementState {
   }
 };
 
+// The GObject side of an element: its base class's instance, and a pointer to the C++ side.
+template <typename Base, typename BaseClass, typename State>
+struct ElementInstance {
+  Base parent;
+  State* state;
+
+  static inline BaseClass* parent_class = nullptr;
+
+  static State& state_of(gpointer instance) {
+    return *static_cast<ElementInstance*>(instance)->state;
+  }
+
+  static void init_class(gpointer type_class) {
+    parent_class = static_cast<BaseClass*>(g_type_class_peek_parent(type_class));
+    G_OBJECT_CLASS(type_class)->finalize = finalize;
+    auto* element = GST_ELEMENT_CLASS(type_class);
+    element->set_context = set_context;
+    element->provide_clock = [](GstElement*) { return gst_system_clock_obtain(); };
+  }
+
+  static State& init_instance(gpointer instance) {
+    GST_OBJECT_FLAG_SET(instance, GST_ELEMENT_FLAG_PROVIDE_CLOCK | GST_ELEMENT_FLAG_REQUIRE_CLOCK);
+    return *(static_cast<ElementInstance*>(instance)->state = new State);
+  }
+
+ private:
+  static void set_context(GstElement* element, GstContext* context) {
+    State& own = state_of(element);
+    own.contexts.offer(context, own.current_settings().device_id);
+    GST_ELEMENT_CLASS(parent_class)->set_context(element, context);
+  }
+
+  static void finalize(GObject* object) {
+    delete &state_of(object);
+    await_cleanup();
+    G_OBJECT_CLASS(parent_class)->finalize(object);
+  }
+};
+
 inline constexpr const char* kDefaultAddress = "/tmp/gst.cuda.ipc";
 
 // A property that takes effect when the element next starts.
@@ -97,11 +137,6 @@ inline void describe_element(GstElementClass* element, GstPadDirection direction
   gst_element_class_add_pad_template(
       element, gst_pad_template_new(is_sink ? "sink" : "src", direction, GST_PAD_ALWAYS,
                                     supported_caps(true).get()));
-  element->provide_clock = [](GstElement*) { return gst_system_clock_obtain(); };
-}
-
-inline void use_system_clock(gpointer element) {
-  GST_OBJECT_FLAG_SET(element, GST_ELEMENT_FLAG_PROVIDE_CLOCK | GST_ELEMENT_FLAG_REQUIRE_CLOCK);
 }
 
 inline GstCaps* filtered(Ref<GstCaps> caps, GstCaps* filter) {

@@ -1,4 +1,3 @@
-#include "base/background.hpp"
 #include "element.hpp"
 #include "sink_stream.hpp"
 #include "wire/limits.hpp"
@@ -7,16 +6,10 @@ namespace cudaipc::gst {
 namespace {
 
 using Sink = ElementState<SinkSettings, SinkStream>;
-
-struct Instance {
-  GstBaseSink parent;
-  Sink* sink;
-};
-
-GstBaseSinkClass* parent_class = nullptr;
+using Instance = ElementInstance<GstBaseSink, GstBaseSinkClass, Sink>;
 
 Sink& sink_of(gpointer instance) {
-  return *static_cast<Instance*>(instance)->sink;
+  return Instance::state_of(instance);
 }
 
 // Runs `body` on the running stream, which fails if it throws.
@@ -176,7 +169,7 @@ GstStateChangeReturn change_state(GstElement* element, GstStateChange change) {
   const bool playing = change == GST_STATE_CHANGE_PAUSED_TO_PLAYING;
   if (playing) interrupt<Interruption::StartingToPlay, true>(GST_BASE_SINK(element));
   const GstStateChangeReturn result =
-      GST_ELEMENT_CLASS(parent_class)->change_state(element, change);
+      GST_ELEMENT_CLASS(Instance::parent_class)->change_state(element, change);
   if (playing) interrupt<Interruption::StartingToPlay, false>(GST_BASE_SINK(element));
   if (change == GST_STATE_CHANGE_PAUSED_TO_READY ||
       (starting && result == GST_STATE_CHANGE_FAILURE)) {
@@ -223,7 +216,7 @@ gboolean on_query(GstBaseSink* element, GstQuery* query) {
       return true;
     });
   }
-  return parent_class->query(element, query);
+  return Instance::parent_class->query(element, query);
 }
 
 gboolean on_event(GstBaseSink* element, GstEvent* event) {
@@ -231,11 +224,11 @@ gboolean on_event(GstBaseSink* element, GstEvent* event) {
     stream.forward(event);
     return true;
   });
-  return parent_class->event(element, event);
+  return Instance::parent_class->event(element, event);
 }
 
 GstFlowReturn wait_event(GstBaseSink* element, GstEvent* event) {
-  const GstFlowReturn flow = parent_class->wait_event(element, event);
+  const GstFlowReturn flow = Instance::parent_class->wait_event(element, event);
   if (flow != GST_FLOW_OK || GST_EVENT_TYPE(event) != GST_EVENT_EOS) return flow;
   return on_stream(element, GST_FLOW_ERROR,
                    [event](SinkStream& stream) { return stream.finish(event); });
@@ -246,12 +239,6 @@ GstFlowReturn render(GstBaseSink* element, GstBuffer* buffer) {
                    [buffer](SinkStream& stream) { return stream.render(buffer); });
 }
 
-void set_context(GstElement* element, GstContext* context) {
-  Sink& sink = sink_of(element);
-  sink.contexts.offer(context, sink.current_settings().device_id);
-  GST_ELEMENT_CLASS(parent_class)->set_context(element, context);
-}
-
 // Applications stop a pipeline at EOS, so a sink that lingers says the same in other words.
 gboolean post_message(GstElement* element, GstMessage* message) {
   if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_EOS && sink_of(element).current_settings().linger) {
@@ -259,27 +246,19 @@ gboolean post_message(GstElement* element, GstMessage* message) {
     message =
         gst_message_new_element(GST_OBJECT(element), gst_structure_new_empty("cudaipc-linger"));
   }
-  return GST_ELEMENT_CLASS(parent_class)->post_message(element, message);
-}
-
-void finalize(GObject* object) {
-  delete &sink_of(object);
-  await_cleanup();
-  G_OBJECT_CLASS(parent_class)->finalize(object);
+  return GST_ELEMENT_CLASS(Instance::parent_class)->post_message(element, message);
 }
 
 void init_class(gpointer type_class, gpointer /*data*/) {
-  parent_class = static_cast<GstBaseSinkClass*>(g_type_class_peek_parent(type_class));
+  Instance::init_class(type_class);
   auto* object = static_cast<GObjectClass*>(type_class);
   object->set_property = set_property;
   object->get_property = get_property;
-  object->finalize = finalize;
   install_properties(object);
 
   auto* element = static_cast<GstElementClass*>(type_class);
   describe_element(element, GST_PAD_SINK);
   element->change_state = change_state;
-  element->set_context = set_context;
   element->post_message = post_message;
 
   auto* sink = static_cast<GstBaseSinkClass*>(type_class);
@@ -295,9 +274,7 @@ void init_class(gpointer type_class, gpointer /*data*/) {
 }
 
 void init_instance(GTypeInstance* instance, gpointer /*type_class*/) {
-  reinterpret_cast<Instance*>(instance)->sink = new Sink;
-  sink_of(instance).settings.publisher.address = kDefaultAddress;
-  use_system_clock(instance);
+  Instance::init_instance(instance).settings.publisher.address = kDefaultAddress;
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
 #include <gst/base/gstpushsrc.h>
 
-#include "base/background.hpp"
 #include "element.hpp"
 #include "report.hpp"
 #include "src_stream.hpp"
@@ -11,16 +10,10 @@ namespace cudaipc::gst {
 namespace {
 
 using Source = ElementState<SourceSettings, SourceStream>;
-
-struct Instance {
-  GstPushSrc parent;
-  Source* source;
-};
-
-GstBaseSrcClass* parent_class = nullptr;
+using Instance = ElementInstance<GstPushSrc, GstBaseSrcClass, Source>;
 
 Source& source_of(gpointer instance) {
-  return *static_cast<Instance*>(instance)->source;
+  return Instance::state_of(instance);
 }
 
 template <typename Result, typename Body>
@@ -211,7 +204,7 @@ gboolean on_query(GstBaseSrc* element, GstQuery* query) {
       source.contexts.answer(GST_ELEMENT(element), query)) {
     return TRUE;
   }
-  return parent_class->query(element, query);
+  return Instance::parent_class->query(element, query);
 }
 
 // GstBaseSrc calls this for each buffer that it goes on to push. The source syncs to no clock.
@@ -225,7 +218,7 @@ thread_local bool is_pausing = false;
 GstStateChangeReturn change_state(GstElement* element, GstStateChange change) {
   is_pausing = change == GST_STATE_CHANGE_PLAYING_TO_PAUSED;
   const GstStateChangeReturn result =
-      GST_ELEMENT_CLASS(parent_class)->change_state(element, change);
+      GST_ELEMENT_CLASS(Instance::parent_class)->change_state(element, change);
   is_pausing = false;
   return result;
 }
@@ -242,29 +235,15 @@ gboolean interrupt(GstBaseSrc* element) {
   return TRUE;
 }
 
-void set_context(GstElement* element, GstContext* context) {
-  Source& source = source_of(element);
-  source.contexts.offer(context, source.current_settings().device_id);
-  GST_ELEMENT_CLASS(parent_class)->set_context(element, context);
-}
-
-void finalize(GObject* object) {
-  delete &source_of(object);
-  await_cleanup();
-  G_OBJECT_CLASS(parent_class)->finalize(object);
-}
-
 void init_class(gpointer type_class, gpointer /*data*/) {
-  parent_class = static_cast<GstBaseSrcClass*>(g_type_class_peek_parent(type_class));
+  Instance::init_class(type_class);
   auto* object = static_cast<GObjectClass*>(type_class);
   object->set_property = set_property;
   object->get_property = get_property;
-  object->finalize = finalize;
   install_properties(object);
 
   auto* element = static_cast<GstElementClass*>(type_class);
   describe_element(element, GST_PAD_SRC);
-  element->set_context = set_context;
   element->change_state = change_state;
 
   auto* source = static_cast<GstBaseSrcClass*>(type_class);
@@ -281,9 +260,7 @@ void init_class(gpointer type_class, gpointer /*data*/) {
 }
 
 void init_instance(GTypeInstance* instance, gpointer /*type_class*/) {
-  reinterpret_cast<Instance*>(instance)->source = new Source;
-  source_of(instance).settings.subscriber.address = kDefaultAddress;
-  use_system_clock(instance);
+  Instance::init_instance(instance).settings.subscriber.address = kDefaultAddress;
   gst_base_src_set_live(GST_BASE_SRC(instance), TRUE);
   gst_base_src_set_format(GST_BASE_SRC(instance), GST_FORMAT_TIME);
 }
