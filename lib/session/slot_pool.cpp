@@ -101,7 +101,7 @@ uint64_t SlotPool::slots_to_add(uint64_t slot_bytes) const {
   uint64_t present = 0;
   for (const Arena& arena : arenas_) {
     if (arena.slot_bytes == slot_bytes && !arena.alone && !arena.draining) {
-      present += arena.slot_count;
+      present += arena.slot_count - arena.tainted;
     }
   }
   const uint64_t planned =
@@ -177,10 +177,13 @@ Slot::~Slot() {
 }
 
 void Slot::taint() {
-  tainted_ = true;
+  if (tainted_.exchange(true)) return;
   const std::lock_guard lock(pool_->mutex_);
-  // A history of every frame never lets go of a region, so draining would only waste the rest.
-  if (pool_->options_.kept >= 0) arena_.draining = true;
+  ++arena_.tainted;
+  // A draining region stays for as long as a history has a frame in it, with its free slots
+  // wasted, so that must be worth it. A history of every frame never lets go of one.
+  const int64_t kept = pool_->options_.kept;
+  if (kept == 0 || (kept > 0 && 2 * arena_.tainted >= arena_.slot_count)) arena_.draining = true;
 }
 
 }  // namespace cudaipc

@@ -67,6 +67,7 @@ class SlotPool : public std::enable_shared_from_this<SlotPool> {
     uint64_t slot_bytes = 0;
     uint64_t slot_count = 0;
     uint64_t in_use = 0;
+    uint64_t tainted = 0;
     std::vector<uint64_t> free_offsets;
     bool alone = false;
     bool draining = false;
@@ -106,7 +107,7 @@ class Slot {
   [[nodiscard]] const SlotPool* pool() const { return pool_.get(); }
 
   // Somebody out of our reach may still read the slot: it is never written again, and its region
-  // is drained and replaced.
+  // is drained and replaced; beside a history, only once half of its slots are tainted.
   void taint();
 
  private:

@@ -138,6 +138,24 @@ TEST_CASE(
   }
 }
 
+TEST_CASE("slots that are tainted in a loop do not pile up beside a history") {
+  constexpr uint64_t kFrameBytes = 345'600;
+  constexpr size_t kHistory = 900;
+  for (const int interval : {1, 3, 30, 300}) {
+    CAPTURE(interval);
+    Pool pool(0, kHistory);
+    std::deque<std::shared_ptr<Slot>> history;
+    uint64_t most = 0;
+    for (int frame = 0; frame < 20'000; ++frame) {
+      history.push_back(pool.slots->acquire(kFrameBytes));
+      if (frame % interval == 0) history.back()->taint();
+      if (history.size() > kHistory) history.pop_front();
+      most = std::max(most, pool.slots->usage().bytes);
+    }
+    CHECK(most <= 4 * kHistory * kFrameBytes);
+  }
+}
+
 TEST_CASE("a history of thousands of frames takes few regions and wastes little") {
   constexpr uint64_t kFrames = 10'000;
   for (const uint64_t size : {uint64_t{4608}, uint64_t{3'110'400}}) {
