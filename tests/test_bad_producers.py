@@ -2,6 +2,7 @@
 
 import pytest
 
+import workers
 from harness import peers as p
 from harness import require_all_frames, require_words, usage
 from harness.peers import FakeProducer, counted, message, pack
@@ -168,6 +169,18 @@ def test_the_source_skips_unknown_messages_fields_metas_and_events(lab, producer
     consumer.wait_for_eos()
     require_all_frames(consumer, 3)
     assert consumer.stats()["skipped-metas"] == 2
+
+
+def read_the_first_frames_metas(lab):
+    frame = workers.subscriber(lab).get()
+    print(frame.index, frame.meta)
+
+
+def test_a_subscriber_gets_a_frame_whose_metas_it_cannot_read(lab, producer):
+    consumer = workers.start(lab, read_the_first_frames_metas)
+    producer.go_through(STEPS[STEPS.index("post") - 1])
+    producer.post(metas=b"broken framing")
+    assert consumer.finish() == "0 {}\n"
 
 
 @pytest.mark.parametrize("last", STEPS)

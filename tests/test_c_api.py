@@ -12,10 +12,13 @@ from workers import Program
 
 ROOT = Path(__file__).parent.parent
 HEADER = ROOT / "lib/include/cudaipc.h"
-CLAIMS = re.findall(r"^ +CLAIM\((\w+)\)", (ROOT / "tests/capi/checks.cpp").read_text(), re.M)
 KERNELS = ROOT / "lib/capi"
 FRAMES = 30
 KINDS = ["gstreamer", "c", "python"]
+
+
+def claims_in(source):
+    return re.findall(r"^ +CLAIM\((\w+)\)", (ROOT / "tests/capi" / source).read_text(), re.M)
 
 
 def consume_in_python(lab):
@@ -61,9 +64,17 @@ def test_every_pairing_is_byte_exact(lab, producer, consumer, picture):
 
 
 @pytest.mark.sanitize
-@pytest.mark.parametrize("claim", CLAIMS)
+@pytest.mark.parametrize("claim", claims_in("checks.cpp"))
 def test_in_cpp(lab, claim):
     checks = lab.runtime.build / "tests/capi/cpp-checks"
+    assert Program(lab, checks, claim, lab.address, lab.transport.mode).finish() == ""
+
+
+@pytest.mark.sanitize
+@pytest.mark.transports("sim-mmap")
+@pytest.mark.parametrize("claim", claims_in("stream_checks.cpp"))
+def test_with_streams_in_cpp(lab, claim):
+    checks = lab.runtime.build / "tests/capi/stream-checks"
     assert Program(lab, checks, claim, lab.address, lab.transport.mode).finish() == ""
 
 

@@ -19,6 +19,7 @@ std::atomic<unsigned> generation{0};
 std::atomic<bool> exiting{false};
 std::atomic<int> running_steps{0};
 thread_local bool is_helper = false;
+thread_local bool runs_exit_handlers = false;
 
 [[maybe_unused]] const int kForkHandler = pthread_atfork(nullptr, nullptr, [] {
   ++generation;
@@ -26,6 +27,7 @@ thread_local bool is_helper = false;
 });
 
 void pause_helpers() {
+  runs_exit_handlers = true;
   exiting = true;
   // A step that is stuck in the driver must not keep the process from ending.
   const Deadline deadline = Clock::now() + 500ms;
@@ -64,6 +66,13 @@ void ProcessStamp::check() const {
 
 bool process_is_exiting() noexcept {
   return exiting;
+}
+
+void refuse_to_wait_at_exit() {
+  if (!exiting || !runs_exit_handlers) return;
+  throw Error(Errc::Closed,
+              "The process is exiting, so this call cannot wait. Make it before exit(), or before "
+              "main() returns.");
 }
 
 bool on_helper_thread() noexcept {

@@ -69,6 +69,10 @@ std::shared_ptr<T> shared_per_process() {
 // True once exit() has begun; from then on nothing may call the CUDA driver.
 bool process_is_exiting() noexcept;
 
+// Throws Errc::Closed in an exit handler that runs after the helper threads have stopped, where a
+// wait for what they bring about would never end.
+void refuse_to_wait_at_exit();
+
 bool on_helper_thread() noexcept;
 
 // Has exit() wait for helper threads to leave their current step. Exit handlers run newest

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <mutex>
 
+#include "base/process.hpp"
+
 namespace cudaipc {
 
 using Clock = std::chrono::steady_clock;  // CLOCK_MONOTONIC
@@ -29,6 +31,7 @@ inline Deadline deadline_after_ms(int64_t milliseconds) {
 
 inline void wait_until(std::condition_variable& signal, std::unique_lock<std::mutex>& lock,
                        Deadline deadline) {
+  refuse_to_wait_at_exit();
   if (deadline == kForever) {
     signal.wait(lock);
   } else {

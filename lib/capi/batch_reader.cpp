@@ -74,14 +74,17 @@ class Streams {
     bool at_hand = false;
   };
 
+  [[nodiscard]] std::string name_of(size_t number) const {
+    return "Stream " + std::to_string(number) + " (" + printable(streams_[number].options.address) +
+           ")";
+  }
+
   template <typename Step>
   void named(size_t number, const Step& step) const {
     try {
       step();
     } catch (const Error& error) {
-      throw Error(error.code(), "Stream " + std::to_string(number) + " (" +
-                                    printable(streams_[number].options.address) +
-                                    "): " + error.what());
+      throw Error(error.code(), name_of(number) + ": " + error.what());
     }
   }
 
@@ -94,11 +97,25 @@ class Streams {
         frame = stream.store->get(index, deadline);
         if (frame && !stream.at_hand) stream.at_hand = stream.store->keeps_every_frame();
       } catch (const Error& error) {
-        if (error.code() != Errc::NoSuchFrame) stream = {stream.options, nullptr};
-        throw;
+        if (error.code() == Errc::NoSuchFrame) throw;
+        stream = {stream.options, nullptr};
+        throw Error(error.code(), error.what() + drop_failed_stores());
       }
     });
     return frame;
+  }
+
+  // So that producers that restart together cost one batch, not one each. Returns words that
+  // name the streams.
+  std::string drop_failed_stores() {
+    std::string names;
+    for (size_t number = 0; number < streams_.size(); ++number) {
+      Stream& stream = streams_[number];
+      if (!stream.store || !stream.store->has_failed()) continue;
+      stream = {stream.options, nullptr};
+      names += " " + name_of(number) + " has failed too.";
+    }
+    return names;
   }
 
   void require_match(const Frame& frame, const Frame& first) const {

@@ -1,9 +1,11 @@
 #include "capi/boundary.hpp"
 
+#include <array>
 #include <new>
 #include <span>
 
 #include "capi/version.h"
+#include "wire/limits.hpp"
 
 namespace cudaipc::capi {
 namespace {
@@ -11,7 +13,20 @@ namespace {
 constexpr size_t kMaxWarnings = 16;
 constexpr size_t kMaxStructBytes = 4096;
 
-thread_local std::string last_error;
+// Has no destructor, because exit() ends the thread's objects before it runs the exit handlers,
+// which may call us.
+class ThreadText {
+ public:
+  void set(std::string_view text) noexcept {
+    letters_[text.copy(letters_.data(), letters_.size() - 1)] = '\0';
+  }
+  [[nodiscard]] const char* get() const noexcept { return letters_.data(); }
+
+ private:
+  std::array<char, 2 * limits::kTextBytes> letters_{};
+};
+
+thread_local ThreadText last_error;
 
 cudaipc_status status_of(Errc code) {
   switch (code) {
@@ -54,11 +69,7 @@ cudaipc_status status_of(Errc code) {
 }  // namespace
 
 cudaipc_status report(cudaipc_status status, const char* text) noexcept {
-  try {
-    last_error = text;
-  } catch (const std::bad_alloc&) {
-    last_error.clear();
-  }
+  last_error.set(text);
   return status;
 }
 
@@ -107,11 +118,11 @@ const char* Warnings::take() noexcept {
   if (!any_) return nullptr;
   const std::lock_guard lock(mutex_);
   if (texts_.empty()) return nullptr;
-  thread_local std::string taken;
-  taken = std::move(texts_.front());
+  thread_local ThreadText taken;
+  taken.set(texts_.front());
   texts_.pop_front();
   any_ = !texts_.empty();
-  return taken.c_str();
+  return taken.get();
 }
 
 Turnstile::Turn::Turn(Turnstile& turnstile, Deadline deadline) {
@@ -138,5 +149,15 @@ const char* cudaipc_version() {
 }
 
 const char* cudaipc_last_error() {
-  return cudaipc::capi::last_error.c_str();
+  return cudaipc::capi::last_error.get();
+}
+
+cudaipc_status cudaipc_context_wait_unused(cudaipc_context context, int64_t timeout_ms) {
+  using namespace cudaipc::capi;
+  return guarded([&] {
+    require(context != nullptr, "The context is NULL");
+    if (cudaipc::wait_until_unused(context, deadline_of(timeout_ms))) return CUDAIPC_OK;
+    return report(CUDAIPC_TIMED_OUT,
+                  "The context is still in use: close and release all that works in it");
+  });
 }

@@ -36,8 +36,13 @@ void take_timing(cudaipc_frame_info& to, const Info& from) {
 }
 
 void list_metas(cudaipc_frame& frame, const Bytes& bytes) {
-  if (bytes.empty()) return;
-  for (const MetaRecord& record : split_metas(bytes)) {
+  std::vector<MetaRecord> records;
+  try {
+    records = split_metas(bytes);
+  } catch (const Error&) {
+    return;  // The frame is still good without the metas that cannot be read.
+  }
+  for (const MetaRecord& record : records) {
     const auto text = record.structure_text();
     // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): a record ends both with a NUL.
     frame.metas.push_back({record.name.data(), text ? text->data() : nullptr, record.payload.data(),
@@ -49,6 +54,9 @@ void list_metas(cudaipc_frame& frame, const Bytes& bytes) {
 
 // `gpu` is the original's, or null for the host.
 std::unique_ptr<cudaipc_frame> copy_of(cudaipc_frame& original, const std::shared_ptr<Gpu>& gpu) {
+  // Publishing has taken the fence that its writers stand behind.
+  require(!original.slot || original.info.writable != 0 || original.info.copied != 0,
+          "The frame has been published, and may still be being written: copy it before that");
   const VideoFormat& format = *original.description->format;
   const Layout layout = format.compact_layout();
   auto copy = std::make_unique<cudaipc_frame>();
@@ -91,7 +99,7 @@ cudaipc_frame_info Description::info(const Layout& layout, const Gpu* gpu) const
   return info;
 }
 
-std::unique_ptr<cudaipc_frame> FrameMaker::received(Frame loan) {
+std::unique_ptr<cudaipc_frame> FrameMaker::received(Frame& loan) {
   auto frame = std::make_unique<cudaipc_frame>();
   frame->description = describe(loan.format());
   frame->copies = copies_;
@@ -103,9 +111,14 @@ std::unique_ptr<cudaipc_frame> FrameMaker::received(Frame loan) {
     list_metas(*frame, frame->loan.info().metas);
     return frame;
   }
-  auto copy = copy_of(*frame, frame->work.gpu());
-  copy->info.writable = 0;  // Or a program could write by luck, and crash once it keeps up.
-  return copy;
+  try {
+    auto copy = copy_of(*frame, frame->work.gpu());
+    copy->info.writable = 0;  // Or a program could write by luck, and crash once it keeps up.
+    return copy;
+  } catch (...) {
+    loan = std::move(frame->loan);
+    throw;
+  }
 }
 
 std::unique_ptr<cudaipc_frame> FrameMaker::blank(std::shared_ptr<const Description> description,

@@ -47,8 +47,8 @@ namespace cudaipc::capi {
 // Makes the frames of one subscriber, store or publisher. Thread-safe.
 class FrameMaker {
  public:
-  // Copies the frame and gives it back, if it may not be held.
-  std::unique_ptr<cudaipc_frame> received(Frame loan);
+  // Takes `loan`, or copies it and gives it back if it may not be held. A failure leaves it.
+  std::unique_ptr<cudaipc_frame> received(Frame& loan);
   // A frame to be written.
   std::unique_ptr<cudaipc_frame> blank(std::shared_ptr<const Description> description,
                                        std::shared_ptr<Slot> slot, const Layout& layout);

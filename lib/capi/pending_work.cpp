@@ -12,6 +12,7 @@ namespace cudaipc::capi {
 namespace {
 
 constexpr std::chrono::microseconds kPollInterval{50};
+constexpr std::chrono::milliseconds kRetryInterval{2};
 
 FenceQueue& fence_queue() {
   struct Holder {
@@ -40,9 +41,17 @@ class ContextWaiter {
       due.swap(waiting_);
     }
     for (const auto& [gpu, memory] : due) {
-      // A context that has failed runs no more work, so the result does not matter.
-      if (const Gpu::Scope scope(*gpu, std::nothrow); scope) driver().cuCtxSynchronize();
+      while (is_refused(*gpu)) std::this_thread::sleep_for(kRetryInterval);
     }
+  }
+
+  // Waits for the context, which the driver refuses while a thread captures a graph in it. After
+  // any other failure the context runs no more work.
+  static bool is_refused(const Gpu& gpu) {
+    const Gpu::Scope scope(gpu, std::nothrow);
+    const CUresult result = scope ? driver().cuCtxSynchronize() : CUDA_SUCCESS;
+    return result >= CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED &&
+           result <= CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD;
   }
 
   std::mutex mutex_;

@@ -140,7 +140,9 @@ void PixelCopier::copy_from_host(const cudaipc_pixels& from, const cudaipc_plane
 
 const std::shared_ptr<Gpu>& PixelCopier::gpu_of(int device) {
   if (gpu_ && gpu_->device() == device) return gpu_;
-  if (!other_gpu_ || other_gpu_->device() != device) other_gpu_ = Gpu::primary(device);
+  const auto is_elsewhere = [&] { return !other_gpu_ || other_gpu_->device() != device; };
+  if (is_elsewhere() && context_ != nullptr) other_gpu_ = Gpu::adopt(context_);
+  if (is_elsewhere()) other_gpu_ = Gpu::primary(device);
   return other_gpu_;
 }
 

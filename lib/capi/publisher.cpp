@@ -15,13 +15,13 @@ using namespace cudaipc::capi;
 
 struct cudaipc_publisher {
   cudaipc_publisher(PublisherOptions options, std::shared_ptr<const VideoFormat> format,
-                    std::shared_ptr<Warnings> shared_warnings)
+                    cudaipc_context context, std::shared_ptr<Warnings> shared_warnings)
       : warnings(std::move(shared_warnings)),
         session(std::move(options)),
         description(std::make_shared<Description>(std::move(format))),
         layout(session.layout_for(*description->format)),
         info(description->info(layout, session.gpu().get())),
-        copier(session.gpu(), *warnings) {}
+        copier(session.gpu(), context, *warnings) {}
 
   ProcessStamp stamp;
   std::shared_ptr<Warnings> warnings;  // The session may warn after it has closed.
@@ -30,6 +30,7 @@ struct cudaipc_publisher {
   Layout layout;
   cudaipc_frame_info info;
   FrameMaker frames;
+  std::atomic<bool> finished{false};
 
   Turnstile publishing;  // Guards the rest.
   PixelCopier copier;
@@ -114,6 +115,8 @@ OutgoingFrame outgoing(const cudaipc_publisher& self, const cudaipc_publish_opti
 
 cudaipc_status wait_for_consumers(cudaipc_publisher& self, const Turnstile::Turn& turn,
                                   Deadline deadline) {
+  // A store that has seen the end would never learn of a later frame.
+  if (self.finished) throw Error(Errc::Closed, "The stream is finished: open a new publisher");
   if (!turn) return report(CUDAIPC_TIMED_OUT, "Another thread is still publishing");
   if (self.awaited_clients != 0 &&
       self.session.wait_for_clients(self.awaited_clients, deadline) != Wait::Done) {
@@ -121,7 +124,9 @@ cudaipc_status wait_for_consumers(cudaipc_publisher& self, const Turnstile::Turn
   }
   self.awaited_clients = 0;
   if (self.session.wait_for_room(deadline) != Wait::Done) {
-    return report(CUDAIPC_TIMED_OUT, "A lossless consumer has no room for another frame yet");
+    return report(CUDAIPC_TIMED_OUT,
+                  "A lossless consumer has no room for another frame yet, or the GPU is still "
+                  "writing earlier ones");
   }
   return CUDAIPC_OK;
 }
@@ -156,7 +161,8 @@ cudaipc_status cudaipc_publisher_open(const char* address, const cudaipc_publish
     session.on_warning = [warnings](const std::string& text) { warnings->add(text); };
     choose_memory(given, session, *warnings);
 
-    auto self = std::make_unique<cudaipc_publisher>(std::move(session), format, warnings);
+    auto self = std::make_unique<cudaipc_publisher>(std::move(session), format, given.cuda_context,
+                                                    warnings);
     self->awaited_clients = given.wait_for_clients;
     try {
       self->session.set_format(*format);
@@ -242,11 +248,15 @@ cudaipc_status cudaipc_publisher_finish(cudaipc_publisher* publisher, int64_t ti
   return guarded([&] {
     auto& self = usable(publisher);
     const Deadline deadline = deadline_of(timeout_ms);
+    // First, so that a thread that publishes in a loop gives up its turn for good.
+    self.finished = true;
     if (const Turnstile::Turn turn(self.publishing, deadline); turn) {
       self.session.finish();
       if (self.session.wait_until_delivered(deadline) == Wait::Done) return CUDAIPC_OK;
     }
-    return report(CUDAIPC_TIMED_OUT, "A lossless consumer has not taken every frame yet");
+    return report(
+        CUDAIPC_TIMED_OUT,
+        "A lossless consumer has not taken every frame yet, or the GPU is still writing one");
   });
 }
 

@@ -43,7 +43,7 @@ cudaipc_status cudaipc_store_get(cudaipc_store* store, uint64_t index, int64_t t
     auto& result = result_at(frame);
     Frame loan = usable(store).session.get(index, deadline_of(timeout_ms));
     if (!loan) return report(CUDAIPC_TIMED_OUT, "The frame did not come in time");
-    result = store->frames.received(std::move(loan)).release();
+    result = store->frames.received(loan).release();
     return CUDAIPC_OK;
   });
 }

@@ -14,6 +14,7 @@ struct cudaipc_subscriber {
   ProcessStamp stamp;
   Subscriber session;
   Turnstile reading;
+  Frame in_hand;  // Under `reading`. It stays for the next call if its copy fails.
   FrameMaker frames;
   Warnings warnings;
   std::atomic<uint64_t> copied{0};
@@ -67,12 +68,13 @@ cudaipc_status cudaipc_subscriber_get(cudaipc_subscriber* subscriber, int64_t ti
     const Deadline deadline = deadline_of(timeout_ms);
     const Turnstile::Turn turn(self.reading, deadline);
     while (turn) {
-      Received received = self.session.next(deadline);
-      if (received.kind == Received::Kind::Frame) {
-        result = self.frames.received(std::move(received.frame)).release();
+      if (self.in_hand) {
+        result = self.frames.received(self.in_hand).release();
         if (result->info.copied != 0) ++self.copied;
         return CUDAIPC_OK;
       }
+      Received received = self.session.next(deadline);
+      self.in_hand = std::move(received.frame);
       if (received.kind == Received::Kind::EndOfStream) {
         return report(CUDAIPC_END_OF_STREAM, "The stream has ended");
       }
@@ -86,9 +88,7 @@ cudaipc_status cudaipc_subscriber_get(cudaipc_subscriber* subscriber, int64_t ti
 cudaipc_status cudaipc_subscriber_get_fd(cudaipc_subscriber* subscriber, int* fd) {
   return guarded([&] {
     auto& result = result_at(fd) = -1;
-    auto& self = usable(subscriber);
-    const Turnstile::Turn turn(self.reading, kForever);
-    result = self.session.fd();
+    result = usable(subscriber).session.fd();
     return CUDAIPC_OK;
   });
 }

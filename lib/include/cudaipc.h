@@ -5,11 +5,13 @@
  * - `timeout_ms` is 0 for no wait, and negative for no limit.
  * - Options carry the names and meanings of the GStreamer elements' properties. Start each struct
  *   from its _INIT value, whose `struct_size` lets later versions add fields. NULL means defaults.
- * - Structs that the library returns by pointer may gain fields at their end.
+ * - cudaipc_frame_info and cudaipc_batch_info may gain fields at their end.
  * - Any thread may use a subscriber, publisher, store or batch reader, but none while another
  *   closes it. A frame or a batch is for one thread at a time, and outlives its source.
  * - After fork(), the child's calls on inherited objects return CUDAIPC_ERROR_FORKED, and closing
  *   or releasing them does nothing.
+ * - In an exit handler or a static destructor, a call that would wait may return
+ *   CUDAIPC_ERROR_CLOSED instead.
  */
 #ifndef CUDAIPC_H
 #define CUDAIPC_H
@@ -53,16 +55,22 @@ const char* cudaipc_version(void);
 /* The cause and remedy of this thread's last status other than CUDAIPC_OK. Valid until the next. */
 const char* cudaipc_last_error(void);
 
-/* The same type as CUstream and cudaStream_t. NULL is CUDA's default stream. Frames in host memory
- * ignore streams. */
+/* The same type as CUstream and cudaStream_t. NULL is CUDA's legacy default stream, also in a
+ * program built with per-thread ones, which names cudaStreamPerThread. Pixels in host memory ignore
+ * streams. */
 typedef struct CUstream_st* cudaipc_stream;
 /* The same type as CUcontext. */
 typedef struct CUctx_st* cudaipc_context;
 
 /* No GPU work is pending. */
 #define CUDAIPC_NO_STREAM ((cudaipc_stream)(intptr_t)-1)
-/* Work may be pending on any stream of the context. Safe, and slower than naming the stream. */
+/* Work may be pending on any stream of the context. Safe, and slower than naming the stream. Like
+ * cudaDeviceSynchronize(), it spoils a CUDA graph that any thread is capturing in that context. */
 #define CUDAIPC_ALL_STREAMS ((cudaipc_stream)(intptr_t)-2)
+
+/* Memory is unmapped and freed in the background. So after closing and releasing all that works in
+ * a context, call this before destroying or resetting it. */
+cudaipc_status cudaipc_context_wait_unused(cudaipc_context context, int64_t timeout_ms);
 
 #define CUDAIPC_HOST (-1)       /* In place of a GPU's ordinal: host memory. */
 #define CUDAIPC_NONE UINT64_MAX /* In place of a time or an offset. */
@@ -131,7 +139,8 @@ const cudaipc_frame_info* cudaipc_frame_get_info(const cudaipc_frame* frame);
 cudaipc_status cudaipc_frame_used_on(cudaipc_frame* frame, cudaipc_stream stream);
 
 /* Makes a writable copy with no padding, on the frame's own device or on the host. It is complete
- * on return. If `frame` is writable, the work that cudaipc_frame_used_on() named finishes first. */
+ * on return. If `frame` is writable, the work that cudaipc_frame_used_on() named finishes first.
+ * A frame that has been published cannot be copied. */
 cudaipc_status cudaipc_frame_copy(cudaipc_frame* frame, cudaipc_frame** copy);
 cudaipc_status cudaipc_frame_download(cudaipc_frame* frame, cudaipc_frame** copy);
 
@@ -165,7 +174,8 @@ typedef struct cudaipc_subscriber_options {
   int64_t connection_timeout_ms; /* Negative = no limit, as always with `reconnect`. */
   int busy_poll;                 /* Spend a core to avoid the wake-up delay. */
   int cuda_device_id;            /* The GPU to use frames on; -1 = the producer's. */
-  cudaipc_context cuda_context; /* NULL = that GPU's primary context. It must outlive all frames. */
+  cudaipc_context
+      cuda_context; /* NULL = that GPU's primary one. See cudaipc_context_wait_unused. */
 } cudaipc_subscriber_options;
 
 /* clang-format off */
@@ -194,7 +204,8 @@ cudaipc_status cudaipc_subscriber_open(const char* address,
                                        const cudaipc_subscriber_options* options,
                                        cudaipc_subscriber** subscriber);
 
-/* Takes the next frame. Once the stream has ended or failed, every call returns that status. */
+/* Takes the next frame. Once the stream has ended or failed, every call returns that status. If
+ * a frame beyond max_held cannot be copied, the next call tries that frame again. */
 cudaipc_status cudaipc_subscriber_get(cudaipc_subscriber* subscriber, int64_t timeout_ms,
                                       cudaipc_frame** frame);
 
@@ -227,12 +238,13 @@ typedef struct cudaipc_publisher_options {
   uint32_t wait_for_clients; /* The first frame waits for this many consumers. */
   uint32_t max_clients;
   uint32_t perms;
-  int64_t max_stall_ms;         /* How long a lossless consumer may block a frame; -1 = for ever. */
-  int64_t history;              /* Frames kept for stores; -1 = all, which needs a budget. */
-  uint64_t memory_budget;       /* Bytes; 0 = no limit. */
-  uint64_t expected_frames;     /* If known, a history that cannot fit the budget fails at once. */
-  int cuda_device_id;           /* -1 = the first GPU. */
-  cudaipc_context cuda_context; /* NULL = that GPU's primary context. It must outlive all frames. */
+  int64_t max_stall_ms;     /* How long a lossless consumer may block a frame; -1 = for ever. */
+  int64_t history;          /* Frames kept for stores; -1 = all, which needs a budget. */
+  uint64_t memory_budget;   /* Bytes; 0 = no limit. */
+  uint64_t expected_frames; /* If known, a history that cannot fit the budget fails at once. */
+  int cuda_device_id;       /* -1 = the first GPU. */
+  cudaipc_context
+      cuda_context; /* NULL = that GPU's primary one. See cudaipc_context_wait_unused. */
 } cudaipc_publisher_options;
 
 /* clang-format off */
@@ -298,20 +310,23 @@ cudaipc_status cudaipc_publisher_acquire(cudaipc_publisher* publisher, int64_t t
 
 /* Sends a frame from cudaipc_publisher_acquire(), with no copy, once the work now queued on
  * `stream` has written it. It waits for `wait_for_clients` and for lossless consumers, but for the
- * GPU only with CUDAIPC_ALL_STREAMS. Afterwards, never write to the frame again, and release it. */
+ * GPU only if that is 4 frames behind, or with CUDAIPC_ALL_STREAMS. Afterwards, never write to the
+ * frame again, and release it. */
 cudaipc_status cudaipc_publisher_publish(cudaipc_publisher* publisher, cudaipc_frame* frame,
                                          const cudaipc_publish_options* options,
                                          cudaipc_stream stream, int64_t timeout_ms);
 
 /* Sends a copy of `planes`, taken after the work now queued on `stream`, which belongs to their
- * GPU. On return the caller may overwrite or free them. */
+ * GPU. Planes in host memory are read at once, pinned ones too. On return the caller may overwrite
+ * or free them. */
 cudaipc_status cudaipc_publisher_publish_copy(cudaipc_publisher* publisher,
                                               const cudaipc_pixels* planes, size_t plane_count,
                                               const cudaipc_publish_options* options,
                                               cudaipc_stream stream, int64_t timeout_ms);
 
 /* Ends the stream, and waits until the process could exit without harm to a lossless consumer.
- * The history is served until the publisher is closed. */
+ * Publishing then returns CUDAIPC_ERROR_CLOSED, also after a time-out. The history is served until
+ * the publisher is closed. */
 cudaipc_status cudaipc_publisher_finish(cudaipc_publisher* publisher, int64_t timeout_ms);
 
 cudaipc_status cudaipc_publisher_get_stats(cudaipc_publisher* publisher,
@@ -320,8 +335,8 @@ cudaipc_status cudaipc_publisher_get_stats(cudaipc_publisher* publisher,
 /* Like cudaipc_subscriber_take_warning(): a fallback to another mode, an eviction. */
 const char* cudaipc_publisher_take_warning(cudaipc_publisher* publisher);
 
-/* Frees the address, without waiting for consumers. They see the end of the stream if `failure` is
- * NULL, and otherwise CUDAIPC_ERROR_PRODUCER_LOST with that text. */
+/* Frees the address, and gives consumers half a second at most. They see the end of the stream if
+ * `failure` is NULL, and otherwise CUDAIPC_ERROR_PRODUCER_LOST with that text. */
 void cudaipc_publisher_close(cudaipc_publisher* publisher, const char* failure);
 
 /* Reading a producer's history by index */

@@ -77,6 +77,10 @@ class Owner {
 
 }  // namespace detail
 
+inline void wait_unused(cudaipc_context context, Timeout timeout = kNoTimeout) {
+  detail::check(cudaipc_context_wait_unused(context, timeout.count()));
+}
+
 // The destructor knows of no GPU work: after queueing any, call used_on() or release().
 class Frame : public detail::Owner<cudaipc_frame> {
  public:

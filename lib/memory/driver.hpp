@@ -27,6 +27,7 @@ namespace cudaipc {
   X(cuThreadExchangeStreamCaptureMode) \
   X(cuStreamCreate)                    \
   X(cuStreamDestroy)                   \
+  X(cuStreamGetCtx)                    \
   X(cuStreamQuery)                     \
   X(cuStreamSynchronize)               \
   X(cuStreamWaitEvent)                 \

@@ -1,5 +1,7 @@
 #include "memory/fence.hpp"
 
+#include <utility>
+
 #include "memory/driver.hpp"
 
 namespace cudaipc {
@@ -7,9 +9,7 @@ namespace cudaipc {
 Fence& Fence::operator=(Fence&& other) noexcept {
   if (this != &other) {
     clear();
-    gpu_ = std::move(other.gpu_);
-    events_ = std::move(other.events_);
-    other.events_.clear();
+    marks_ = std::exchange(other.marks_, {});
   }
   return *this;
 }
@@ -21,39 +21,47 @@ void Fence::add_stream(const std::shared_ptr<Gpu>& gpu, CUstream stream, Clock::
   do {
     if (driver().cuStreamQuery(stream) == CUDA_SUCCESS) return;
   } while (Clock::now() < deadline);
-  record(gpu, stream);
+  CUresult result = record(gpu, stream);
+  // An event can be recorded only on a stream of its own context.
+  if (CUcontext context = nullptr; result != CUDA_SUCCESS &&
+                                   driver().cuStreamGetCtx(stream, &context) == CUDA_SUCCESS &&
+                                   context != gpu->context()) {
+    const std::shared_ptr<Gpu> other = Gpu::adopt(context);
+    const Gpu::Scope others_scope(*other);
+    result = record(other, stream);
+  }
+  check_cuda(result, "cuEventRecord");
 }
 
 void Fence::add_blocking_streams(const std::shared_ptr<Gpu>& gpu) {
   const Gpu::Scope scope(*gpu);
   // Work on the legacy default stream waits for them all. Nothing promises that of a query.
-  record(gpu, CU_STREAM_LEGACY);
+  check_cuda(record(gpu, CU_STREAM_LEGACY), "cuEventRecord");
 }
 
-void Fence::record(const std::shared_ptr<Gpu>& gpu, CUstream stream) {
-  gpu_ = gpu;
-  events_.reserve(events_.size() + 1);
-  events_.push_back(gpu->borrow_event());
-  check_cuda(driver().cuEventRecord(events_.back(), stream), "cuEventRecord");
+CUresult Fence::record(const std::shared_ptr<Gpu>& gpu, CUstream stream) {
+  marks_.reserve(marks_.size() + 1);
+  marks_.push_back({gpu, gpu->borrow_event()});
+  return driver().cuEventRecord(marks_.back().event, stream);
 }
 
 bool Fence::has_passed() {
-  if (events_.empty()) return true;
-  const Gpu::Scope scope(*gpu_);
-  for (; !events_.empty(); events_.pop_back()) {
-    const CUresult result = driver().cuEventQuery(events_.back());
+  for (; !marks_.empty(); marks_.pop_back()) {
+    const auto& [gpu, event] = marks_.back();
+    const Gpu::Scope scope(*gpu);
+    const CUresult result = driver().cuEventQuery(event);
     if (result == CUDA_ERROR_NOT_READY) return false;
     // Whoever hears of the failure reuses the memory, so nothing may still be running.
     if (result != CUDA_SUCCESS) driver().cuCtxSynchronize();
     check_cuda(result, "cuEventQuery");
-    gpu_->return_event(events_.back());
+    gpu->return_event(event);
   }
   return true;
 }
 
 void Fence::clear() noexcept {
-  for (CUevent event : events_) gpu_->return_event(event);
-  events_.clear();
+  for (const auto& [gpu, event] : marks_) gpu->return_event(event);
+  marks_.clear();
 }
 
 }  // namespace cudaipc

@@ -20,22 +20,27 @@ class Fence {
   ~Fence() { clear(); }
 
   // Also waits for what is now queued on `stream`. An idle stream costs no GPU work.
-  // One Fence serves one Gpu. A busy stream is given `patience` to fall idle.
+  // A busy one is given `patience` to fall idle. `gpu` says whose default stream is meant; any
+  // other stream may belong to another context.
   void add_stream(const std::shared_ptr<Gpu>& gpu, CUstream stream, Clock::duration patience = {});
   // Also waits for what is now queued on any stream made without CU_STREAM_NON_BLOCKING.
   void add_blocking_streams(const std::shared_ptr<Gpu>& gpu);
 
   // True if there is nothing to wait for, without asking the driver.
-  [[nodiscard]] bool empty() const noexcept { return events_.empty(); }
+  [[nodiscard]] bool empty() const noexcept { return marks_.empty(); }
   // Throws if the work failed.
   bool has_passed();
 
  private:
-  void record(const std::shared_ptr<Gpu>& gpu, CUstream stream);
+  struct Mark {
+    std::shared_ptr<Gpu> gpu;
+    CUevent event;
+  };
+
+  CUresult record(const std::shared_ptr<Gpu>& gpu, CUstream stream);
   void clear() noexcept;
 
-  std::shared_ptr<Gpu> gpu_;
-  std::vector<CUevent> events_;
+  std::vector<Mark> marks_;
 };
 
 }  // namespace cudaipc

@@ -1,6 +1,7 @@
 #include "memory/gpu.hpp"
 
 #include <cstring>
+#include <set>
 
 #include "base/background.hpp"
 #include "base/error.hpp"
@@ -9,6 +10,13 @@
 
 namespace cudaipc {
 namespace {
+
+// An entry for each Gpu that exists.
+struct ContextsInUse {
+  std::mutex mutex;
+  std::condition_variable changed;
+  std::multiset<CUcontext> contexts;
+};
 
 GpuUuid uuid_of(CUdevice device) {
   CUuuid raw{};
@@ -55,6 +63,29 @@ std::string uuid_text(const GpuUuid& uuid) {
   return text;
 }
 
+bool wait_until_unused(CUcontext context, Deadline deadline) {
+  auto& in_use = per_process<ContextsInUse>();
+  std::unique_lock lock(in_use.mutex);
+  while (in_use.contexts.contains(context)) {
+    if (Clock::now() >= deadline) return false;
+    wait_until(in_use.changed, lock, deadline);
+  }
+  return true;
+}
+
+Gpu::Use::Use(CUcontext context) : context_(context) {
+  auto& in_use = per_process<ContextsInUse>();
+  const std::lock_guard lock(in_use.mutex);
+  in_use.contexts.insert(context);
+}
+
+Gpu::Use::~Use() {
+  auto& in_use = per_process<ContextsInUse>();
+  const std::lock_guard lock(in_use.mutex);
+  in_use.contexts.erase(in_use.contexts.find(context_));
+  in_use.changed.notify_all();
+}
+
 Gpu::Scope::Scope(const Gpu& gpu) : entered_(true) {
   if (process_is_exiting()) throw Error(Errc::Closed, "The process is exiting.");
   check_cuda(driver().cuCtxPushCurrent(gpu.context()), "cuCtxPushCurrent");
@@ -93,8 +124,7 @@ std::shared_ptr<Gpu> Gpu::primary(int ordinal) {
                          }});
 }
 
-Gpu::Gpu(CUcontext context, std::shared_ptr<void> owner)
-    : context_(context), owner_(std::move(owner)) {
+Gpu::Gpu(CUcontext context, std::shared_ptr<void> owner) : use_(context), owner_(std::move(owner)) {
   const Scope scope(*this);
   check_cuda(driver().cuCtxGetDevice(&device_), "cuCtxGetDevice");
   uuid_ = uuid_of(device_);

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/time.hpp"
 #include "wire/stream.hpp"
 
 namespace cudaipc {
@@ -20,6 +21,9 @@ std::optional<int> find_device(const GpuUuid& uuid);
 
 // "GPU-e76ed126-...", as nvidia-smi shows it.
 std::string uuid_text(const GpuUuid& uuid);
+
+// Waits until no Gpu works in `context` any more. False at `deadline`.
+bool wait_until_unused(CUcontext context, Deadline deadline);
 
 // A CUDA context that the library works in.
 class Gpu {
@@ -51,7 +55,7 @@ class Gpu {
   Gpu& operator=(const Gpu&) = delete;
   ~Gpu();
 
-  [[nodiscard]] CUcontext context() const { return context_; }
+  [[nodiscard]] CUcontext context() const { return use_.context(); }
   [[nodiscard]] CUdevice device() const { return device_; }
   [[nodiscard]] const GpuUuid& uuid() const { return uuid_; }
 
@@ -63,9 +67,22 @@ class Gpu {
   void return_event(CUevent event) noexcept;
 
  private:
+  // What wait_until_unused() waits for.
+  class Use {
+   public:
+    explicit Use(CUcontext context);
+    Use(const Use&) = delete;
+    Use& operator=(const Use&) = delete;
+    ~Use();
+    [[nodiscard]] CUcontext context() const { return context_; }
+
+   private:
+    CUcontext context_;
+  };
+
   Gpu(CUcontext context, std::shared_ptr<void> owner);
 
-  CUcontext context_;
+  Use use_;  // First, so that it ends after the owner's last call to the driver.
   std::shared_ptr<void> owner_;
   CUdevice device_ = 0;
   GpuUuid uuid_{};

@@ -38,6 +38,11 @@ class StoreCore : public std::enable_shared_from_this<StoreCore> {
     return connection_;
   }
 
+  bool has_failed() {
+    const std::lock_guard lock(mutex_);
+    return failure_ || (connection_ && !connection_->is_connected());
+  }
+
   void fail(const Error& error) {
     const std::lock_guard lock(mutex_);
     failure_ = error;
@@ -93,6 +98,10 @@ Frame Store::get(uint64_t index, Deadline deadline) {
 bool Store::keeps_every_frame() const {
   const auto connection = core_->connection(kNoWait);
   return connection && connection->keeps_every_frame();
+}
+
+bool Store::has_failed() const {
+  return core_->has_failed();
 }
 
 void Store::close() noexcept {

@@ -43,6 +43,9 @@ class Store {
   // release needs a fence only to keep the mapping. False until get() or length() has succeeded.
   [[nodiscard]] bool keeps_every_frame() const;
 
+  // Whether get() would throw because the producer has gone or was never found.
+  [[nodiscard]] bool has_failed() const;
+
   // Other calls then throw Errc::Closed, waiting ones too.
   void close() noexcept;
 

@@ -84,7 +84,7 @@ class SubscriberCore : public std::enable_shared_from_this<SubscriberCore> {
   }
 
   int fd() {
-    if (!std::exchange(is_polled_, true)) doorbell_->ring();
+    if (!is_polled_.exchange(true)) doorbell_->ring();
     return doorbell_->fd();
   }
 
@@ -160,6 +160,7 @@ class SubscriberCore : public std::enable_shared_from_this<SubscriberCore> {
         if (spin_until) spin_.end();
         return received;
       }
+      if (deadline != kNoWait) refuse_to_wait_at_exit();
       const auto has_news = [&] {
         return doorbell_->rings() != rings || (feed && feed->has_frame());
       };
@@ -170,14 +171,17 @@ class SubscriberCore : public std::enable_shared_from_this<SubscriberCore> {
       }
       spin_until_true(has_news, *spin_until);
 
-      if (!has_news()) {
+      // The producer may take a record back, so only a look after prepare_to_sleep() allows sleep.
+      bool news = has_news();
+      if (!news) {
         doorbell_->silence();
         is_ringing_ = false;
         // An early ring would show on fd() with no frame behind it, or come for a skipped frame.
         if (feed) feed->prepare_to_sleep(!is_polled_ && options_.max_rate == 0);
+        news = has_news();
       }
       const bool overdue = deadline != kForever && Clock::now() >= deadline;
-      if (has_news()) {
+      if (news) {
         if (!overdue || !std::exchange(had_last_look, true)) continue;
         // News that keeps coming and is never a frame must not keep the caller past its deadline.
         keep_ringing();
@@ -249,6 +253,7 @@ class SubscriberCore : public std::enable_shared_from_this<SubscriberCore> {
   std::shared_ptr<Doorbell> doorbell_ = std::make_shared<Doorbell>();
   std::shared_ptr<Tally> tally_ = std::make_shared<Tally>();
   std::atomic<bool> interrupted_{false};
+  std::atomic<bool> is_polled_{false};
 
   std::mutex mutex_;
   std::shared_ptr<Dialer> dialer_;
@@ -260,7 +265,6 @@ class SubscriberCore : public std::enable_shared_from_this<SubscriberCore> {
 
   // The reading thread's own.
   BriefSpin spin_{30us};
-  bool is_polled_ = false;
   bool is_ringing_ = false;
   std::string last_notice_;
 };

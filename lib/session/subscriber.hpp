@@ -63,8 +63,7 @@ struct Received {
 
 class SubscriberCore;
 
-// The consuming end of a stream. One thread at a time calls next() or fd(); any thread may call
-// the rest.
+// The consuming end of a stream. One thread at a time calls next(); any thread may call the rest.
 class Subscriber {
  public:
   // Never blocks: it connects in the background.

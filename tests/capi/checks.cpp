@@ -1,69 +1,14 @@
-// Claims about cudaipc.h and cudaipc.hpp, for test_c_api.py: cpp-checks CLAIM ADDRESS IPC_MODE
+// Claims about cudaipc.h and cudaipc.hpp that hold with any kind of memory.
 #include <poll.h>
 
 #include <atomic>
-#include <cstdio>
-#include <cstdlib>
-#include <cstring>
-#include <cudaipc.hpp>
-#include <map>
 #include <thread>
+
+#include "claims.hpp"
 
 namespace {
 
-using namespace std::chrono_literals;
-
-constexpr uint32_t kSide = 16;
-std::string address;
-cudaipc_ipc_mode ipc_mode = CUDAIPC_IPC_MODE_HOST;
-
-void expect(bool condition, const char* text, int line) {
-  if (condition) return;
-  std::fprintf(stderr, "line %d: %s (last error: %s)\n", line, text, cudaipc_last_error());
-  std::_Exit(1);
-}
-#define EXPECT(condition) expect((condition), #condition, __LINE__)
-
-template <typename Body>
-bool fails(cudaipc_status status, const char* words, const Body& body) {
-  try {
-    body();
-  } catch (const cudaipc::Error& error) {
-    return error.status() == status && std::strstr(error.what(), words) != nullptr;
-  }
-  return false;
-}
-
-cudaipc_publisher_options rgb(uint32_t wait_for_clients, int64_t history = 0) {
-  cudaipc_publisher_options options = CUDAIPC_PUBLISHER_OPTIONS_INIT;
-  options.format = "RGB";
-  options.width = options.height = kSide;
-  options.ipc_mode = ipc_mode;
-  options.wait_for_clients = wait_for_clients;
-  options.max_stall_ms = -1;
-  options.history = history;
-  options.memory_budget = history < 0 ? 64 << 20 : 0;
-  return options;
-}
-
-cudaipc::Subscriber lossless() {
-  cudaipc_subscriber_options options = CUDAIPC_SUBSCRIBER_OPTIONS_INIT;
-  options.delivery = CUDAIPC_DELIVERY_LOSSLESS;
-  options.connection_timeout_ms = -1;
-  return cudaipc::Subscriber(address, options);
-}
-
-// Strides of 0 spread one byte over the frame.
-void publish(cudaipc::Publisher& publisher, uint8_t shade,
-             const cudaipc_publish_options& options = CUDAIPC_PUBLISH_OPTIONS_INIT) {
-  publisher.publish_copy({{&shade, CUDAIPC_HOST, 0, 0, 0}}, CUDAIPC_NO_STREAM, options);
-}
-
-bool has_shade(cudaipc::Frame& frame, uint8_t shade) {
-  const cudaipc::Frame copy = frame.download();
-  const std::vector<uint8_t> wanted(size_t{kSide} * kSide * 3, shade);
-  return std::memcmp(copy.info().planes[0].data, wanted.data(), wanted.size()) == 0;
-}
+using namespace claims;
 
 void option_structs_can_grow() {
   struct {
@@ -211,27 +156,57 @@ void a_history_is_read_by_index_and_in_batches() {
   reader.submit({1, 2, 3, 4});  // Closing with a batch on its way is fine too.
 }
 
-#define CLAIM(name) {#name, name}
+void a_finished_stream_takes_no_more_frames() {
+  cudaipc::Publisher publisher(address, rgb(0, -1));
+  publish(publisher, 1);
+  cudaipc::Frame frame = publisher.acquire();
+  publisher.finish();
+  EXPECT(fails(CUDAIPC_ERROR_CLOSED, "finished", [&] { publish(publisher, 2); }));
+  EXPECT(fails(CUDAIPC_ERROR_CLOSED, "finished", [&] { publisher.publish(frame, nullptr); }));
+  EXPECT(cudaipc::Store(address).length() == 1);
+}
+
+void the_fd_is_given_while_another_thread_waits_for_a_frame() {
+  cudaipc::Subscriber subscriber = lossless();
+  cudaipc::Publisher publisher(address, rgb(1));
+  std::thread reader([&] { EXPECT(subscriber.get().has_value()); });
+  std::this_thread::sleep_for(100ms);
+  EXPECT(subscriber.fd() >= 0);
+  publish(publisher, 1);
+  reader.join();
+}
+
+void waits_in_an_exit_handler_are_errors_and_never_hang() {
+  static cudaipc::Subscriber* subscriber = nullptr;
+  static cudaipc::Publisher* publisher = nullptr;
+  static cudaipc::Store* store = nullptr;
+  // It is registered before the library's own handler, and so runs after it.
+  EXPECT(0 == std::atexit([] {
+           EXPECT(fails(CUDAIPC_TIMED_OUT, "No frame came", [] { subscriber->get(0ms); }));
+           EXPECT(fails(CUDAIPC_ERROR_CLOSED, "exiting", [] { subscriber->get(); }));
+           EXPECT(fails(CUDAIPC_ERROR_CLOSED, "exiting", [] { publish(*publisher, 1); }));
+           EXPECT(fails(CUDAIPC_ERROR_CLOSED, "exiting", [] { (void)store->length(); }));
+         }));
+  subscriber = new cudaipc::Subscriber(lossless());
+  publisher = new cudaipc::Publisher(address, rgb(9, 4));
+  store = new cudaipc::Store(address);
+  EXPECT(fails(CUDAIPC_TIMED_OUT, "No frame came", [] { subscriber->get(0ms); }));
+}
 
 }  // namespace
 
-int main(int count, char** arguments) try {
-  const std::map<std::string, void (*)()> claims{
-      CLAIM(option_structs_can_grow),
-      CLAIM(bad_arguments_are_errors_with_messages),
-      CLAIM(the_fd_tells_of_frames_and_of_the_end),
-      CLAIM(times_and_metas_arrive_and_survive_a_copy),
-      CLAIM(an_exception_in_a_producer_is_not_the_end_of_the_stream),
-      CLAIM(threads_share_a_subscriber_and_a_publisher),
-      CLAIM(a_history_is_read_by_index_and_in_batches),
-  };
-  EXPECT(count == 4);
-  address = arguments[2];
-  if (std::strcmp(arguments[3], "mmap") == 0) ipc_mode = CUDAIPC_IPC_MODE_MMAP;
-  if (std::strcmp(arguments[3], "legacy") == 0) ipc_mode = CUDAIPC_IPC_MODE_LEGACY;
-  claims.at(arguments[1])();
-  return 0;
-} catch (const std::exception& error) {
-  std::fprintf(stderr, "%s\n", error.what());
-  return 1;
+int main(int count, char** arguments) {
+  return run(count, arguments,
+             {
+                 CLAIM(option_structs_can_grow),
+                 CLAIM(bad_arguments_are_errors_with_messages),
+                 CLAIM(the_fd_tells_of_frames_and_of_the_end),
+                 CLAIM(times_and_metas_arrive_and_survive_a_copy),
+                 CLAIM(an_exception_in_a_producer_is_not_the_end_of_the_stream),
+                 CLAIM(threads_share_a_subscriber_and_a_publisher),
+                 CLAIM(a_history_is_read_by_index_and_in_batches),
+                 CLAIM(a_finished_stream_takes_no_more_frames),
+                 CLAIM(the_fd_is_given_while_another_thread_waits_for_a_frame),
+                 CLAIM(waits_in_an_exit_handler_are_errors_and_never_hang),
+             });
 }

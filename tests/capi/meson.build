@@ -1,6 +1,12 @@
 executable('c-peer', 'peer.c', dependencies: cudaipc_dep)
 executable('cpp-checks', 'checks.cpp', dependencies: cudaipc_dep, override_options: ['cpp_std=c++17'])
 executable(
+  'stream-checks',
+  'stream_checks.cpp',
+  dependencies: [cudaipc_dep, cuda_header_dep],
+  link_with: sim_driver,
+)
+executable(
   'kernel-checks',
   'kernel_checks.cpp',
   cpp_args: ['-Wno-unknown-pragmas', '-fno-strict-aliasing'],

@@ -25,7 +25,9 @@ thread_local bool on_worker_thread = false;
 void inject_failure(std::string_view name) {
   name = name.substr(0, name.find("_v"));
   for (InjectedFailure& failure : settings().failures) {
-    if (failure.function == name && ++failure.calls >= failure.first_failing_call) {
+    if (failure.function == name && ++failure.calls >= failure.first_failing_call &&
+        failure.failures_left > 0) {
+      --failure.failures_left;
       refuse(failure.code, "CUDAIPC_SIM_FAIL names this call");
     }
   }

@@ -55,6 +55,7 @@ std::vector<InjectedFailure> read_failures() {
     failure.function = fields[0].substr(0, fields[0].find("_v"));
     if (fields.size() > 1) failure.first_failing_call = number(fields[1]);
     if (fields.size() > 2) failure.code = static_cast<CUresult>(number(fields[2]));
+    if (fields.size() > 3) failure.failures_left = number(fields[3]);
   }
   return failures;
 }

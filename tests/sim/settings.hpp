@@ -14,6 +14,7 @@ struct InjectedFailure {
   std::string function;
   std::uint64_t first_failing_call = 1;
   CUresult code = CUDA_ERROR_UNKNOWN;
+  std::uint64_t failures_left = UINT64_MAX;
   std::uint64_t calls = 0;
 };
 

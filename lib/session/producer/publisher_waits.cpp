@@ -273,10 +273,13 @@ void PublisherCore::close(const std::string& failure) {
   Lock lock(mutex_);
   if (std::exchange(closed_, true)) return;
   superseded.swap(unwatched_);
-  const std::string own_failure = failure_ ? failure_->what() : stream_.failure;
-  const std::string why = !failure.empty() ? failure : own_failure;
-  audience_.stop_listening(why.empty());
-  if (why.empty()) audience_.each_link([](Link& link) { link.prepare_to_stop(); });
+  const auto failure_so_far = [&]() -> std::string {
+    if (!failure.empty()) return failure;
+    return failure_ ? failure_->what() : stream_.failure;
+  };
+  const bool is_clean = failure_so_far().empty();
+  audience_.stop_listening(is_clean);
+  if (is_clean) audience_.each_link([](Link& link) { link.prepare_to_stop(); });
   after_change();
 
   const auto is_safe = [&] {
@@ -298,6 +301,14 @@ void PublisherCore::close(const std::string& failure) {
   stream_.history.clear();
   audience_.each_link([&](Link& link) {
     if (link.is_active()) link.ledger().drop_unoffered(unwritten);
+    std::string why = failure_so_far();
+    // The stream was whole, so a plain stop would pass for the end of all of it.
+    if (why.empty() && stream_.finished && link.delivery() == Delivery::Lossless &&
+        link.ledger().next_waiting() != nullptr) {
+      why =
+          "After the end of the stream, it exited before this consumer had read its last frames. "
+          "Raise its max-stall-ms.";
+    }
     link.end(why.empty() ? wire::EndReason::Stopped : wire::EndReason::Failed, why);
     link.service();
   });
