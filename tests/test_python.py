@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
 import numpy as np
@@ -243,6 +244,9 @@ def test_bad_input_is_refused_by_name_and_harms_nothing(lab):
             out.publish([right, right])
         with pytest.raises(TypeError, match="DLPack"):
             out.publish(right.tobytes())
+        other = publisher(lab, address=lab.folder / "other", format="BGR")
+        with other, pytest.raises(ValueError, match=r"BGR.*RGB.*planes"):
+            out.publish(other.acquire())
         with pytest.raises(ValueError, match="pts"):
             out.publish(right, pts=-1)
         with pytest.raises(ValueError, match="timeout"):
@@ -267,6 +271,83 @@ def test_wait_returns_just_the_ready_and_survives_a_camera_going_offline(lab, ca
     off.close()
     assert cudaipc.wait(cameras) == [off]
     on.close()
+
+
+@host_only
+def test_a_frame_that_wait_has_found_gives_way_to_a_newer_one(lab):
+    with publisher(lab, wait_for_clients=1) as out, subscriber(lab, delivery="latest") as frames:
+        out.publish(stamped(0, SHAPE))
+        frames.get()
+        for number in range(1, 3):
+            out.publish(stamped(number, SHAPE))
+            assert cudaipc.wait([frames]) == [frames]
+        frame = frames.get()
+        assert is_stamped(frame, 2) and frame.discont and frame.copy().discont
+        assert (frames.stats.received, frames.stats.dropped) == (2, 1)
+
+        out.publish(stamped(3, SHAPE))
+        assert cudaipc.wait([frames]) == [frames]
+        out.close()
+        assert [frame.index for frame in frames] == [3]
+
+
+@host_only
+def test_wait_returns_a_subscriber_that_is_closed_just_before_it_sleeps(lab):
+    class ClosedLate(cudaipc.Subscriber):
+        def fileno(self):
+            self.close()
+            return super().fileno()
+
+    frames = ClosedLate(lab.address, reconnect="always")
+    assert cudaipc.wait([frames]) == [frames]
+
+
+@host_only
+def test_close_ends_another_threads_publish_and_frees_the_address_at_once(lab):
+    with ThreadPoolExecutor(1) as pool:
+        for _ in range(10):
+            out = publisher(lab, wait_for_clients=1)
+            waiting = pool.submit(out.publish, stamped(0, SHAPE))
+            time.sleep(0.02)
+            out.close(failure="stopped")
+            publisher(lab).close()
+            assert isinstance(waiting.exception(), cudaipc.Closed)
+
+        with publisher(lab, wait_for_clients=1) as out:
+            waiting = pool.submit(out.publish, stamped(0, SHAPE))
+            time.sleep(0.02)
+            out.finish()
+            assert isinstance(waiting.exception(), cudaipc.Closed)
+
+
+@host_only
+def test_a_lossless_consumer_that_misses_the_last_frames_gets_no_clean_end(lab):
+    # Metas of this size fill the shared queue, so that later frames wait in the producer.
+    meta = {"Filler": {"text": "x" * 4000}}
+    with subscriber(lab, buffer_size=30) as frames:
+        with publisher(lab, wait_for_clients=1, max_stall_ms=0) as out:
+            for number in range(25):
+                out.publish(stamped(number, SHAPE), meta=meta)
+        with pytest.raises(cudaipc.ProducerLost, match="last frames"):
+            for number, frame in enumerate(frames):
+                assert is_stamped(frame, number)
+        assert frames.stats.received + frames.stats.dropped == 25
+
+
+@host_only
+def test_writable_frames_are_so_in_a_numpy_whose_dlpack_arrays_never_are(lab, monkeypatch):
+    def read_only(source, from_dlpack=np.from_dlpack):
+        array = from_dlpack(source)
+        array.flags.writeable = False
+        return array
+
+    monkeypatch.setattr(np, "from_dlpack", read_only)
+    with publisher(lab, wait_for_clients=1) as out, subscriber(lab) as frames:
+        frame = out.acquire()
+        np.asarray(frame)[:] = stamped(0, SHAPE)
+        out.publish(frame)
+        frame = frames.get()
+        assert is_stamped(frame) and not np.asarray(frame).flags.writeable
 
 
 @host_only

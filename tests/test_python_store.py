@@ -194,6 +194,8 @@ def test_a_batchs_error_names_its_stream_and_the_reader_stays_usable(lab):
     fails(IndexError, r"Stream 1.*camera-1.*20", [[0], [20]])
     fails(IndexError, r"Stream 0.*camera-0.*-1", [[-1], [0]])
     fails(TypeError, r"Stream 1.*integer", [[0], [0.5]])
+    fails(TypeError, r"Stream 1.*integer", [[0], [np.float32(1.9)]])
+    fails(TypeError, r"Stream 0.*integer", [["3"], [0]])
     fails(TypeError, "row of indices", [0, 1])
     fails(ValueError, "2 rows", [[0, 1], [0]])
     fails(ValueError, "1024", [[], []])
@@ -204,3 +206,20 @@ def test_a_batchs_error_names_its_stream_and_the_reader_stays_usable(lab):
     fails(ValueError, r"Stream 1.*NV12 has several planes", [[0], [0]])
     replace_second_store()
     read([[6], [7]])
+
+
+@host_only
+def test_producers_that_restart_together_cost_one_batch(lab):
+    addresses, stores = start_stores(lab, 3)
+    ids = [[0], [1], [2]]
+    with cudaipc.BatchReader(addresses) as reader:
+        reader.submit(ids)
+        reader.get()
+        for store in stores:
+            store.kill()
+        start_stores(lab, 3)
+        reader.submit(ids)
+        with pytest.raises(cudaipc.ProducerLost, match=r"Stream 0.*Stream 1.*Stream 2"):
+            reader.get()
+        reader.submit(ids)
+        assert np.array_equal(reader.get(), expected_batch(ids))

@@ -1,7 +1,11 @@
 """Stream ordering, on the simulated GPU. test_python_gpu.py repeats it with real libraries."""
 
+import contextlib
 import ctypes
+import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -22,17 +26,26 @@ def read_late(gpu, array, how):
     stream = {"default": DEFAULT_STREAM, "per-thread": PER_THREAD_STREAM}.get(how) or gpu.stream()
     # The address is taken on another stream, so that it orders nothing.
     address = array.data_ptr(PER_THREAD_STREAM if how == "per-thread" else None)
-    if how != "release":
+    if how == "second-release":
+        tensor = array.__dlpack__()
+        array.release()
+    elif how != "release":
         array.__dlpack__(stream={"default": None, "untold": -1}.get(how, stream))
     gpu.delay(stream, DELAY)
     result = gpu.queue_download(address, array.shape, stream)
     if how == "destroyed":
         gpu.call("cuStreamDestroy_v2", stream)
-    array.release(stream=stream if how == "release" else None)
+    array.release(stream=stream if how.endswith("release") else None)
+    if how == "second-release":
+        del tensor
+        with pytest.raises(cudaipc.Closed, match="too late"):
+            array.release(stream=stream)
     return result
 
 
-@pytest.mark.parametrize("how", ["default", "side", "per-thread", "untold", "destroyed", "release"])
+@pytest.mark.parametrize(
+    "how", ["default", "side", "per-thread", "untold", "destroyed", "release", "second-release"]
+)
 @in_child
 def test_a_dropped_frame_is_not_reused_while_a_stream_reads_it(lab, how):
     gpu = SimulatedGpu()
@@ -60,7 +73,7 @@ def test_a_stream_that_has_been_destroyed_is_never_touched(lab):
     assert "cuStreamQuery" not in worker.stderr and "cuEventRecord" not in worker.stderr
 
 
-@pytest.mark.parametrize("how", ["default", "side"])
+@pytest.mark.parametrize("how", ["default", "side", "second-release"])
 @in_child
 def test_a_dropped_batch_is_not_reused_while_a_stream_reads_it(lab, how):
     gpu = SimulatedGpu()
@@ -87,6 +100,34 @@ def test_an_acquired_frame_is_announced_and_copied_only_once_it_is_written(lab):
                 assert is_stamped(frame.copy(), number)
             out.publish(frame)
             assert is_stamped(frames.get(), number)
+
+
+@pytest.mark.parametrize("as_planes", [False, True])
+@in_child
+def test_an_edited_copy_is_published_only_once_it_is_written(lab, as_planes):
+    gpu = SimulatedGpu()
+    with publisher(lab, wait_for_clients=1) as out, subscriber(lab) as frames:
+        out.publish(stamped(0, SHAPE))
+        original = frames.get()
+        for number, stream in enumerate([DEFAULT_STREAM, gpu.stream()], 1):
+            copy = original.copy()
+            gpu.delay(stream, 10 * DELAY)
+            gpu.queue_upload(copy.data_ptr(stream), stamped(number, SHAPE), stream)
+            out.publish(copy.planes if as_planes else copy)
+            assert is_stamped(frames.get(), number)
+
+
+@in_child
+def test_other_threads_run_while_a_copy_waits_for_the_frames_writer(lab):
+    gpu = SimulatedGpu()
+    with publisher(lab) as out, ThreadPoolExecutor(1) as pool:
+        frame, stream = out.acquire(), gpu.stream()
+        gpu.delay(stream, 2)
+        gpu.queue_upload(frame.data_ptr(stream), stamped(1, SHAPE), stream)
+        download = pool.submit(frame.download)
+        time.sleep(0.2)
+        assert not download.done()
+        assert is_stamped(download.result(), 1)
 
 
 class DlTensor(ctypes.Structure):
@@ -140,3 +181,30 @@ def test_publish_copies_a_gpu_tensor_after_its_stream_and_before_returning(lab, 
             out.publish(tensor)
             gpu.queue_upload(tensor.address, np.zeros_like(whole), gpu.stream())
             assert np.array_equal(frames.get().download(), view)
+
+
+@in_child
+def test_publish_takes_a_torch_tensor_that_is_not_on_the_current_gpu(lab):
+    """With a stand-in for PyTorch, which refuses to export such a tensor."""
+    current = [1]
+
+    class Tensor(LateTensor):
+        is_cuda = True
+
+        def __dlpack__(self, stream):
+            if current[-1] != 0:
+                raise BufferError("the tensor is not on the current GPU")
+            return super().__dlpack__(stream)
+
+    @contextlib.contextmanager
+    def device(index):
+        current.append(index)
+        yield
+        current.pop()
+
+    cuda = SimpleNamespace(current_device=lambda: current[-1], device=device)
+    sys.modules["torch"] = SimpleNamespace(Tensor=Tensor, cuda=cuda)
+    pixels = stamped(0, SHAPE)
+    with publisher(lab, wait_for_clients=1) as out, subscriber(lab) as frames:
+        out.publish(Tensor(SimulatedGpu(), pixels, pixels))
+        assert is_stamped(frames.get()) and current == [1]

@@ -10,6 +10,14 @@ DL_CPU = 1
 DL_CUDA = 2
 
 
+class _Writable:
+    """An array's memory, for older versions of NumPy, whose from_dlpack() is always read-only."""
+
+    def __init__(self, array: Any) -> None:
+        self._array = array
+        self.__array_interface__ = array.__array_interface__ | {"data": (array.ctypes.data, False)}
+
+
 class Array(abc.ABC):
     """Samples that torch.from_dlpack(), cupy.from_dlpack() and their like take with no copy."""
 
@@ -60,6 +68,8 @@ class Array(abc.ABC):
                 f"NumPy cannot read {self.device}: use frame.download(), or torch.from_dlpack()"
             )
         array = numpy.from_dlpack(self)
+        if self._is_writable() and not array.flags.writeable:
+            array = numpy.asarray(_Writable(array))
         if copy is False and dtype is not None and array.dtype != dtype:
             raise ValueError(f"The samples are {array.dtype}, and another type needs a copy")
         return array.astype(array.dtype if dtype is None else dtype, copy=bool(copy))
@@ -72,6 +82,9 @@ class Array(abc.ABC):
             return _streams.NONE, _streams.NONE
         handle = _streams.from_object(stream)
         return handle, self._lasting(handle)
+
+    @abc.abstractmethod
+    def _is_writable(self) -> bool: ...
 
     @abc.abstractmethod
     def _address(self, stream: int, lasting_stream: int) -> int: ...

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import operator
 import os
 from collections.abc import Iterable
 from typing import Any
@@ -14,6 +15,9 @@ from ._errors import InvalidArgument, NoSuchFrame
 
 class Batch(Array):
     """A contiguous, writable (streams, frames, height, width, channels) tensor.
+
+    The GPU may still be filling it. Only the stream that is current in a from_dlpack() waits for
+    that, as if an operation on that stream had made the tensor.
 
     Its memory serves another batch only after this object and all tensors made from it have gone.
     """
@@ -42,6 +46,9 @@ class Batch(Array):
 
     def __repr__(self) -> str:
         return f"<cudaipc.Batch: {self.dtype} {self.shape} on {self.device}>"
+
+    def _is_writable(self) -> bool:
+        return True
 
     def _address(self, stream: int, lasting_stream: int) -> int:
         return self._native.address(stream, lasting_stream)
@@ -92,7 +99,8 @@ class BatchReader:
                 f"stream, not rows of {[len(row) for row in rows]} indices"
             )
         try:
-            self._native.submit(list(itertools.chain.from_iterable(rows)), lengths.pop())
+            indices = list(map(operator.index, itertools.chain.from_iterable(rows)))
+            self._native.submit(indices, lengths.pop())
         except TypeError:
             raise self._bad_index(rows) from None
 
@@ -124,7 +132,9 @@ class BatchReader:
         for number, row in enumerate(rows):
             stream = f"Stream {number} ({os.fsdecode(self.addresses[number])!r})"
             for index in row:
-                if not hasattr(index, "__index__"):
+                try:
+                    operator.index(index)
+                except TypeError:
                     return TypeError(f"{stream}: an index must be an integer, not {index!r}")
                 if not 0 <= index < 2**64:
                     return NoSuchFrame(f"{stream}: there is no frame {index}; they count from 0")

@@ -129,7 +129,8 @@ class Frame(Array):
         """Lets go of the pixels now, as dropping this object would. Its tensors stay valid.
 
         The memory is reused once the last tensor has gone, and the work has finished on each stream
-        that was current in a from_dlpack(). Name in `stream` one more that uses the frame.
+        that was current in a from_dlpack(). Name in `stream` one more that uses the frame; for as
+        long as a tensor lives, this may be called again to name another.
         """
         self._native.release(*self._release_streams(stream))
 
@@ -155,6 +156,12 @@ class Frame(Array):
                 "array: use each of frame.planes"
             )
         return self.planes[0]
+
+    def _is_writable(self) -> bool:
+        return self._native.writable
+
+    def _writers(self) -> list[int]:
+        return self._native.writers()
 
     def _address(self, stream: int, lasting_stream: int) -> int:
         return self._only_plane()._address(stream, lasting_stream)
@@ -187,6 +194,12 @@ class Plane(Array):
 
     def __repr__(self) -> str:
         return f"<cudaipc.Plane {self._number}: {self.dtype} {self.shape} on {self.device}>"
+
+    def _is_writable(self) -> bool:
+        return self._frame.writable
+
+    def _writers(self) -> list[int]:
+        return self._frame._writers()
 
     def _address(self, stream: int, lasting_stream: int) -> int:
         return self._frame._native.address(self._number, lasting_stream)

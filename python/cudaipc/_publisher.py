@@ -7,12 +7,10 @@ from collections.abc import Mapping
 from fractions import Fraction
 from typing import Any, Literal, NamedTuple
 
-from . import _metas, _native, _options, _streams
-from ._array import DL_CPU
+from . import _metas, _native, _options, _sources
 from ._errors import Closed, Forked, InvalidArgument
 from ._frame import Frame
 
-_DL_PINNED = 3
 _NO_DETAILS = _native.Details(None, None, None, None, None, 0, [])
 
 
@@ -64,6 +62,7 @@ class Publisher:
             raise InvalidArgument(f"framerate must be frames a second, or 0, not {framerate}")
         rate = Fraction(framerate).limit_denominator(100_000)
         self.address = address
+        self._format = format
         self._identity = object()
         self._native = _native.open_publisher(
             _options.address(address),
@@ -110,7 +109,7 @@ class Publisher:
 
         Anything else is copied, and may be overwritten or freed on return: a DLPack tensor of shape
         (height, width, channels), on any device and with any strides; a list of one such tensor for
-        each plane; or another Frame.
+        each plane; or another Frame of this format.
 
         The keywords are a Frame's attributes. After a Timeout, nothing has been sent.
         """
@@ -123,12 +122,20 @@ class Publisher:
             frame.release()
             return
         if isinstance(frame, Frame):
+            if frame.format != self._format:
+                raise InvalidArgument(
+                    f"The frame is {frame.format}, but the Publisher's format is {self._format}: "
+                    "convert it, or publish frame.planes to send its samples as they are"
+                )
             frame = frame.planes
         planes = frame if isinstance(frame, (list, tuple)) else (frame,)
-        self._native.publish_copy([_capsule(plane) for plane in planes], details, timeout)
+        self._native.publish_copy(*_sources.export(planes), details, timeout)
 
     def finish(self, timeout: float | None = None) -> None:
-        """Ends the stream and waits for lossless consumers. The history is served until close()."""
+        """Ends the stream and waits for lossless consumers. The history is served until close().
+
+        From then on publish() raises Closed, also in a thread that was waiting in it.
+        """
         self._native.finish(timeout)
 
     def close(self, failure: str | None = None) -> None:
@@ -183,18 +190,3 @@ def _details(times: tuple[int | None, ...], flags: int, meta: Mapping[str, Any])
     )
     flags = _options.integer("flags", flags, 0, 2**32 - 1)
     return _native.Details(clock_time, pts, dts, duration, offset, flags, _metas.encode(meta))
-
-
-def _capsule(tensor: Any) -> Any:
-    """Has the tensor's library order the default stream, where it is copied, after its own."""
-    if not hasattr(tensor, "__dlpack__"):
-        raise TypeError(
-            f"publish() takes a DLPack tensor, such as NumPy's, PyTorch's, CuPy's or JAX's, "
-            f"not {type(tensor).__name__}"
-        )
-    on_host = tensor.__dlpack_device__()[0] in (DL_CPU, _DL_PINNED)
-    stream = None if on_host else _streams.DEFAULT
-    try:
-        return tensor.__dlpack__(stream=stream, max_version=(1, 0))
-    except TypeError:  # A library from before DLPack 1.0.
-        return tensor.__dlpack__(stream=stream)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import select
 import time
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from . import _native, _options
-from ._errors import EndOfStream, Error, InvalidArgument, Timeout
+from . import _native, _options, _streams
+from ._errors import Closed, EndOfStream, Error, InvalidArgument, Timeout
 from ._frame import Frame
 
 
@@ -64,6 +65,8 @@ class Subscriber:
             _options.integer("cuda_device_id", cuda_device_id, -1),
         )
         self._ready: list[_native.Frame | Error] = []  # What wait() has found for the next get().
+        self._wants_only_newest = delivery == "latest" and buffer_size in (None, 1)
+        self._superseded = 0
 
     def get(self, timeout: float | None = None) -> Frame:
         """The next frame, waiting at most `timeout` seconds.
@@ -75,7 +78,7 @@ class Subscriber:
             self._native.stats()  # Refuses a forked child.
             if isinstance(found := self._ready.pop(0), Error):
                 raise found
-            return Frame(found)
+            return Frame(self._newest(found) if self._wants_only_newest else found)
         native = self._native.get(timeout)
         if native is None:
             raise Timeout(f"No frame came from {self.address!r} within {timeout} s")
@@ -89,7 +92,10 @@ class Subscriber:
     def stats(self) -> SubscriberStats:
         mode, *figures = self._native.stats()
         transport = _options.IPC_MODES[mode]
-        return SubscriberStats._make((None if transport == "auto" else transport, *figures))
+        stats = SubscriberStats._make((None if transport == "auto" else transport, *figures))
+        return stats._replace(
+            received=stats.received - self._superseded, dropped=stats.dropped + self._superseded
+        )
 
     @property
     def closed(self) -> bool:
@@ -117,6 +123,16 @@ class Subscriber:
 
     def __repr__(self) -> str:
         return f"<cudaipc.Subscriber of {self.address!r}>"
+
+    def _newest(self, found: _native.Frame) -> _native.Frame:
+        """The frame that wait() took may have grown old since, out of the producer's reach."""
+        with contextlib.suppress(Error):  # It comes again, after this frame.
+            if (newer := self._native.get(0)) is not None:
+                found.release(_streams.NONE, _streams.NONE)
+                self._superseded += 1
+                newer.mark_discont()
+                return newer
+        return found
 
     def _is_ready(self) -> bool:
         if not self._ready:
@@ -146,7 +162,10 @@ def wait(subscribers: Iterable[Subscriber], timeout: float | None = None) -> lis
         if ready or left <= 0:
             return ready
         poller = select.poll()
-        for each in watched:
-            poller.register(each, select.POLLIN)
+        try:
+            for each in watched:
+                poller.register(each, select.POLLIN)
+        except Closed:  # By another thread, which makes it ready.
+            continue
         # Another thread's close() wakes nobody, so look again now and then.
         poller.poll(1000 * min(left, 0.5))

@@ -17,6 +17,7 @@ package_files = [
   '_native.pyi',
   '_options.py',
   '_publisher.py',
+  '_sources.py',
   '_store.py',
   '_streams.py',
   '_structure.py',

@@ -45,6 +45,12 @@ uintptr_t address_of(const Frame& frame, size_t plane, intptr_t stream) {
   return reinterpret_cast<uintptr_t>(frame.info.planes[plane].data);
 }
 
+nb::list writers_of(const Frame& frame) {
+  nb::list streams;
+  for (cudaipc_stream stream : frame.writers()) streams.append(reinterpret_cast<intptr_t>(stream));
+  return streams;
+}
+
 nb::list metas_of(const Frame& frame) {
   nb::list metas;
   for (const Frame::Meta& meta : frame.metas) {
@@ -56,39 +62,32 @@ nb::list metas_of(const Frame& frame) {
 
 }  // namespace
 
-Frame::Frame(std::shared_ptr<FrameOwner> owner)
-    : info(*cudaipc_frame_get_info(owner->handle)),
+Frame::Frame(std::shared_ptr<FrameOwner> owned)
+    : Share(std::move(owned), "The frame has been released or published"),
+      info(*cudaipc_frame_get_info(owner()->handle)),
       format(info.format),
       colorimetry(info.colorimetry),
-      caps(info.caps),
-      owner_(std::move(owner)) {
+      caps(info.caps) {
   for (const cudaipc_meta& meta : std::span(info.metas, info.meta_count)) {
     metas.push_back(
         {meta.name, {static_cast<const char*>(meta.data), meta.size}, meta.text != nullptr});
   }
 }
 
-const std::shared_ptr<FrameOwner>& Frame::owner() const {
-  if (!owner_) raise(CUDAIPC_ERROR_CLOSED, "The frame has been released or published");
-  return owner_;
-}
-
-void Frame::release(intptr_t stream, intptr_t lasting_stream) {
-  FrameOwner::let_go(owner_, stream, lasting_stream);
+std::vector<cudaipc_stream> Frame::writers() const {
+  const std::vector<cudaipc_stream>& streams = owner()->streams();
+  return info.writable != 0 ? streams : std::vector<cudaipc_stream>();
 }
 
 Frame Frame::copy(bool to_host) const {
-  const std::shared_ptr<FrameOwner> original = owner();
   auto copy = std::make_shared<FrameOwner>();
   const auto make = to_host ? cudaipc_frame_download : cudaipc_frame_copy;
-  if (info.writable != 0) {
-    // This copy waits for the frame's writers, whose list only the GIL guards.
-    original->name_streams();
-    check(make(original->handle, &copy->handle));
-  } else {
-    check(without_gil([&] { return make(original->handle, &copy->handle); }));
-  }
-  return Frame(std::move(copy));
+  check(without_gil([&, original = owner(), streams = writers()] {
+    return original->after(streams, [&] { return make(original->handle, &copy->handle); });
+  }));
+  Frame made(std::move(copy));
+  made.info.discont = info.discont;
+  return made;
 }
 
 nb::object Frame::export_plane(size_t plane, intptr_t stream, bool versioned, bool copied) const {
@@ -97,17 +96,10 @@ nb::object Frame::export_plane(size_t plane, intptr_t stream, bool versioned, bo
                         (info.writable != 0 ? 0 : kReadOnlyFlag) | (copied ? kCopiedFlag : 0));
 }
 
-Batch::Batch(std::shared_ptr<BatchOwner> owner)
-    : info(*cudaipc_batch_get_info(owner->handle)), format(info.format), owner_(std::move(owner)) {}
-
-const std::shared_ptr<BatchOwner>& Batch::owner() const {
-  if (!owner_) raise(CUDAIPC_ERROR_CLOSED, "The batch has been released");
-  return owner_;
-}
-
-void Batch::release(intptr_t stream, intptr_t lasting_stream) {
-  BatchOwner::let_go(owner_, stream, lasting_stream);
-}
+Batch::Batch(std::shared_ptr<BatchOwner> owned)
+    : Share(std::move(owned), "The batch has been released"),
+      info(*cudaipc_batch_get_info(owner()->handle)),
+      format(info.format) {}
 
 void* Batch::data(intptr_t stream) const {
   void* data = nullptr;
@@ -145,6 +137,8 @@ void bind_arrays(nb::module_& module) {
       .def_prop_ro("caps", text<&Frame::caps>)
       .def("planes", planes_of)
       .def("metas", metas_of)
+      .def("writers", writers_of)
+      .def("mark_discont", [](Frame& frame) { frame.info.discont = 1; })
       .def("address", address_of)
       .def("export", &Frame::export_plane)
       .def("copy", &Frame::copy)

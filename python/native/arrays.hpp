@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -23,7 +24,7 @@ class Owner {
   Owner& operator=(const Owner&) = delete;
   ~Owner() {
     if (handle == nullptr) return;
-    const bool named_all = try_to_name_streams() == CUDAIPC_OK;
+    const bool named_all = name(streams_) == CUDAIPC_OK;
     kRelease(handle, named_all ? CUDAIPC_NO_STREAM : CUDAIPC_ALL_STREAMS);
   }
 
@@ -35,45 +36,84 @@ class Owner {
     }
   }
 
-  // For a last reference that is about to go, the work now on `stream` is all there is. A tensor
-  // that lives on may queue more, so then `lasting_stream` is remembered.
-  static void let_go(std::shared_ptr<Owner>& reference, intptr_t stream, intptr_t lasting_stream) {
-    if (reference && stream_from(stream) != CUDAIPC_NO_STREAM) {
-      if (reference.use_count() == 1) {
-        check(kUsedOn(reference->handle, stream_from(stream)));
-      } else {
-        reference->remember(stream_from(lasting_stream));
-      }
-    }
-    reference.reset();
-  }
+  // Needs the GIL, as remember() does.
+  [[nodiscard]] const std::vector<cudaipc_stream>& streams() const { return streams_; }
 
-  // Tells the library of the work that is queued on them now.
-  void name_streams() { check(try_to_name_streams()); }
+  // For a last reference that is about to go, the work now on `stream` is all there is.
+  void used_last_on(cudaipc_stream stream) { check(kUsedOn(handle, stream)); }
+
+  // Tells the library of the work now queued on `streams`, and makes a call that comes after it.
+  // It may wait for another thread's call, so the GIL must be released.
+  template <typename Call>
+  cudaipc_status after(const std::vector<cudaipc_stream>& streams, const Call& call) {
+    // A forked child may find the lock taken for good.
+    if (const cudaipc_status status = kUsedOn(handle, CUDAIPC_NO_STREAM)) return status;
+    const std::lock_guard lock(one_at_a_time_);
+    const cudaipc_status status = name(streams);
+    return status != CUDAIPC_OK ? status : call();
+  }
 
   Handle* handle = nullptr;
 
  private:
-  cudaipc_status try_to_name_streams() noexcept {
-    for (cudaipc_stream stream : streams_) {
+  cudaipc_status name(const std::vector<cudaipc_stream>& streams) noexcept {
+    for (cudaipc_stream stream : streams) {
       if (const cudaipc_status status = kUsedOn(handle, stream)) return status;
     }
     return CUDAIPC_OK;
   }
 
   std::vector<cudaipc_stream> streams_;
+  std::mutex one_at_a_time_;
+};
+
+// Python's own share of an Owner, which tensors may outlive.
+template <typename Owned>
+class Share {
+ public:
+  Share(std::shared_ptr<Owned> owner, const char* released_text)
+      : held_(std::move(owner)), shared_(held_), released_text_(released_text) {}
+
+  [[nodiscard]] const std::shared_ptr<Owned>& owner() const {
+    if (!held_) raise(CUDAIPC_ERROR_CLOSED, released_text_);
+    return held_;
+  }
+
+  // A tensor that lives on may queue more work, so then `lasting_stream` is remembered. That holds
+  // for a second release too.
+  void release(intptr_t stream, intptr_t lasting_stream) {
+    if (stream_from(stream) != CUDAIPC_NO_STREAM) {
+      if (!held_) held_ = shared_.lock();
+      if (!held_) {
+        raise(CUDAIPC_ERROR_CLOSED,
+              "It is too late to name a stream: the memory has been released, and may be reused. "
+              "Name each stream before the last tensor goes.");
+      }
+      if (held_.use_count() == 1) {
+        held_->used_last_on(stream_from(stream));
+      } else {
+        held_->remember(stream_from(lasting_stream));
+      }
+    }
+    held_.reset();
+  }
+
+ private:
+  std::shared_ptr<Owned> held_;
+  std::weak_ptr<Owned> shared_;
+  const char* released_text_;
 };
 
 using FrameOwner = Owner<cudaipc_frame, cudaipc_frame_used_on, cudaipc_frame_release>;
 using BatchOwner = Owner<cudaipc_batch, cudaipc_batch_used_on, cudaipc_batch_release>;
 
 // Python's reference to a frame. What describes the frame stays readable after release().
-class Frame {
+class Frame : public Share<FrameOwner> {
  public:
-  explicit Frame(std::shared_ptr<FrameOwner> owner);
+  explicit Frame(std::shared_ptr<FrameOwner> owned);
 
-  [[nodiscard]] const std::shared_ptr<FrameOwner>& owner() const;
-  void release(intptr_t stream, intptr_t lasting_stream);
+  // The streams that may still be writing it.
+  [[nodiscard]] std::vector<cudaipc_stream> writers() const;
   [[nodiscard]] Frame copy(bool to_host) const;
   [[nodiscard]] nb::object export_plane(size_t plane, intptr_t stream, bool versioned,
                                         bool copied) const;
@@ -88,17 +128,12 @@ class Frame {
     bool is_text;
   };
   std::vector<Meta> metas;
-
- private:
-  std::shared_ptr<FrameOwner> owner_;
 };
 
-class Batch {
+class Batch : public Share<BatchOwner> {
  public:
-  explicit Batch(std::shared_ptr<BatchOwner> owner);
+  explicit Batch(std::shared_ptr<BatchOwner> owned);
 
-  [[nodiscard]] const std::shared_ptr<BatchOwner>& owner() const;
-  void release(intptr_t stream, intptr_t lasting_stream);
   // Work on `stream` from now on finds the batch filled.
   [[nodiscard]] void* data(intptr_t stream) const;
   [[nodiscard]] nb::object export_array(intptr_t stream, intptr_t lasting_stream,
@@ -106,9 +141,6 @@ class Batch {
 
   cudaipc_batch_info info;
   std::string format;
-
- private:
-  std::shared_ptr<BatchOwner> owner_;
 };
 
 void bind_arrays(nb::module_& module);

@@ -7,6 +7,8 @@
 #include <chrono>
 #include <memory>
 #include <optional>
+#include <thread>
+#include <utility>
 
 #include "cudaipc.h"
 
@@ -72,10 +74,15 @@ class Endpoint {
 
   [[nodiscard]] bool closed() const { return !handle_; }
 
-  // The handle goes with the last thread that is using it.
+  // Other threads let go of the handle within a slice, and an address is free only then. The limit
+  // is for a forked child, which has their references but not the threads.
   void close() {
     std::shared_ptr<Handle> last = std::move(handle_);
+    const Slices patience(2);
     without_gil([&] {
+      while (last.use_count() > 1 && !patience.expired()) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      }
       last.reset();
       return CUDAIPC_OK;
     });
@@ -94,9 +101,11 @@ class Endpoint {
   [[nodiscard]] bool try_wait(Timeout timeout, const Call& call) const {
     const Slices slices(timeout);
     for (;;) {
-      const std::shared_ptr<Handle> held = handle();
+      // It is dropped before any Python code runs, which might call close().
+      std::shared_ptr<Handle> held = handle();
       const int64_t timeout_ms = slices.next_ms();
-      const cudaipc_status status = without_gil([&] { return call(held.get(), timeout_ms); });
+      const cudaipc_status status =
+          without_gil([&] { return call(std::exchange(held, nullptr).get(), timeout_ms); });
       log_warnings();
       if (status == CUDAIPC_OK) return true;
       if (status != CUDAIPC_TIMED_OUT) check(status);

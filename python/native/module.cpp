@@ -84,8 +84,7 @@ void bind_subscriber(nb::module_& module) {
   bound.def("get", next_frame, "timeout"_a.none());
   bound.def("fileno", [](const Subscriber& self) {
     int fd = -1;
-    check(without_gil(
-        [&fd, held = self.handle()] { return cudaipc_subscriber_get_fd(held.get(), &fd); }));
+    check(cudaipc_subscriber_get_fd(self.handle().get(), &fd));
     return fd;
   });
   bound.def("stats", [](const Subscriber& self) {
@@ -138,18 +137,19 @@ void publish_in_place(const Publisher& self, Frame& frame, const Details& detail
                       Timeout timeout) {
   const std::shared_ptr<FrameOwner> owner = frame.owner();
   details.as_options([&](const cudaipc_publish_options& options) {
-    owner->name_streams();
+    std::vector<cudaipc_stream> unnamed = frame.writers();
     self.wait(timeout, [&](cudaipc_publisher* handle, int64_t timeout_ms) {
-      return cudaipc_publisher_publish(handle, owner->handle, &options, CUDAIPC_NO_STREAM,
-                                       timeout_ms);
+      return owner->after(std::exchange(unnamed, {}), [&] {
+        return cudaipc_publisher_publish(handle, owner->handle, &options, CUDAIPC_NO_STREAM,
+                                         timeout_ms);
+      });
     });
   });
   frame.info = *cudaipc_frame_get_info(owner->handle);
 }
 
-// The capsules were exported to the default stream.
-void publish_copy(const Publisher& self, const nb::list& capsules, const Details& details,
-                  Timeout timeout) {
+void publish_copy(const Publisher& self, const nb::list& capsules, intptr_t stream,
+                  const Details& details, Timeout timeout) {
   const cudaipc_frame_info& format = *cudaipc_publisher_get_info(self.handle().get());
   if (capsules.size() != format.plane_count) {
     const std::string text = std::string(format.format) + " takes one tensor for each of its " +
@@ -162,8 +162,8 @@ void publish_copy(const Publisher& self, const nb::list& capsules, const Details
   for (size_t i = 0; i < count; ++i) planes.at(i) = pixels_in(capsules[i], format, i);
   details.as_options([&](const cudaipc_publish_options& options) {
     self.wait(timeout, [&](cudaipc_publisher* handle, int64_t timeout_ms) {
-      return cudaipc_publisher_publish_copy(handle, planes.data(), count, &options, nullptr,
-                                            timeout_ms);
+      return cudaipc_publisher_publish_copy(handle, planes.data(), count, &options,
+                                            stream_from(stream), timeout_ms);
     });
   });
 }
@@ -195,7 +195,8 @@ void bind_publisher(nb::module_& module) {
       },
       "timeout"_a.none());
   bound.def("publish", publish_in_place, "frame"_a, "details"_a, "timeout"_a.none());
-  bound.def("publish_copy", publish_copy, "capsules"_a, "details"_a, "timeout"_a.none());
+  bound.def("publish_copy", publish_copy, "capsules"_a, "stream"_a, "details"_a,
+            "timeout"_a.none());
   bound.def(
       "finish",
       [](const Publisher& self, Timeout timeout) { self.wait(timeout, cudaipc_publisher_finish); },
