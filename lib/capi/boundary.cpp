@@ -158,6 +158,7 @@ cudaipc_status cudaipc_context_wait_unused(cudaipc_context context, int64_t time
     require(context != nullptr, "The context is NULL");
     if (cudaipc::wait_until_unused(context, deadline_of(timeout_ms))) return CUDAIPC_OK;
     return report(CUDAIPC_TIMED_OUT,
-                  "The context is still in use: close and release all that works in it");
+                  "The context is still in use: close and release all that works in it. In legacy "
+                  "mode, consumers must release its frames too");
   });
 }

@@ -40,8 +40,11 @@ class ContextWaiter {
       const std::lock_guard lock(mutex_);
       due.swap(waiting_);
     }
-    for (const auto& [gpu, memory] : due) {
-      while (is_refused(*gpu)) std::this_thread::sleep_for(kRetryInterval);
+    for (auto& [gpu, memory] : due) {
+      if (!is_refused(*gpu)) continue;
+      // A capture may never end, so the next try comes after the thread's other tasks.
+      std::this_thread::sleep_for(kRetryInterval);
+      for (auto& kept : memory) add(gpu, std::move(kept));
     }
   }
 
@@ -90,11 +93,9 @@ void PendingWork::finish() {
 
 void PendingWork::keep_alive(std::shared_ptr<void> memory) noexcept {
   try {
-    if (on_all_streams_) {
-      per_process<ContextWaiter>().add(gpu_, memory);
-    } else if (!fence_.empty()) {
-      fence_queue().add(std::move(fence_), [memory](const Error*) {});
-    }
+    // Both, because the fence may stand behind a stream of another context.
+    if (on_all_streams_) per_process<ContextWaiter>().add(gpu_, memory);
+    if (!fence_.empty()) fence_queue().add(std::move(fence_), [memory](const Error*) {});
   } catch (const std::exception&) {
     abandon(std::move(memory));  // A leak, but never a frame that changes under its reader.
   }

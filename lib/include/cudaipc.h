@@ -69,7 +69,8 @@ typedef struct CUctx_st* cudaipc_context;
 #define CUDAIPC_ALL_STREAMS ((cudaipc_stream)(intptr_t)-2)
 
 /* Memory is unmapped and freed in the background. So after closing and releasing all that works in
- * a context, call this before destroying or resetting it. */
+ * a context, call this before destroying or resetting it. Give it a limit: a legacy publisher's
+ * memory stays for as long as a consumer maps it, even a frozen one. */
 cudaipc_status cudaipc_context_wait_unused(cudaipc_context context, int64_t timeout_ms);
 
 #define CUDAIPC_HOST (-1)       /* In place of a GPU's ordinal: host memory. */

@@ -77,7 +77,7 @@ class Owner {
 
 }  // namespace detail
 
-inline void wait_unused(cudaipc_context context, Timeout timeout = kNoTimeout) {
+inline void wait_unused(cudaipc_context context, Timeout timeout) {
   detail::check(cudaipc_context_wait_unused(context, timeout.count()));
 }
 

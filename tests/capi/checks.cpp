@@ -1,7 +1,11 @@
 // Claims about cudaipc.h and cudaipc.hpp that hold with any kind of memory.
 #include <poll.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <atomic>
+#include <cerrno>
 #include <thread>
 
 #include "claims.hpp"
@@ -9,6 +13,8 @@
 namespace {
 
 using namespace claims;
+
+std::atomic<bool> denies_next_connect{false};
 
 void option_structs_can_grow() {
   struct {
@@ -176,6 +182,13 @@ void the_fd_is_given_while_another_thread_waits_for_a_frame() {
   reader.join();
 }
 
+void a_socket_that_has_not_got_its_perms_yet_is_tried_again() {
+  cudaipc::Publisher publisher(address, rgb(0));
+  publish(publisher, 1);
+  denies_next_connect = true;
+  EXPECT(lossless().get().has_value() && !denies_next_connect);
+}
+
 void waits_in_an_exit_handler_are_errors_and_never_hang() {
   static cudaipc::Subscriber* subscriber = nullptr;
   static cudaipc::Publisher* publisher = nullptr;
@@ -195,6 +208,14 @@ void waits_in_an_exit_handler_are_errors_and_never_hang() {
 
 }  // namespace
 
+// Takes the place of the C library's, for libcudaipc too.
+extern "C" int connect(int fd, const sockaddr* addr, socklen_t len) {
+  if (!denies_next_connect.exchange(false))
+    return static_cast<int>(syscall(SYS_connect, fd, addr, len));
+  errno = EACCES;
+  return -1;
+}
+
 int main(int count, char** arguments) {
   return run(count, arguments,
              {
@@ -207,6 +228,7 @@ int main(int count, char** arguments) {
                  CLAIM(a_history_is_read_by_index_and_in_batches),
                  CLAIM(a_finished_stream_takes_no_more_frames),
                  CLAIM(the_fd_is_given_while_another_thread_waits_for_a_frame),
+                 CLAIM(a_socket_that_has_not_got_its_perms_yet_is_tried_again),
                  CLAIM(waits_in_an_exit_handler_are_errors_and_never_hang),
              });
 }

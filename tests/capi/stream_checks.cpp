@@ -54,7 +54,8 @@ struct Lane {
 };
 
 // Reads a frame slowly on `lane`, releases it at once, and has the producer ask for its memory.
-void expect_release_to_wait(const Lane& lane, cudaipc_stream named) {
+void expect_release_to_wait(const Lane& lane, cudaipc_stream named,
+                            cudaipc_stream named_before = CUDAIPC_NO_STREAM) {
   cudaipc::Subscriber subscriber = lossless();
   cudaipc::Publisher publisher(address, rgb(1));
   publish(publisher, 1);
@@ -63,6 +64,7 @@ void expect_release_to_wait(const Lane& lane, cudaipc_stream named) {
   lane.delay(300ms);
   DRIVER(cuMemcpyDtoHAsync(row.data(), reinterpret_cast<CUdeviceptr>(frame.info().planes[0].data),
                            row.size(), lane.stream));
+  frame.used_on(named_before);
   frame.release(named);
   while (cuStreamQuery(lane.stream) == CUDA_ERROR_NOT_READY) {
     publish(publisher, 2);
@@ -78,9 +80,24 @@ void a_release_waits_for_a_stream_of_another_context() {
   expect_release_to_wait(lane, lane.stream);
 }
 
+void all_streams_do_not_replace_a_stream_of_another_context() {
+  const Lane lane(Lane::Kind::Own);
+  expect_release_to_wait(lane, CUDAIPC_ALL_STREAMS, lane.stream);
+}
+
 void a_release_waits_for_all_streams_although_a_graph_is_being_captured() {
   inject("cuCtxSynchronize:1:900:5");
   expect_release_to_wait(Lane(Lane::Kind::Primary), CUDAIPC_ALL_STREAMS);
+}
+
+void a_capture_that_never_ends_holds_up_no_other_context() {
+  inject("cuCtxSynchronize:1:900");
+  const Lane lane(Lane::Kind::Own);
+  cudaipc::Publisher(address, rgb(0)).acquire().release(CUDAIPC_ALL_STREAMS);
+  cudaipc_publisher_options options = rgb(0);
+  options.cuda_context = lane.context;
+  (void)cudaipc::Publisher(address, options).acquire();
+  cudaipc::wait_unused(lane.context, cudaipc::kNoTimeout);
 }
 
 void a_host_publisher_waits_for_the_callers_context() {
@@ -129,6 +146,20 @@ void a_write_that_fails_during_a_close_is_not_the_end_of_the_stream() {
   EXPECT(fails(CUDAIPC_ERROR_PRODUCER_LOST, "cuEventQuery", [&] { subscriber.get(); }));
 }
 
+void a_last_frame_that_is_never_written_is_not_the_end_of_the_stream() {
+  const Lane lane(Lane::Kind::Primary);
+  cudaipc::Subscriber subscriber = lossless();
+  {
+    cudaipc::Publisher publisher(address, rgb(1));
+    publish(publisher, 1);
+    lane.delay(600s);
+    publish_late(publisher, lane);
+    EXPECT(fails(CUDAIPC_TIMED_OUT, "GPU", [&] { publisher.finish(0ms); }));
+  }
+  EXPECT(subscriber.get().has_value());
+  EXPECT(fails(CUDAIPC_ERROR_PRODUCER_LOST, "last frames", [&] { subscriber.get(); }));
+}
+
 void a_frame_whose_copy_fails_comes_with_the_next_call() {
   inject("cuMemAlloc:1:2:1");
   cudaipc_subscriber_options options = CUDAIPC_SUBSCRIBER_OPTIONS_INIT;
@@ -172,7 +203,7 @@ void a_context_is_unused_once_its_last_memory_is_freed() {
   lane.delay(100ms);
   frame->release(lane.stream);
   EXPECT(maps_device_memory());
-  cudaipc::wait_unused(lane.context);
+  cudaipc::wait_unused(lane.context, cudaipc::kNoTimeout);
   EXPECT(!maps_device_memory());
   DRIVER(cuCtxDestroy(lane.context));
 }
@@ -184,6 +215,9 @@ int main(int count, char** arguments) {
              {
                  CLAIM(a_release_waits_for_a_stream_of_another_context),
                  CLAIM(a_release_waits_for_all_streams_although_a_graph_is_being_captured),
+                 CLAIM(all_streams_do_not_replace_a_stream_of_another_context),
+                 CLAIM(a_capture_that_never_ends_holds_up_no_other_context),
+                 CLAIM(a_last_frame_that_is_never_written_is_not_the_end_of_the_stream),
                  CLAIM(a_host_publisher_waits_for_the_callers_context),
                  CLAIM(a_published_frame_cannot_be_copied_half_written),
                  CLAIM(a_write_that_fails_during_a_close_is_not_the_end_of_the_stream),

@@ -1,6 +1,7 @@
 #include "session/consumer/dialer.hpp"
 
 #include <algorithm>
+#include <cerrno>
 
 #include "session/consumer/end_error.hpp"
 
@@ -38,6 +39,9 @@ void Dialer::guarded(void (Dialer::*step)()) {
 
 void Dialer::connect() {
   auto [socket, problem] = address_.try_connect();
+  // A producer's new socket gets its perms a moment after its name.
+  const bool was_denied = std::exchange(was_denied_, !socket && problem == EACCES);
+  if (was_denied_ && !was_denied) return schedule(std::chrono::milliseconds(100));
   if (!socket) {
     address_.throw_if_lasting(problem);
     retry_or_give_up(address_.why_unanswered(problem));

@@ -41,6 +41,7 @@ class Dialer : public std::enable_shared_from_this<Dialer> {
   Callbacks callbacks_;
   std::shared_ptr<EventLoop> loop_ = EventLoop::shared();
   Clock::duration pause_ = std::chrono::milliseconds(2);
+  bool was_denied_ = false;
   std::optional<Channel> channel_;
 };
 

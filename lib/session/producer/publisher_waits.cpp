@@ -296,6 +296,8 @@ void PublisherCore::close(const std::string& failure) {
 
   stream_.pool->close();
   const size_t unwritten = pending_frames();
+  const bool was_finished =
+      pending_.empty() ? stream_.finished : pending_.back().kind == Pending::Kind::Finish;
   pending_.clear();
   newest_.reset();
   stream_.history.clear();
@@ -303,11 +305,11 @@ void PublisherCore::close(const std::string& failure) {
     if (link.is_active()) link.ledger().drop_unoffered(unwritten);
     std::string why = failure_so_far();
     // The stream was whole, so a plain stop would pass for the end of all of it.
-    if (why.empty() && stream_.finished && link.delivery() == Delivery::Lossless &&
-        link.ledger().next_waiting() != nullptr) {
+    if (why.empty() && was_finished && link.delivery() == Delivery::Lossless &&
+        (unwritten > 0 || link.ledger().next_waiting() != nullptr)) {
       why =
           "After the end of the stream, it exited before this consumer had read its last frames. "
-          "Raise its max-stall-ms.";
+          "Have it wait for them, with a longer max-stall-ms or time-out.";
     }
     link.end(why.empty() ? wire::EndReason::Stopped : wire::EndReason::Failed, why);
     link.service();
