@@ -143,6 +143,38 @@ def test_an_error_upstream_of_the_sink_is_an_error_and_not_eos(lab, after, appli
 
 
 @pytest.mark.transports("host")
+@pytest.mark.parametrize("ending", ["stop", "eos"])
+def test_an_error_in_another_branch_counts_if_the_producer_stops_for_it(lab, ending):
+    other = "stampsrc name=other limit=0 ! identity error-after=1 ! fakesink async=false"
+    producer = lab.process("producer").launch(
+        f"{lab.stampsrc('limit=0 num-buffers=4')} ! {lab.sink()} {other}"
+    )
+    consumer = lab.join(producer)
+    step(producer, [consumer], 1)
+    producer.allow(-1, element="other")
+    cause = producer.wait_for_error().splitlines()[0]
+    producer.allow(3 if ending == "stop" else -1)
+    if ending == "eos":
+        consumer.wait_for_eos()
+    else:
+        consumer.wait_for_number(2)
+        producer.finish()
+        require_words(consumer.wait_for_error(), cause)
+
+
+@pytest.mark.transports("host")
+def test_a_stream_start_that_waited_in_a_queue_does_not_hide_a_later_error(lab):
+    # The sink waits for its consumer, so all of both inputs is in the queue by then.
+    producer = lab.process("producer").launch(
+        f"concat name=both ! identity drop-allocation=true ! queue max-size-time=0 ! "
+        f"{lab.sink('wait-for-clients=1')} stampsrc num-buffers=3 ! both. "
+        "stampsrc first=3 ! identity error-after=3 ! both."
+    )
+    cause = producer.wait_for_error().splitlines()[0]
+    require_words(lab.consumer("delivery=lossless").wait_for_error(), cause)
+
+
+@pytest.mark.transports("host")
 @pytest.mark.parametrize("reconnect", ["never", "on-error"])
 def test_a_crash_is_still_a_crash_behind_a_relay(lab, reconnect):
     onward = f"{lab.address}-onward"

@@ -8,6 +8,8 @@
 namespace cudaipc::gst {
 namespace {
 
+constexpr std::chrono::seconds kTimeToReact{5};
+
 Ref<GstBus> top_level_bus(GstElement* element) {
   Ref<GstObject> top(GST_OBJECT(gst_object_ref(element)));
   while (GstObject* parent = gst_object_get_parent(top.get())) top.reset(parent);
@@ -67,9 +69,12 @@ void ErrorWatch::on_error(GstBus* /*bus*/, GstMessage* message, gpointer data) {
   const bool is_upstream =
       sink && message->src != nullptr && feeds(message->src, sink.get(), visited);
   const std::lock_guard lock(seen.mutex);
-  if (seen.any && (seen.is_upstream || !is_upstream)) return;
+  if (seen.any && (seen.is_upstream || (!is_upstream && !seen.frames_followed))) return;
   seen.any = true;
   seen.is_upstream = is_upstream;
+  seen.frames_followed = false;
+  seen.time = Clock::now();
+  seen.seqnum = gst_util_seqnum_next();
   seen.text = printable(std::string("Its pipeline had an error in ") +
                         GST_MESSAGE_SRC_NAME(message) + ": " + error->message);
 }
@@ -83,11 +88,24 @@ void ErrorWatch::on_frame() {
   if (!seen_->any) return;
   // The frames in a queue still come after the error that cut off their stream.
   const std::lock_guard lock(seen_->mutex);
-  if (!seen_->is_upstream) seen_->any = false;
+  if (seen_->is_upstream) return;
+  seen_->frames_followed = true;
+  if (Clock::now() - seen_->time > kTimeToReact) seen_->any = false;
 }
 
-void ErrorWatch::forget() {
-  seen_->any = false;
+void ErrorWatch::on_eos() {
+  const std::lock_guard lock(seen_->mutex);
+  if (seen_->frames_followed) seen_->any = false;
+}
+
+void ErrorWatch::on_restart(GstEvent* event) {
+  const std::lock_guard lock(seen_->mutex);
+  // A stream-start may have waited in a queue while the error came. A flush has the number of its
+  // seek, and never waits.
+  if (GST_EVENT_TYPE(event) == GST_EVENT_FLUSH_STOP ||
+      gst_util_seqnum_compare(gst_event_get_seqnum(event), seen_->seqnum) > 0) {
+    seen_->any = false;
+  }
 }
 
 }  // namespace cudaipc::gst

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <string>
 
+#include "base/time.hpp"
 #include "report.hpp"
 
 namespace cudaipc::gst {
@@ -20,10 +21,12 @@ class ErrorWatch {
 
   // The first error that the pipeline has not got over, or "".
   [[nodiscard]] std::string error() const;
-  // The stream goes on, so an error elsewhere in the pipeline was not its end.
+  // An error that is not upstream is got over once frames have flowed for some seconds, for until
+  // then the application may yet stop because of it; or once EOS has followed a later frame.
   void on_frame();
-  // The stream begins anew, which gets over any error.
-  void forget();
+  void on_eos();
+  // The stream begins anew with `event`, which gets over any error before that was made.
+  void on_restart(GstEvent* event);
 
  private:
   struct Seen {
@@ -31,6 +34,9 @@ class ErrorWatch {
     std::mutex mutex;
     std::string text;
     bool is_upstream = false;
+    bool frames_followed = false;
+    Deadline time;
+    guint32 seqnum = 0;
     std::shared_ptr<WeakElement> watcher;
   };
 

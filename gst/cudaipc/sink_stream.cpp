@@ -109,12 +109,11 @@ void SinkStream::propose_allocation(GstQuery* query) {
 void SinkStream::forward(GstEvent* event) {
   if (GST_EVENT_TYPE(event) == GST_EVENT_FLUSH_STOP) {
     pacer_.reset();
-    errors_.forget();
+    errors_.on_restart(event);
     let_go_of_buffers();
   }
   if (GST_EVENT_TYPE(event) == GST_EVENT_STREAM_START) {
-    // The first may itself have waited in a queue while the error came.
-    if (had_first_frame_) errors_.forget();
+    errors_.on_restart(event);
     publisher_->forget_events(std::string(kPerStreamKeyPrefix));
   }
   if (!GST_EVENT_IS_SERIALIZED(event)) return;
@@ -265,6 +264,7 @@ GstFlowReturn SinkStream::copy(GstBuffer* buffer, FrameInfo info) {
 
 GstFlowReturn SinkStream::finish(GstEvent* eos) {
   send_held_events();
+  errors_.on_eos();
   publisher_->finish(errors_.error());
   return wait_through_pauses(eos, [this] { return publisher_->wait_until_delivered(kForever); });
 }
