@@ -41,11 +41,14 @@ GstMemoryMapFunction inherited_map = nullptr;
 GstMemoryCopyFunction inherited_copy = nullptr;
 
 gpointer map_and_take_note(GstMemory* memory, gsize size, GstMapFlags flags) {
-  if ((flags & GST_MAP_CUDA) != 0) {
-    Wrapper& wrapper = wrapper_of(memory);
-    ((flags & GST_MAP_WRITE) != 0 ? wrapper.has_unfenced_write : wrapper.read_on_gpu) = true;
-    if ((flags & GST_MAP_WRITE) != 0 && wrapper.device->on_gpu_write)
-      wrapper.device->on_gpu_write();
+  Wrapper& wrapper = wrapper_of(memory);
+  const bool on_gpu = (flags & GST_MAP_CUDA) != 0;
+  if ((flags & GST_MAP_WRITE) != 0) {
+    // The CPU's write counts too, because any thread may start its upload.
+    wrapper.has_unfenced_write = true;
+    if (on_gpu && wrapper.device->on_gpu_write) wrapper.device->on_gpu_write();
+  } else if (on_gpu) {
+    wrapper.read_on_gpu = true;
   }
   return inherited_map(memory, size, flags);
 }
