@@ -205,3 +205,19 @@ def test_sink_and_source_work_in_one_process(lab, context, io_mode):
         process.launch(producing).launch(consuming, pipeline="second").wait_for_eos(2)
         process.finish()
     require_all_frames(process, 60)
+
+
+@pytest.mark.sanitize
+@pytest.mark.transports("host")
+@pytest.mark.parametrize("why", ["num-buffers", "asked", "downstream"])
+def test_a_lossless_source_that_has_sent_eos_holds_nobody_back(lab, why):
+    producer = lab.producer("num-buffers=50 limit=0", "max-stall-ms=-1")
+    other = lab.join(producer, "delivery=lossless", "record=true")
+    source = "delivery=lossless" + " num-buffers=5" * (why == "num-buffers")
+    ended = lab.join(producer, source, via="identity eos-after=5" * (why == "downstream"))
+    if why == "asked":
+        ended.command("eos", element="src")
+    producer.allow(-1)
+    ended.wait_for_eos()
+    other.wait_for_eos()
+    require_all_frames(other, 50)

@@ -95,6 +95,62 @@ def test_clock_timestamps_name_the_same_instant_whatever_the_clocks(lab, realtim
         assert frame["duration"] == FRAME
 
 
+def instants(consumer):
+    """When each frame is due on the shared clock, less its place in the stream."""
+    return [
+        frame["base-time"] + frame["running-time"] - frame["number"] * FRAME
+        for frame in consumer.frames
+    ]
+
+
+@pytest.mark.parametrize("via", ["", "queue"], ids=["direct", "behind-a-queue"])
+def test_after_a_pause_a_latest_consumer_returns_to_the_producers_times(lab, via):
+    producer = lab.producer("is-live=true", "sync=true")
+    consumer = lab.consumer("", "record=true sync=true", via=via)
+    consumer.wait_for_frames(10)
+    before = min(instants(consumer))
+    consumer.set_state("paused")
+    resumed_at = producer.stats()["published"] + 20
+    producer.wait_for_stat("published", resumed_at)
+    consumer.set_state("playing")
+    consumer.wait_for_number(resumed_at + 10)
+    consumer.wait_until(
+        lambda: abs(instants(consumer)[-1] - before) < 5 * MILLISECOND, "the producer's times"
+    )
+    assert rising(column(consumer.frames, "pts"))
+
+
+@pytest.mark.parametrize("delivery", ["latest", "lossless"])
+def test_a_frame_that_comes_in_a_pause_is_not_stamped_into_the_future(lab, delivery):
+    producer = lab.producer("limit=0 is-live=true", "sync=true")
+    consumer = lab.join(producer, f"delivery={delivery}", "record=true")
+    step(producer, [consumer], 3)
+    producer.set_state("paused")
+    consumer.set_state("paused")
+    time.sleep(1.5)
+    producer.set_state("playing")
+    producer.allow(4)
+    consumer.wait_for_stat("received", 4)
+    consumer.set_state("playing")
+    consumer.wait_for_frames(4)
+    frame = consumer.frames[-1]
+    assert frame["running-time"] - frame["arrival"] < 500 * MILLISECOND
+
+
+def test_a_flush_of_the_consumer_keeps_the_producers_segment(lab):
+    producer = lab.producer("", "sync=true")
+    producer.wait_for_stat("published", 1)
+    assert producer.command("seek", position=100 * SECOND)
+    consumer = lab.consumer("timestamps=original", "record=true")
+    consumer.wait_until(
+        lambda: max(column(consumer.frames, "pts"), default=0) > 100 * SECOND, "the seek"
+    )
+    assert consumer.command("flush", element="src")
+    consumer.wait_for_frames(consumer.report()["frames"] + 3)
+    frame = consumer.frames[-1]
+    assert frame["pts"] - frame["running-time"] == 100 * SECOND
+
+
 def test_a_producer_that_ignores_the_clock_still_gives_rising_timestamps(lab):
     lab.producer("num-buffers=200", "wait-for-clients=1")
     consumer = lab.consumer("delivery=lossless", "record=true")

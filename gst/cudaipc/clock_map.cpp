@@ -1,11 +1,18 @@
 #include "clock_map.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/time.hpp"
 #include "refs.hpp"
 
 namespace cudaipc::gst {
+namespace {
+
+// A stream that is further behind than this has a slow producer, and would never catch up.
+constexpr int64_t kLongestCatchUp = 5 * GST_SECOND;
+
+}  // namespace
 
 std::optional<int64_t> ClockMap::origin(GstElement* element) {
   GST_OBJECT_LOCK(element);
@@ -34,23 +41,38 @@ std::optional<int64_t> ClockMap::origin(GstElement* element) {
   }
 }
 
-GstClockTime RisingTimes::next(GstElement* element, const FrameInfo& frame) {
+GstClockTime RisingTimes::next(GstElement* element, const FrameInfo& frame, bool after_drop) {
   const uint64_t clock_time = frame.clock_time == kNone ? monotonic_ns() : frame.clock_time;
   const auto origin = clock_.origin(element);
-  const auto due = origin ? static_cast<int64_t>(clock_time - static_cast<uint64_t>(*origin)) : 0;
+  const auto running_time = [&](uint64_t time) {
+    return origin ? static_cast<int64_t>(time - static_cast<uint64_t>(*origin)) : 0;
+  };
+  const int64_t due = running_time(clock_time);
+  const GstClockTime base_time = gst_element_get_base_time(element);
+  if (std::exchange(base_time_, base_time) != base_time) has_paused_ = true;
 
   if (count_ == 0 || std::cmp_greater(due, last_)) {
+    has_paused_ = false;
     last_ = static_cast<GstClockTime>(std::max<int64_t>(due, 0));
   } else {
     // It keeps its distance from the frame before, within reason: a first frame may be very old.
     const bool has_duration = frame.duration > 0 && frame.duration < GST_SECOND;
     const uint64_t usual = has_duration ? frame.duration : 40 * GST_MSECOND;
     const uint64_t longest = count_ == 1 ? usual + GST_USECOND : GST_SECOND;
-    if (clock_time > last_clock_time_) {
-      last_ += std::min(clock_time - last_clock_time_, longest);
-    } else {
-      last_ += has_duration ? usual : GST_MSECOND;
+    uint64_t step = has_duration ? usual : GST_MSECOND;
+    if (clock_time > last_clock_time_) step = std::min(clock_time - last_clock_time_, longest);
+
+    const bool is_latest = delivery_ == Delivery::Latest;
+    if (has_paused_ && is_latest && due > static_cast<int64_t>(last_) - kLongestCatchUp) {
+      // The frames that were due in the pause are hurried, so that later ones keep their own time.
+      step = std::min<uint64_t>(step, GST_MSECOND);
+    } else if (after_drop || (has_paused_ && (is_latest || step > usual + (usual / 2)))) {
+      // Time that a drop or a pause has swallowed must not put the frame into the future. A syncing
+      // sink would wait for it, lose frames meanwhile, and so wait for each later one too.
+      const int64_t until_now = running_time(monotonic_ns()) - static_cast<int64_t>(last_);
+      step = std::min<uint64_t>(step, std::max<int64_t>(until_now, GST_MSECOND));
     }
+    last_ += step;
   }
   ++count_;
   last_clock_time_ = clock_time;

@@ -24,10 +24,16 @@ class ClockMap {
 // a frame may be older than the pipeline, or come from a new producer.
 class RisingTimes {
  public:
-  GstClockTime next(GstElement* element, const FrameInfo& frame);
+  explicit RisingTimes(Delivery delivery) : delivery_(delivery) {}
+
+  // Call it while the element plays, so that its base time is right.
+  GstClockTime next(GstElement* element, const FrameInfo& frame, bool after_drop);
 
  private:
+  Delivery delivery_;
   ClockMap clock_;
+  GstClockTime base_time_ = 0;
+  bool has_paused_ = false;  // Since the last frame that could keep its own time.
   uint64_t count_ = 0;
   uint64_t last_clock_time_ = 0;
   GstClockTime last_ = 0;

@@ -11,4 +11,17 @@ inline bool is_flushing(GstPad* pad) {
   return flushing;
 }
 
+class PadProbe {
+ public:
+  PadProbe(GstPad* pad, GstPadProbeType type, GstPadProbeCallback callback, gpointer data = nullptr)
+      : pad_(pad), id_(gst_pad_add_probe(pad, type, callback, data, nullptr)) {}
+  PadProbe(const PadProbe&) = delete;
+  PadProbe& operator=(const PadProbe&) = delete;
+  ~PadProbe() { gst_pad_remove_probe(pad_, id_); }
+
+ private:
+  GstPad* pad_;
+  gulong id_;
+};
+
 }  // namespace cudaipc::gst

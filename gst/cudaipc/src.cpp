@@ -208,9 +208,9 @@ gboolean on_query(GstBaseSrc* element, GstQuery* query) {
 }
 
 // GstBaseSrc calls this for each buffer that it goes on to push. The source syncs to no clock.
-void get_times(GstBaseSrc* element, GstBuffer* /*buffer*/, GstClockTime* start, GstClockTime* end) {
+void get_times(GstBaseSrc* element, GstBuffer* buffer, GstClockTime* start, GstClockTime* end) {
   *start = *end = GST_CLOCK_TIME_NONE;
-  if (const auto stream = source_of(element).running()) stream->confirm_buffer();
+  if (const auto stream = source_of(element).running()) stream->confirm_buffer(buffer);
 }
 
 thread_local bool is_pausing = false;

@@ -7,7 +7,6 @@
 #include "formats.hpp"
 #include "memory/driver.hpp"
 #include "metas.hpp"
-#include "pads.hpp"
 #include "peer_text.hpp"
 #include "report.hpp"
 #include "stats.hpp"
@@ -43,11 +42,6 @@ GstPadProbeReturn drop_allocation_query(GstPad* /*pad*/, GstPadProbeInfo* info, 
 
 }  // namespace
 
-SourceStream::EarlyQueryFilter::EarlyQueryFilter(GstPad* pad)
-    : pad_(pad),
-      probe_(gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM, drop_allocation_query,
-                               nullptr, nullptr)) {}
-
 SourceStream::SourceStream(GstBaseSrc* source, const SourceSettings& settings,
                            ContextShare& contexts)
     : source_(source),
@@ -55,8 +49,26 @@ SourceStream::SourceStream(GstBaseSrc* source, const SourceSettings& settings,
       device_id_(settings.device_id),
       io_mode_(settings.io_mode),
       timestamps_(settings.timestamps),
+      skips_frames_(settings.subscriber.max_rate != 0),
       subscriber_(options_from(settings)),
-      early_queries_(std::in_place, GST_BASE_SRC_PAD(source)) {}
+      times_(settings.subscriber.delivery) {
+  GstPad* pad = GST_BASE_SRC_PAD(source);
+  early_queries_.emplace(pad, GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM, drop_allocation_query);
+  if (settings.subscriber.delivery == Delivery::Lossless) {
+    eos_watch_.emplace(pad, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, stop_at_eos, this);
+  }
+}
+
+// GstBaseSrc sends EOS after num-buffers, on request, and when downstream ends or fails.
+GstPadProbeReturn SourceStream::stop_at_eos(GstPad* /*pad*/, GstPadProbeInfo* info,
+                                            gpointer stream) {
+  if (GST_EVENT_TYPE(gst_pad_probe_info_get_event(info)) == GST_EVENT_EOS) {
+    auto& self = *static_cast<SourceStream*>(stream);
+    self.has_sent_eos_ = true;
+    self.stop();
+  }
+  return GST_PAD_PROBE_OK;
+}
 
 SubscriberOptions SourceStream::options_from(const SourceSettings& settings) {
   SubscriberOptions options = settings.subscriber;
@@ -72,12 +84,16 @@ const std::shared_ptr<Device>& SourceStream::device(int default_device) {
 }
 
 GstFlowReturn SourceStream::create(GstBuffer** buffer) {
+  if (has_sent_eos_) return GST_FLOW_EOS;
   const GstFlowReturn flow = unconfirmed_ ? GST_FLOW_OK : make_buffer();
-  if (flow == GST_FLOW_OK) *buffer = gst_buffer_ref(unconfirmed_.get());
-  return flow;
+  if (flow != GST_FLOW_OK) return flow;
+  if (!is_open()) open_stream();
+  *buffer = gst_buffer_ref(unconfirmed_.get());
+  return GST_FLOW_OK;
 }
 
 void SourceStream::stop() noexcept {
+  eos_watch_.reset();
   frame_.release();
   subscriber_.close();
 }
@@ -90,16 +106,14 @@ GstFlowReturn SourceStream::make_buffer() {
   GstFlowReturn flow = frame_ ? GST_FLOW_OK : receive_frame();
   if (flow == GST_FLOW_OK && (frame_.format() != format_ || !negotiated_)) flow = adopt_format();
   if (flow != GST_FLOW_OK) return flow;
-  if (!opened_) open_stream();
 
-  const FrameInfo info = frame_.info();
-  const bool after_gap = frame_.after_gap();
+  const FrameInfo& info = unconfirmed_info_ = frame_.info();
+  after_gap_ = frame_.after_gap();
   Ref<GstBuffer> made = buffers_.make(std::move(frame_));
-  set_times(made.get(), info);
   made->offset = info.offset != kNone ? info.offset : info.index;
   made->offset_end = info.offset_end;
   GST_BUFFER_FLAG_SET(made.get(), info.flags & kStreamFlags);
-  if (after_gap) GST_BUFFER_FLAG_SET(made.get(), GST_BUFFER_FLAG_DISCONT);
+  if (after_gap_) GST_BUFFER_FLAG_SET(made.get(), GST_BUFFER_FLAG_DISCONT);
   if (!info.metas.empty()) skipped_metas_ += read_metas(info.metas, made.get());
   unconfirmed_ = std::move(made);
   return GST_FLOW_OK;
@@ -131,11 +145,18 @@ GstFlowReturn SourceStream::receive_frame() {
 void SourceStream::on_event(const Event& event) {
   Ref<GstEvent> restored(read_event(event));
   if (!restored || (is_segment(restored) && timestamps_ == Timestamps::Clock)) return;
-  if (opened_) {
+  if (is_segment(restored)) segment_.reset(gst_event_ref(restored.get()));
+  if (is_open()) {
     gst_pad_push_event(GST_BASE_SRC_PAD(source_), restored.release());
   } else if (events_.size() < kMostEarlyEvents) {
     events_.push_back(std::move(restored));
   }
+}
+
+// A flush takes the segment off the pad, and GstBaseSrc would put its own in the producer's place.
+bool SourceStream::is_open() const {
+  return opened_ && (!segment_ || Ref<GstEvent>(gst_pad_get_sticky_event(GST_BASE_SRC_PAD(source_),
+                                                                         GST_EVENT_SEGMENT, 0)));
 }
 
 // GstBaseSrc would push its segment after the frame is made, and events must come after that.
@@ -143,9 +164,7 @@ void SourceStream::open_stream() {
   GstSegment open_ended;
   gst_segment_init(&open_ended, GST_FORMAT_TIME);
   const GstSegment* first = &open_ended;
-  for (const auto& event : events_) {
-    if (is_segment(event)) gst_event_parse_segment(event.get(), &first);
-  }
+  if (segment_) gst_event_parse_segment(segment_.get(), &first);
   gst_base_src_push_segment(source_, first);
   // It would also end the stream at the segment's stop, although the producer may seek and go on.
   GST_OBJECT_LOCK(source_);
@@ -210,7 +229,10 @@ void SourceStream::decide_allocation(GstQuery* query) {
     gst_query_remove_nth_allocation_pool(query, 0);
 }
 
-void SourceStream::set_times(GstBuffer* buffer, const FrameInfo& info) {
+// Times are set this late because the buffer may have waited through a pause.
+void SourceStream::confirm_buffer(GstBuffer* buffer) {
+  unconfirmed_.reset();
+  const FrameInfo& info = unconfirmed_info_;
   buffer->duration = info.duration;
   // A stock sink sends only the clock time.
   if (timestamps_ == Timestamps::Original && !from_stock_) {
@@ -218,7 +240,7 @@ void SourceStream::set_times(GstBuffer* buffer, const FrameInfo& info) {
     buffer->dts = info.dts;
     return;
   }
-  buffer->pts = times_.next(GST_ELEMENT(source_), info);
+  buffer->pts = times_.next(GST_ELEMENT(source_), info, after_gap_ && !skips_frames_);
   if (info.dts != kNone && info.pts != kNone) {
     const uint64_t lead = info.pts - std::min(info.pts, info.dts);
     buffer->dts = buffer->pts - std::min(buffer->pts, lead);

@@ -10,6 +10,7 @@
 #include "clock_map.hpp"
 #include "enums.hpp"
 #include "frame_buffers.hpp"
+#include "pads.hpp"
 #include "session/subscriber.hpp"
 
 namespace cudaipc::gst {
@@ -30,7 +31,7 @@ class SourceStream {
   // For the streaming thread.
   GstFlowReturn create(GstBuffer** buffer);
   // The buffer from create() is on its way downstream.
-  void confirm_buffer() { unconfirmed_.reset(); }
+  void confirm_buffer(GstBuffer* buffer);
   // Leaves the producer. Also for the thread that has stopped the streaming thread.
   void stop() noexcept;
   bool negotiate();
@@ -44,19 +45,7 @@ class SourceStream {
   static Ref<GstStructure> stats_before_start();
 
  private:
-  // GstBaseSrc follows each negotiation with an allocation query, even one that had to leave the
-  // caps for later, and many elements fail on a query without caps.
-  class EarlyQueryFilter {
-   public:
-    explicit EarlyQueryFilter(GstPad* pad);
-    EarlyQueryFilter(const EarlyQueryFilter&) = delete;
-    EarlyQueryFilter& operator=(const EarlyQueryFilter&) = delete;
-    ~EarlyQueryFilter() { gst_pad_remove_probe(pad_, probe_); }
-
-   private:
-    GstPad* pad_;
-    gulong probe_;
-  };
+  static GstPadProbeReturn stop_at_eos(GstPad* pad, GstPadProbeInfo* info, gpointer stream);
 
   SubscriberOptions options_from(const SourceSettings& settings);
   const std::shared_ptr<Device>& device(int default_device);
@@ -65,30 +54,39 @@ class SourceStream {
   void on_event(const Event& event);
   GstFlowReturn adopt_format();
   [[nodiscard]] Ref<GstCaps> agree_on(bool cuda) const;
+  [[nodiscard]] bool is_open() const;
   void open_stream();
-  void set_times(GstBuffer* buffer, const FrameInfo& info);
 
   GstBaseSrc* source_;
   ContextShare& contexts_;
   int device_id_;
   IoMode io_mode_;
   Timestamps timestamps_;
+  bool skips_frames_;
   std::shared_ptr<Device> device_;
   Subscriber subscriber_;
 
   // GstBaseSrc throws a buffer away if the pipeline was paused while it was being made.
   Ref<GstBuffer> unconfirmed_;
+  FrameInfo unconfirmed_info_;
+  bool after_gap_ = false;
   Frame frame_;  // Kept here across a flush, so that it is not lost.
   std::shared_ptr<const VideoFormat> format_;
   bool frames_on_gpu_ = false;
   bool negotiated_ = false;
-  std::optional<EarlyQueryFilter> early_queries_;
+  // GstBaseSrc follows each negotiation with an allocation query, even one that had to leave the
+  // caps for later, and many elements fail on a query without caps.
+  std::optional<PadProbe> early_queries_;
+  // A lossless source that reads no more must not hold its producer back.
+  std::optional<PadProbe> eos_watch_;
+  bool has_sent_eos_ = false;
   bool from_stock_ = false;
   mutable std::mutex caps_mutex_;
   Ref<GstCaps> caps_;
 
-  // Events wait here while they cannot be pushed: before the first caps.
+  // Events wait here while they cannot be pushed: before the first caps, or after a flush.
   std::deque<Ref<GstEvent>> events_;
+  Ref<GstEvent> segment_;  // The producer's newest.
   bool opened_ = false;
   FrameBuffers buffers_;
   RisingTimes times_;
