@@ -131,6 +131,18 @@ def test_a_flush_of_the_consumer_returns_and_its_stream_goes_on(lab):
     require_all_frames(consumer, 6)
 
 
+def test_events_after_a_flush_of_the_consumer_need_no_frame_behind_them(lab):
+    via = "identity name=gate"
+    producer = lab.producer("limit=0 num-buffers=4 event-interval=3", via=via)
+    consumer = lab.join(producer, "timestamps=original", "record=true")
+    step(producer, [consumer], 1)
+    assert consumer.command("flush", element="src")
+    producer.set("gate", "drop-probability", 1.0)
+    producer.allow(-1)
+    consumer.wait_for_eos()
+    assert ("custom", 3) in story(consumer)
+
+
 def test_a_producer_that_seeks_after_its_end_serves_new_consumers(lab):
     producer = lab.producer("limit=3")
     producer.wait_for_stat("published", 3)

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from harness import NO_GPU, QUICK, require_words, step, usage
+from harness import NO_GPU, QUICK, quoted, require_words, step, usage
 
 pytestmark = pytest.mark.sanitize
 
@@ -160,6 +160,25 @@ def test_an_error_in_another_branch_counts_if_the_producer_stops_for_it(lab, end
         consumer.wait_for_number(2)
         producer.finish()
         require_words(consumer.wait_for_error(), cause)
+
+
+@pytest.mark.transports("host")
+def test_an_aggregators_first_stream_start_does_not_hide_an_earlier_error(lab):
+    source = lab.stampsrc("limit=0", lab.caps("I420"))
+    other = f"stampsrc name=other limit=0 caps={quoted(lab.caps('I420'))}"
+    producer = lab.process("producer")
+    producer.launch(
+        f"{source} ! identity error-after=1 ! compositor name=mix ! {lab.sink('async=false')} "
+        f"{other} ! mix."
+    )
+    producer.allow(-1)
+    cause = producer.wait_for_error().splitlines()[0]
+    producer.allow(1, element="other")
+    producer.wait_for_stat("published", 1)
+    consumer = lab.join(producer)
+    consumer.expects_wrong_frames = True
+    producer.finish()
+    require_words(consumer.wait_for_error(), cause)
 
 
 @pytest.mark.transports("host")

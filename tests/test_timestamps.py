@@ -103,14 +103,20 @@ def instants(consumer):
     ]
 
 
-@pytest.mark.parametrize("via", ["", "queue"], ids=["direct", "behind-a-queue"])
-def test_after_a_pause_a_latest_consumer_returns_to_the_producers_times(lab, via):
+@pytest.mark.parametrize(
+    ("via", "buffer_size", "paused_frames"),
+    [("", 3, 20), ("queue", 3, 20), ("", 300, 180)],
+    ids=["direct", "behind-a-queue", "long-queue"],
+)
+def test_after_a_pause_a_latest_consumer_returns_to_the_producers_times(
+    lab, via, buffer_size, paused_frames
+):
     producer = lab.producer("is-live=true", "sync=true")
-    consumer = lab.consumer("", "record=true sync=true", via=via)
+    consumer = lab.consumer(f"buffer-size={buffer_size}", "record=true sync=true", via=via)
     consumer.wait_for_frames(10)
     before = min(instants(consumer))
     consumer.set_state("paused")
-    resumed_at = producer.stats()["published"] + 20
+    resumed_at = producer.stats()["published"] + paused_frames
     producer.wait_for_stat("published", resumed_at)
     consumer.set_state("playing")
     consumer.wait_for_number(resumed_at + 10)
@@ -118,6 +124,19 @@ def test_after_a_pause_a_latest_consumer_returns_to_the_producers_times(lab, via
         lambda: abs(instants(consumer)[-1] - before) < 5 * MILLISECOND, "the producer's times"
     )
     assert rising(column(consumer.frames, "pts"))
+
+
+def test_after_a_pause_a_lossless_consumer_keeps_the_frames_distances(lab):
+    producer = lab.producer("is-live=true", "sync=true max-stall-ms=-1")
+    consumer = lab.consumer("delivery=lossless max-rate=10 buffer-size=64", "record=true")
+    consumer.wait_for_frames(5)
+    consumer.set_state("paused")
+    resumed_at = producer.stats()["published"] + 30
+    producer.wait_for_stat("published", resumed_at)
+    consumer.set_state("playing")
+    consumer.wait_for_number(resumed_at)
+    times = column(consumer.frames, "pts")[3:]
+    assert min(later - earlier for earlier, later in itertools.pairwise(times)) > 1.9 * FRAME
 
 
 @pytest.mark.parametrize("delivery", ["latest", "lossless"])

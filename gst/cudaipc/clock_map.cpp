@@ -9,7 +9,8 @@
 namespace cudaipc::gst {
 namespace {
 
-// A stream that is further behind than this has a slow producer, and would never catch up.
+// A stream that is further behind than this, pauses apart, has a slow producer, and would never
+// catch up.
 constexpr int64_t kLongestCatchUp = 5 * GST_SECOND;
 
 }  // namespace
@@ -49,10 +50,11 @@ GstClockTime RisingTimes::next(GstElement* element, const FrameInfo& frame, bool
   };
   const int64_t due = running_time(clock_time);
   const GstClockTime base_time = gst_element_get_base_time(element);
-  if (std::exchange(base_time_, base_time) != base_time) has_paused_ = true;
+  paused_for_ += static_cast<int64_t>(base_time - std::exchange(base_time_, base_time));
+  const uint64_t distance = clock_time - std::min(clock_time, last_clock_time_);
 
   if (count_ == 0 || std::cmp_greater(due, last_)) {
-    has_paused_ = false;
+    paused_for_ = 0;
     last_ = static_cast<GstClockTime>(std::max<int64_t>(due, 0));
   } else {
     // It keeps its distance from the frame before, within reason: a first frame may be very old.
@@ -60,13 +62,16 @@ GstClockTime RisingTimes::next(GstElement* element, const FrameInfo& frame, bool
     const uint64_t usual = has_duration ? frame.duration : 40 * GST_MSECOND;
     const uint64_t longest = count_ == 1 ? usual + GST_USECOND : GST_SECOND;
     uint64_t step = has_duration ? usual : GST_MSECOND;
-    if (clock_time > last_clock_time_) step = std::min(clock_time - last_clock_time_, longest);
+    if (distance > 0) step = std::min(distance, longest);
 
     const bool is_latest = delivery_ == Delivery::Latest;
-    if (has_paused_ && is_latest && due > static_cast<int64_t>(last_) - kLongestCatchUp) {
+    const bool has_paused = paused_for_ > 0;
+    const bool is_jump = distance > std::max(usual, last_distance_) / 2 * 3;
+    if (has_paused && is_latest &&
+        due + paused_for_ > static_cast<int64_t>(last_) - kLongestCatchUp) {
       // The frames that were due in the pause are hurried, so that later ones keep their own time.
       step = std::min<uint64_t>(step, GST_MSECOND);
-    } else if (after_drop || (has_paused_ && (is_latest || step > usual + (usual / 2)))) {
+    } else if (after_drop || (has_paused && (is_latest || is_jump))) {
       // Time that a drop or a pause has swallowed must not put the frame into the future. A syncing
       // sink would wait for it, lose frames meanwhile, and so wait for each later one too.
       const int64_t until_now = running_time(monotonic_ns()) - static_cast<int64_t>(last_);
@@ -74,6 +79,7 @@ GstClockTime RisingTimes::next(GstElement* element, const FrameInfo& frame, bool
     }
     last_ += step;
   }
+  last_distance_ = count_ > 0 ? distance : 0;
   ++count_;
   last_clock_time_ = clock_time;
   return last_;

@@ -33,9 +33,10 @@ class RisingTimes {
   Delivery delivery_;
   ClockMap clock_;
   GstClockTime base_time_ = 0;
-  bool has_paused_ = false;  // Since the last frame that could keep its own time.
+  int64_t paused_for_ = 0;  // Since the last frame that could keep its own time.
   uint64_t count_ = 0;
   uint64_t last_clock_time_ = 0;
+  uint64_t last_distance_ = 0;
   GstClockTime last_ = 0;
 };
 

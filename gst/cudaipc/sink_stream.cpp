@@ -113,7 +113,8 @@ void SinkStream::forward(GstEvent* event) {
     let_go_of_buffers();
   }
   if (GST_EVENT_TYPE(event) == GST_EVENT_STREAM_START) {
-    errors_.on_restart(event);
+    // An aggregator makes its first one late, perhaps after an input's error.
+    if (had_first_frame_) errors_.on_restart(event);
     publisher_->forget_events(std::string(kPerStreamKeyPrefix));
   }
   if (!GST_EVENT_IS_SERIALIZED(event)) return;

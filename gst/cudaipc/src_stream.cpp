@@ -146,7 +146,8 @@ void SourceStream::on_event(const Event& event) {
   Ref<GstEvent> restored(read_event(event));
   if (!restored || (is_segment(restored) && timestamps_ == Timestamps::Clock)) return;
   if (is_segment(restored)) segment_.reset(gst_event_ref(restored.get()));
-  if (is_open()) {
+  if (opened_) {
+    if (!is_open()) open_stream();
     gst_pad_push_event(GST_BASE_SRC_PAD(source_), restored.release());
   } else if (events_.size() < kMostEarlyEvents) {
     events_.push_back(std::move(restored));

@@ -84,7 +84,7 @@ class SourceStream {
   mutable std::mutex caps_mutex_;
   Ref<GstCaps> caps_;
 
-  // Events wait here while they cannot be pushed: before the first caps, or after a flush.
+  // Events wait here while they cannot be pushed: before the first caps.
   std::deque<Ref<GstEvent>> events_;
   Ref<GstEvent> segment_;  // The producer's newest.
   bool opened_ = false;

@@ -14,6 +14,7 @@ from .process import Process
 # libraries away from the sanitizers.
 SYSTEM_PLUGINS = (
     "app",
+    "compositor",
     "coreelements",
     "isomp4",
     "matroska",
