@@ -210,6 +210,7 @@ bool read_user_data(const GstStructure* fields, GstBuffer* buffer) {
 }
 
 // A meta that GStreamer cannot serialise, and that travels as a structure's text.
+// python/cudaipc/_builtin_metas.py refuses what `read` would.
 struct TextCodec {
   const GstMetaInfo* info;
   bool (*write)(const GstMeta*, GstStructure*);
@@ -252,6 +253,7 @@ bool append_meta(GstMeta* meta, const TextCodec* codec, Bytes& out) {
 }
 
 // Types are registered on first use, so a free name may still be one that a library will need.
+// python/cudaipc/_metas.py refuses the same names.
 bool is_reserved(std::string_view name) {
   constexpr std::array kLibraries{"GstVideo", "GstAudio", "GstAnalytics", "GstCuda",
                                   "GstGL",    "GstNet",   "GstRTP",       "GstTensor"};
@@ -334,6 +336,22 @@ bool read_reference_timestamp(const MetaRecord& record, GstBuffer* buffer) {
   return true;
 }
 
+// The same meta from a peer that can publish only text.
+bool read_reference_timestamp(const GstStructure* fields, GstBuffer* buffer) {
+  const auto time_in = [&](const char* name) -> GstClockTime {
+    GstClockTime time = GST_CLOCK_TIME_NONE;
+    if (gst_structure_get_uint64(fields, name, &time) != FALSE) return time;
+    const auto narrower = integer_field(fields, name, 0, G_MAXINT64);
+    return narrower ? static_cast<GstClockTime>(*narrower) : GST_CLOCK_TIME_NONE;
+  };
+  const char* text = gst_structure_get_string(fields, "reference");
+  const Ref<GstCaps> reference = text != nullptr ? parse_caps(text) : nullptr;
+  const GstClockTime time = time_in("timestamp");
+  return reference && GST_CLOCK_TIME_IS_VALID(time) &&
+         gst_buffer_add_reference_timestamp_meta(buffer, reference.get(), time,
+                                                 time_in("duration")) != nullptr;
+}
+
 bool read_record(const MetaRecord& record, GstBuffer* buffer) {
   const std::string name(record.name);
   const auto text = record.version == 0 ? record.structure_text() : std::nullopt;
@@ -345,8 +363,11 @@ bool read_record(const MetaRecord& record, GstBuffer* buffer) {
   if (const TextCodec* codec = text_codec(info)) return fields && codec->read(fields.get(), buffer);
   if (gst_meta_info_is_custom(info))
     return fields && read_custom(name.c_str(), fields.get(), buffer);
-  if (info == GST_REFERENCE_TIMESTAMP_META_INFO) return read_reference_timestamp(record, buffer);
   if (text && !fields) return false;
+  if (info == GST_REFERENCE_TIMESTAMP_META_INFO) {
+    return fields ? read_reference_timestamp(fields.get(), buffer)
+                  : read_reference_timestamp(record, buffer);
+  }
   guint32 consumed = 0;
   return gst_meta_deserialize(buffer, reinterpret_cast<const guint8*>(record.whole.data()),
                               record.whole.size(), &consumed) != nullptr;
