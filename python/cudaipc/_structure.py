@@ -2,7 +2,7 @@
 
 import numbers
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -10,7 +10,7 @@ from ._errors import InvalidArgument
 
 # The receiving element's limits.
 _MAX_DEPTH = 30
-_MAX_FIELDS = 1024
+MAX_FIELDS = 1024
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_+/:.-]*")
 _WORD = re.compile(rb"\s*([A-Za-z0-9_+/:.-]*)")
@@ -31,71 +31,119 @@ NAME_KEY = "__name__"  # A nested structure's own name; no field can be called s
 _UNNAMED = "fields"
 
 
-def write(name: str, fields: Mapping[str, Any], depth: int = 0) -> str:
-    if len(fields) > _MAX_FIELDS:
-        raise InvalidArgument(f"A meta's dict may have {_MAX_FIELDS} keys at most: use a list")
-    parts = [_checked_name(name)]
-    parts += (
-        f"{_checked_name(key)}={_write_value(value, depth + 1)}"
-        for key, value in fields.items()
-        if key != NAME_KEY
-    )
+def refusal(where: str, problem: str) -> InvalidArgument:
+    """`where` is the expression that leads to a value: meta['Results']['scores'][2]."""
+    return InvalidArgument(f"{where}: {problem}")
+
+
+def plain(value: Any) -> Any:
+    """Python's own form of an array or a scalar of NumPy, PyTorch and their like."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def write(name: str, fields: Mapping[str, Any], where: str = "meta", depth: int = 0) -> str:
+    if len(fields) - (NAME_KEY in fields) > MAX_FIELDS:
+        raise refusal(where, f"a dict may have {MAX_FIELDS} keys at most: use a list")
+    parts = [_checked_name(name, where)]
+    if name.startswith(("video/x-raw-", "audio/x-raw-")):
+        raise refusal(where, f"GStreamer takes {name!r} for obsolete caps: choose another name")
+    for key, given in fields.items():
+        if key == NAME_KEY:
+            continue
+        value, place = plain(given), f"{where}[{key!r}]"
+        if name == "taglist" and value in (None, ""):
+            raise refusal(place, "a taglist cannot hold None or empty text: leave it out")
+        parts.append(_checked_name(key, where) + "=" + _write_value(value, place, depth + 1))
     return ", ".join(parts) + ";"
 
 
-def _checked_name(name: object) -> str:
+def _checked_name(name: object, where: str) -> str:
     if not isinstance(name, str) or not _NAME.fullmatch(name):
-        raise InvalidArgument(
-            f"{name!r} cannot be a key in a meta: start it with an ASCII letter, and go on with "
-            "letters, digits and _+/:.-"
+        raise refusal(
+            where,
+            f"{name!r} cannot be a key or a name: start it with an ASCII letter, and go on with "
+            "letters, digits and _+/:.-",
         )
     return name
 
 
-def _write_value(value: Any, depth: int) -> str:
+def _write_value(value: Any, where: str, depth: int) -> str:
     if depth > _MAX_DEPTH:
-        raise InvalidArgument(f"A meta may nest {_MAX_DEPTH} levels deep at most")
-    if hasattr(value, "tolist"):  # An array or a scalar of NumPy, PyTorch and their like.
-        value = value.tolist()
+        raise refusal(where, f"a meta may nest {_MAX_DEPTH} levels deep at most: flatten it")
     if value is None:
         return "(string)NULL"
     if isinstance(value, bool):
         return "(boolean)true" if value else "(boolean)false"
     if isinstance(value, int):
-        return _write_integer(int(value))
+        kind = _integer_type(value, value)
+        if kind is None:
+            raise refusal(where, "an integer must fit 64 bits: send it as a float or as text")
+        return f"({kind}){int(value)}"
     if isinstance(value, Fraction):
-        if max(abs(value.numerator), value.denominator) >= 2**31:
-            raise InvalidArgument(f"The fraction {value} in a meta does not fit 32 bits")
+        if not _fits_fraction(value):
+            raise refusal(where, "a fraction's terms must fit 32 bits: send it as a float")
         return f"(fraction){value.numerator}/{value.denominator}"
     if isinstance(value, numbers.Real):
         return f"(double){float(value)!r}"
     if isinstance(value, str):
-        return f'(string)"{_escape(value)}"'
+        return f'(string)"{_escape(value, where)}"'
     if isinstance(value, (bytes, bytearray)):
-        return f'(buffer)"{value.hex()}"'
+        return f"(buffer){value.hex()}"  # GStreamer's own parser refuses it in quotes.
     if isinstance(value, Mapping):
-        return f"(structure)[{write(value.get(NAME_KEY, _UNNAMED), value, depth)}]"
+        return f"(structure)[{write(value.get(NAME_KEY, _UNNAMED), value, where, depth)}]"
     if isinstance(value, (list, tuple)):
-        if any(item is None for item in value):
-            raise InvalidArgument("GStreamer cannot hold None in a meta's list: leave it out")
-        return f"< {', '.join(_write_value(item, depth + 1) for item in value)} >"
-    raise TypeError(
-        f"A meta cannot hold a {type(value).__name__}, only numbers, text, bytes, lists and dicts"
+        return f"< {', '.join(_write_items([plain(item) for item in value], where, depth + 1))} >"
+    raise refusal(
+        where,
+        f"a meta cannot hold a {type(value).__name__}: convert it to a number, text, bytes, a "
+        "list or a dict",
     )
 
 
-def _write_integer(value: int) -> str:
-    if -(2**31) <= value < 2**31:
-        return f"(int){value}"
-    if not -(2**63) <= value < 2**64:
-        raise InvalidArgument("An integer in a meta must fit 64 bits")
-    return f"(gint64){value}" if value < 2**63 else f"(guint64){value}"
+def _write_items(items: Sequence[Any], where: str, depth: int) -> list[str]:
+    texts = []
+    for index, item in enumerate(items):
+        place = f"{where}[{index}]"
+        if item is None:
+            raise refusal(place, "GStreamer cannot hold None in a meta's list: leave it out")
+        texts.append(_write_value(item, place, depth))
+    return _as_one_type(items) or texts
 
 
-def _escape(text: str) -> str:
+def _as_one_type(items: Sequence[Any]) -> list[str] | None:
+    """Numbers that need promoting to share a type, as C code expects, if one holds them exactly."""
+    kinds = set(map(type, items))
+    if kinds == {float} or not all(
+        kind is not bool and issubclass(kind, (int, float, Fraction)) for kind in kinds
+    ):
+        return None
+    if any(issubclass(kind, float) for kind in kinds):
+        if all(isinstance(item, float) or float(item) == item for item in items):
+            return [f"(double){float(item)!r}" for item in items]
+    elif any(issubclass(kind, Fraction) for kind in kinds):
+        if all(map(_fits_fraction, items)):
+            return [f"(fraction){item.numerator}/{item.denominator}" for item in items]
+    elif items and (widest := _integer_type(min(items), max(items))):
+        return [f"({widest}){int(item)}" for item in items]
+    return None
+
+
+def _integer_type(least: int, most: int) -> str | None:
+    if least >= -(2**31) and most < 2**31:
+        return "int"
+    if least >= -(2**63) and most < 2**63:
+        return "gint64"
+    return "guint64" if least >= 0 and most < 2**64 else None
+
+
+def _fits_fraction(value: int | Fraction) -> bool:
+    return max(abs(value.numerator), value.denominator) < 2**31
+
+
+def _escape(text: str, where: str) -> str:
     """Leaves nothing that any parser could take for syntax."""
     if "\0" in text or any("\ud800" <= letter <= "\udfff" for letter in text):
-        raise InvalidArgument("Text in a meta must be Unicode with no NUL: attach it as bytes")
+        raise refusal(where, "text must be Unicode with no NUL: attach it as bytes")
     return _UNSAFE.sub(lambda found: b"\\%03o" % found[0][0], text.encode()).decode()
 
 

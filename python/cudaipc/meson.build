@@ -11,6 +11,7 @@ package_files = [
   '__init__.py',
   '_array.py',
   '_batch.py',
+  '_builtin_metas.py',
   '_errors.py',
   '_frame.py',
   '_metas.py',
