@@ -15,10 +15,30 @@ import pytest
 from .runtime import _system_plugin
 from .watchdog import PATIENCE
 
-CLIP = Path(__file__).parent.parent / "data/clip-1080p.mp4"
+DATA = Path(__file__).parent.parent / "data"
+CLIP = DATA / "clip-1080p.mp4"
 PROGRAMS = {"cudaipc": "tools/cudaipc/cudaipc", "demo": "tools/demo/cudaipc-demo"}
 # What the programs use beyond the plugins of every other test.
-MORE_PLUGINS = ("avi", "debugutilsbad", "jpeg", "libav", "png", "videocrop", "vpx")
+MORE_PLUGINS = (
+    "audiotestsrc",
+    "avi",
+    "codecalpha",
+    "debug",
+    "debugutilsbad",
+    "jpeg",
+    "libav",
+    "png",
+    "videocrop",
+    "vpx",
+)
+# Elements that some installations lack, and the plugin of each.
+OPTIONAL_ELEMENTS = {"capssetter": "debug", "jpegenc": "jpeg", "vp8enc": "vpx", "vp9enc": "vpx"}
+
+
+def skip_without(*plugins):
+    for plugin in plugins:
+        if _system_plugin(plugin) is None:
+            pytest.skip(f"this GStreamer has no {plugin} plugin")
 
 
 def can_decode_h264(lab):
@@ -62,9 +82,9 @@ def _how(lab, program, arguments, plugins, env):
     }
 
 
-def run(lab, program, *arguments, status=0, plugins="ours", env=None):
+def run(lab, program, *arguments, status=0, plugins="ours", env=None, **more):
     """Runs a program to its end, and requires this exit status."""
-    how = _how(lab, program, arguments, plugins, env)
+    how = _how(lab, program, arguments, plugins, env) | more
     result = subprocess.run(**how, timeout=2 * PATIENCE, check=False, errors="surrogateescape")
     assert result.returncode == status, f"{result.stdout}\n{result.stderr}"
     return result
@@ -93,9 +113,7 @@ def read_line(child):
 
 def record(lab, description, name):
     """Writes what the pipeline `description` gives into a file in the lab's folder."""
-    for encoder, plugin in (("jpegenc", "jpeg"), ("vp8enc", "vpx")):
-        if encoder in description and _system_plugin(plugin) is None:
-            pytest.skip(f"this GStreamer has no {encoder}")
+    skip_without(*(plugin for name, plugin in OPTIONAL_ELEMENTS.items() if name in description))
     run(lab, "gst-launch-1.0", "-q", *description.split(), "!", "filesink", "location=recording")
     return (lab.folder / "recording").rename(lab.folder / name)
 
