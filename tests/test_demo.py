@@ -29,8 +29,9 @@ def test_the_pattern_reaches_both_consumers(lab):
 
 
 @pytest.mark.transports(*QUICK)
-def test_a_video_with_any_name_is_decoded_and_shared(lab):
-    video = tools.record(lab, f"{SMALL_VIDEO} ! vp8enc ! webmmux", 'a "b" ! c\\é.webm')
+@pytest.mark.parametrize("encoder", ["vp8enc", "vp9enc"])
+def test_a_video_with_any_name_is_decoded_and_shared(lab, encoder):
+    video = tools.record(lab, f"{SMALL_VIDEO} ! {encoder} ! webmmux", 'a "b" ! c\\é.webm')
     output = tools.run(lab, "demo", video.name).stdout
     assert rows(output) == {"import": (12, 0, 0), "copy": (12, 0, 12)}
     assert "70x50" in output

@@ -1,50 +1,39 @@
 #include "common/decoding.hpp"
 
-#include <string_view>
+#include <gst/video/video.h>
+
 #include <utility>
 
+#include "common/decoder_choice.hpp"
 #include "common/file_check.hpp"
+#include "common/parsing.hpp"
 #include "common/terminal.hpp"
 
 namespace cudaipc::tools {
 namespace {
 
-constexpr const char* kCudaCaps = "video/x-raw(memory:CUDAMemory)";
-
-bool can_give(const char* element, const std::string& caps) {
-  const Owned<GstElementFactory> factory(gst_element_factory_find(element));
-  const Owned<GstCaps> wanted(gst_caps_from_string(caps.c_str()));
-  return factory && gst_element_factory_can_src_any_caps(factory.get(), wanted.get());
+// The stream holds the demuxer's caps, while the pad may so far have only its parser's template.
+bool has_separate_alpha(GstPad* pad) {
+  const Owned<GstStream> stream(gst_pad_get_stream(pad));
+  const Owned<GstCaps> caps(stream ? gst_stream_get_caps(stream.get()) : nullptr);
+  gboolean alpha = FALSE;
+  if (caps && gst_caps_is_fixed(caps.get())) {
+    gst_structure_get_boolean(gst_caps_get_structure(caps.get(), 0), "codec-alpha", &alpha);
+  }
+  return alpha != FALSE;
 }
 
-// NVDEC if it takes this codec, profile and size, else the best of the rest, else "". decodebin
-// would not do: it lets the decoder choose a kind of memory before the sink is linked.
-std::string choose_decoder(GstCaps* caps) {
-  GList* decoders = g_list_sort(
-      gst_element_factory_list_get_elements(GST_ELEMENT_FACTORY_TYPE_DECODER, GST_RANK_MARGINAL),
-      gst_plugin_feature_rank_compare_func);
-  std::string best;
-  for (const GList* node = decoders; node != nullptr; node = node->next) {
-    const char* name = GST_OBJECT_NAME(node->data);
-    if (!gst_element_factory_can_sink_any_caps(GST_ELEMENT_FACTORY(node->data), caps)) continue;
-    if (can_give(name, kCudaCaps)) {
-      best = name;
-      break;
-    }
-    if (best.empty() && can_give(name, "video/x-raw")) best = name;
-  }
-  gst_plugin_feature_list_free(decoders);
-  return best;
+bool holds_alpha(const std::string& pixel_format) {
+  const GstVideoFormat format = gst_video_format_from_string(pixel_format.c_str());
+  return format != GST_VIDEO_FORMAT_UNKNOWN &&
+         GST_VIDEO_FORMAT_INFO_HAS_ALPHA(gst_video_format_get_info(format));
 }
 
 }  // namespace
 
 Decoding::Decoding(Options options) : options_(std::move(options)) {
   check_video_file(options_.path);
-  GstElement* source = pipeline_.add("filesrc");
-  set(source, "location", options_.path);
-  GstElement* parser = pipeline_.add("parsebin");
-  Pipeline::link({source, parser});
+  GstElement* parser = add_parser(pipeline_, options_.path);
   g_signal_connect(parser, "pad-added", G_CALLBACK(on_pad_added), this);
 
   sink_ = pipeline_.add("cudaipcsink2");
@@ -58,12 +47,11 @@ Decoding::Decoding(Options options) : options_(std::move(options)) {
 void Decoding::on_pad_added(GstElement* /*parser*/, GstPad* pad, gpointer self) {
   auto& decoding = *static_cast<Decoding*>(self);
   try {
-    Owned<GstCaps> caps(gst_pad_get_current_caps(pad));
-    if (!caps) caps.reset(gst_pad_query_caps(pad, nullptr));
-    if (gst_caps_get_size(caps.get()) == 0) return;
-    const std::string_view type = gst_structure_get_name(gst_caps_get_structure(caps.get(), 0));
-    const bool is_video = type.starts_with("video/") || type.starts_with("image/");
-    if (is_video && !decoding.has_video_.exchange(true)) decoding.decode(pad, caps.get());
+    const std::string type = media_type(pad);
+    if (type.starts_with("audio/")) decoding.has_audio_ = true;
+    if (is_video(type) && !decoding.has_video_.exchange(true)) {
+      decoding.decode(pad, caps_of(pad).get());
+    }
   } catch (const std::exception& error) {
     decoding.pipeline_.fail(error.what());
   }
@@ -74,10 +62,11 @@ void Decoding::decode(GstPad* pad, GstCaps* caps) {
   std::vector<GstElement*> chain{pipeline_.add("queue")};
   bool on_gpu = false;
   if (type != "video/x-raw") {
-    const std::string decoder = choose_decoder(caps);
+    const std::string decoder =
+        choose_decoder(caps, holds_alpha(options_.pixel_format) && has_separate_alpha(pad));
     if (decoder.empty()) {
       throw std::runtime_error("GStreamer has no decoder for " + type + ", the video in " +
-                               in_quotes(options_.path) + ". Install gst-libav.");
+                               in_quotes(options_.path) + ". " + decoder_remedy(type));
     }
     chain.push_back(pipeline_.add(decoder.c_str()));
     on_gpu = options_.to_gpu && can_give(decoder.c_str(), kCudaCaps);
@@ -131,6 +120,11 @@ bool Decoding::poll_end(GstClockTime timeout) {
 
 void Decoding::explain(const PipelineError& error) const {
   if (!error.in_stream()) throw std::runtime_error(error.what());
+  // The error would only say that nothing took the audio.
+  if (has_audio_ && !has_video_) {
+    throw std::runtime_error(in_quotes(options_.path) +
+                             " holds no video that GStreamer can read, only audio.");
+  }
   const char* verdict =
       has_video_ ? " could not be decoded: " : " holds no video that GStreamer can read: ";
   throw std::runtime_error(in_quotes(options_.path) + verdict + error.what());

@@ -45,6 +45,7 @@ class Decoding {
   Pipeline pipeline_;
   GstElement* sink_ = nullptr;
   std::atomic<bool> has_video_{false};
+  std::atomic<bool> has_audio_{false};
   std::atomic<uint64_t> frames_{0};
   std::atomic<GstClockTime> position_{0};
   mutable std::mutex mutex_;

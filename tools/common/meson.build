@@ -7,8 +7,10 @@ tools_common_dep = declare_dependency(
   link_with: static_library(
     'tools-common',
     'child.cpp',
+    'decoder_choice.cpp',
     'decoding.cpp',
     'file_check.cpp',
+    'parsing.cpp',
     'pipeline.cpp',
     'terminal.cpp',
     include_directories: '..',
