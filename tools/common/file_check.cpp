@@ -73,14 +73,27 @@ bool matroska_is_cut_off(const File& file) {
   return offset > file.size;
 }
 
+bool riff_is_cut_off(const File& file) {
+  const uint64_t size = little_endian(file.bytes(4, 4));
+  return size != UINT32_MAX && size + 8 > file.size;
+}
+
+bool is_mp4(const File& file) {
+  return file.bytes(4, 4) == "ftyp";
+}
+
+bool is_matroska(const File& file) {
+  return file.bytes(0, 4) == "\x1a\x45\xdf\xa3";
+}
+
+bool is_riff(const File& file) {
+  return file.bytes(0, 4) == "RIFF";
+}
+
 bool is_cut_off(const File& file) {
-  if (file.bytes(4, 4) == "ftyp") return mp4_is_cut_off(file);
-  if (file.bytes(0, 4) == "\x1a\x45\xdf\xa3") return matroska_is_cut_off(file);
-  if (file.bytes(0, 4) == "RIFF") {
-    const uint64_t size = little_endian(file.bytes(4, 4));
-    return size != UINT32_MAX && size + 8 > file.size;
-  }
-  return false;
+  if (is_mp4(file)) return mp4_is_cut_off(file);
+  if (is_matroska(file)) return matroska_is_cut_off(file);
+  return is_riff(file) && riff_is_cut_off(file);
 }
 
 }  // namespace
@@ -99,6 +112,12 @@ void check_video_file(const std::string& path) {
     throw std::runtime_error(name + " is cut off: it is shorter than its own header says. " +
                              "Copy or download it again.");
   }
+}
+
+bool states_its_length(const std::string& path) {
+  const Fd fd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const File file{.fd = fd.get(), .size = 0};
+  return fd && (is_mp4(file) || is_matroska(file) || is_riff(file));
 }
 
 }  // namespace cudaipc::tools

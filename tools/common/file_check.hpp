@@ -8,4 +8,7 @@ namespace cudaipc::tools {
 // Demuxers take most cut-off files for short ones, which would lose frames without a word.
 void check_video_file(const std::string& path);
 
+// Whether the file's duration is written in it, and not guessed from its size or timestamps.
+bool states_its_length(const std::string& path);
+
 }  // namespace cudaipc::tools

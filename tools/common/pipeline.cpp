@@ -1,5 +1,8 @@
 #include "common/pipeline.hpp"
 
+#include <poll.h>
+
+#include <array>
 #include <cstdio>
 #include <string_view>
 
@@ -53,7 +56,15 @@ std::string ipc_transport(GstElement* element) {
   return name != nullptr ? name : "unknown";
 }
 
-Pipeline::Pipeline() {
+std::optional<GstSegment> time_segment(GstPad* pad) {
+  const Owned<GstEvent> event(gst_pad_get_sticky_event(pad, GST_EVENT_SEGMENT, 0));
+  if (!event) return std::nullopt;
+  GstSegment segment;
+  gst_event_copy_segment(event.get(), &segment);
+  return segment.format == GST_FORMAT_TIME ? std::optional(segment) : std::nullopt;
+}
+
+Pipeline::Pipeline(Warnings warnings) : warnings_(warnings) {
   gst_init(nullptr, nullptr);
   pipeline_.reset(GST_ELEMENT(gst_object_ref_sink(gst_pipeline_new(nullptr))));
   bus_.reset(gst_element_get_bus(pipeline_.get()));
@@ -126,10 +137,13 @@ void Pipeline::stop() {
   gst_element_set_state(pipeline_.get(), GST_STATE_NULL);
 }
 
-int Pipeline::fd() const {
+bool Pipeline::wait_for_message(const StopSignals& signals, int milliseconds) {
   GPollFD readable{};
   gst_bus_get_pollfd(bus_.get(), &readable);
-  return readable.fd;
+  std::array<pollfd, 2> fds{{{.fd = readable.fd, .events = POLLIN, .revents = 0},
+                             {.fd = signals.fd(), .events = POLLIN, .revents = 0}}};
+  poll(fds.data(), fds.size(), milliseconds);
+  return !signals.arrived();
 }
 
 bool Pipeline::poll_end(GstClockTime timeout) {
@@ -137,15 +151,16 @@ bool Pipeline::poll_end(GstClockTime timeout) {
                                                        GST_MESSAGE_EOS | GST_MESSAGE_APPLICATION);
   while (const Owned<GstMessage> message{
       gst_bus_timed_pop_filtered(bus_.get(), ended_ ? 0 : timeout, kWanted)}) {
-    if (message->type == GST_MESSAGE_ERROR) {
+    const bool is_warning = message->type == GST_MESSAGE_WARNING;
+    if (message->type == GST_MESSAGE_ERROR || (is_warning && warnings_ == Warnings::Throw)) {
       const Owned<GError> error = problem_in(message.get());
       const bool ours = std::string_view(GST_OBJECT_NAME(message->src)).starts_with("cudaipc");
       throw PipelineError(error->message, error->domain == GST_STREAM_ERROR && !ours);
     }
-    if (message->type == GST_MESSAGE_WARNING) {
-      std::fprintf(stderr, "warning: %s\n", printable(problem_in(message.get())->message).c_str());
-    } else {
+    if (!is_warning) {
       ended_ = true;
+    } else if (warnings_ == Warnings::Print) {
+      std::fprintf(stderr, "warning: %s\n", printable(problem_in(message.get())->message).c_str());
     }
   }
   return ended_;

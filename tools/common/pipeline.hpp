@@ -5,9 +5,12 @@
 #include <functional>
 #include <list>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
+
+#include "common/terminal.hpp"
 
 // Pipelines are put together element by element, so that no user's text is ever parsed as one.
 namespace cudaipc::tools {
@@ -15,8 +18,8 @@ namespace cudaipc::tools {
 struct Unref {
   void operator()(GstBuffer* buffer) const { gst_buffer_unref(buffer); }
   void operator()(GstCaps* caps) const { gst_caps_unref(caps); }
+  void operator()(GstEvent* event) const { gst_event_unref(event); }
   void operator()(GstMessage* message) const { gst_message_unref(message); }
-  void operator()(GstSample* sample) const { gst_sample_unref(sample); }
   void operator()(GstStructure* structure) const { gst_structure_free(structure); }
   void operator()(GError* error) const { g_error_free(error); }
   void operator()(char* text) const { g_free(text); }
@@ -35,12 +38,17 @@ void set(GstElement* element, const char* property, const std::string& value);
 uint64_t ipc_count(GstElement* element, const char* field);
 std::string ipc_transport(GstElement* element);
 
+// The segment in force on the pad, if it has one in time.
+std::optional<GstSegment> time_segment(GstPad* pad);
+
 class Pipeline {
  public:
   // Runs on the streaming thread. An exception becomes the pipeline's error.
   using BufferWatcher = std::function<void(GstBuffer*, GstCaps*)>;
 
-  Pipeline();
+  enum class Warnings : uint8_t { Print, Ignore, Throw };
+
+  explicit Pipeline(Warnings warnings = Warnings::Print);
   Pipeline(const Pipeline&) = delete;
   Pipeline& operator=(const Pipeline&) = delete;
   ~Pipeline() { stop(); }
@@ -58,10 +66,11 @@ class Pipeline {
   // No callback runs after this.
   void stop();
 
-  // Readable when poll_end() has something to handle.
-  [[nodiscard]] int fd() const;
-  // Handles the messages that come within `timeout`: prints warnings and throws errors. Returns
-  // whether the stream has ended.
+  // Waits until poll_end() has something to handle; a negative time means no limit. Returns false
+  // once a stop signal has come.
+  bool wait_for_message(const StopSignals& signals, int milliseconds);
+  // Handles the messages that come within `timeout`, and throws errors. Returns whether the stream
+  // has ended.
   bool poll_end(GstClockTime timeout);
 
   // For other threads: makes poll_end() throw `text`.
@@ -75,6 +84,7 @@ class Pipeline {
 
   static GstPadProbeReturn on_buffer(GstPad* pad, GstPadProbeInfo* info, gpointer watch);
 
+  Warnings warnings_;
   Owned<GstElement> pipeline_;
   Owned<GstBus> bus_;
   std::list<Watch> watches_;

@@ -12,9 +12,11 @@ cudaipc_command = executable(
   'first_frame.cpp',
   'main.cpp',
   'probe.cpp',
+  'reach.cpp',
   'serve.cpp',
   'snapshot.cpp',
   'stat.cpp',
+  'survey.cpp',
   cpp_args: [
     '-DCUDAIPC_COMMAND_VERSION="@0@"'.format(meson.project_version()),
     '-DCUDAIPC_PLUGIN_FOLDER="@0@"'.format(library_folder / 'gstreamer-1.0'),
