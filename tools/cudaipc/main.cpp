@@ -1,5 +1,7 @@
 // The cudaipc command: its arguments, and nothing else.
 #include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cctype>
 #include <cstdio>
 
 #include "base/error.hpp"
@@ -45,10 +47,23 @@ CLI::App* add_stat(CLI::App& app, StatOptions& options) {
   return command;
 }
 
+// Other programs would go by the name, and fail to read the file.
+std::string check_picture_name(const std::string& path) {
+  std::string name = path;
+  std::ranges::transform(name, name.begin(), [](unsigned char each) { return std::tolower(each); });
+  for (const char* ending : {".avif", ".bmp", ".exr", ".gif", ".heic", ".jpeg", ".jpg", ".jxl",
+                             ".pgm", ".ppm", ".tga", ".tif", ".tiff", ".webp"}) {
+    if (name.ends_with(ending)) return "only PNG is written, so end the name with .png";
+  }
+  return "";
+}
+
 CLI::App* add_snapshot(CLI::App& app, SnapshotOptions& options) {
   CLI::App* command = app.add_subcommand("snapshot", "Save a stream's current frame as a PNG");
   add_address(*command, options.address);
-  command->add_option("FILE", options.path, "The PNG file to write")->required();
+  command->add_option("FILE", options.path, "The PNG file to write")
+      ->required()
+      ->check(check_picture_name);
   add_seconds(*command, "--timeout", options.timeout_s, "How long to wait for a frame");
   return command;
 }

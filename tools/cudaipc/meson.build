@@ -11,6 +11,7 @@ cudaipc_command = executable(
   'doctor.cpp',
   'first_frame.cpp',
   'main.cpp',
+  'png.cpp',
   'probe.cpp',
   'reach.cpp',
   'serve.cpp',

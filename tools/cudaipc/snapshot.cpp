@@ -1,10 +1,9 @@
 #include <fcntl.h>
-#include <gst/video/video.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <filesystem>
-#include <sstream>
+#include <optional>
 #include <string_view>
 
 #include "base/error.hpp"
@@ -13,80 +12,32 @@
 #include "common/terminal.hpp"
 #include "cudaipc/commands.hpp"
 #include "cudaipc/first_frame.hpp"
-#include "wire/structure_text.hpp"
+#include "cudaipc/png.hpp"
 
 namespace cudaipc::command {
 namespace {
 
 using tools::Owned;
 
-// Takes from the peer's caps only what shapes the picture, and only where it makes sense.
-GstVideoInfo describe(const VideoFormat& format) {
-  constexpr int64_t kMostStretch = 8;
-  GstVideoInfo info;
-  const GstVideoFormat pixels =
-      gst_video_format_from_string(std::string(format.pixels().name).c_str());
-  if (pixels == GST_VIDEO_FORMAT_UNKNOWN ||
-      !gst_video_info_set_format(&info, pixels, format.width(), format.height())) {
-    throw std::runtime_error("This GStreamer cannot convert " + format.caps());
-  }
-  const auto field = [&](const char* key) {
-    return structure_field(format.caps(), key).value_or("");
-  };
-  GstVideoColorimetry colorimetry{};
-  if (GST_VIDEO_INFO_IS_YUV(&info) &&
-      gst_video_colorimetry_from_string(&colorimetry, field("colorimetry").c_str())) {
-    if (colorimetry.matrix > GST_VIDEO_COLOR_MATRIX_RGB &&
-        colorimetry.matrix <= GST_VIDEO_COLOR_MATRIX_BT2020) {
-      info.colorimetry.matrix = colorimetry.matrix;
+// The descriptor of this process that `path` leads to, as /dev/stdout does.
+std::optional<int> own_descriptor(std::filesystem::path path) {
+  constexpr int kMostLinks = 40;
+  std::error_code unknown;
+  for (int links = 0; links < kMostLinks && is_symlink(path, unknown); ++links) {
+    if (std::filesystem::equivalent(path.parent_path(), "/proc/self/fd", unknown)) {
+      return std::stoi(path.filename());
     }
-    if (colorimetry.range == GST_VIDEO_COLOR_RANGE_0_255)
-      info.colorimetry.range = colorimetry.range;
+    path = path.parent_path() / read_symlink(path, unknown);
   }
-  const GstVideoChromaSite site = gst_video_chroma_site_from_string(field("chroma-site").c_str());
-  if (site != GST_VIDEO_CHROMA_SITE_UNKNOWN) info.chroma_site = site;
-
-  std::istringstream ratio(field("pixel-aspect-ratio"));
-  int wide = 0;
-  int tall = 0;
-  (ratio >> wide).ignore() >> tall;
-  if (wide > 0 && tall > 0 && wide <= kMostStretch * tall && tall <= kMostStretch * wide) {
-    info.par_n = wide;
-    info.par_d = tall;
-  }
-  return info;
-}
-
-Owned<GstSample> convert(const Owned<GstSample>& sample, const char* target) {
-  const Owned<GstCaps> caps(gst_caps_from_string(target));
-  GError* failure = nullptr;
-  Owned<GstSample> converted(
-      gst_video_convert_sample(sample.get(), caps.get(), 60 * GST_SECOND, &failure));
-  const Owned<GError> error(failure);
-  if (!converted) {
-    throw std::runtime_error(std::string("The frame could not be made into a PNG, which takes ") +
-                             "GStreamer's base and good plugins: " + (error ? error->message : ""));
-  }
-  return converted;
-}
-
-std::string encode_png(const HostFrame& frame) {
-  const GstVideoInfo info = describe(frame.format);
-  const Owned<GstCaps> caps(gst_video_info_to_caps(&info));
-  const Owned<GstBuffer> buffer(gst_buffer_new_memdup(frame.pixels.data(), frame.pixels.size()));
-  Owned<GstSample> sample(gst_sample_new(buffer.get(), caps.get(), nullptr, nullptr));
-  // GStreamer's 8-bit conversion from YUV is too dark by up to 4 levels; its 16-bit one is closer.
-  if (GST_VIDEO_INFO_IS_YUV(&info)) sample = convert(sample, "video/x-raw,format=ARGB64");
-  const Owned<GstSample> png = convert(sample, "image/png,pixel-aspect-ratio=1/1");
-  GstBuffer* encoded = gst_sample_get_buffer(png.get());
-  std::string bytes(gst_buffer_get_size(encoded), '\0');
-  gst_buffer_extract(encoded, 0, bytes.data(), bytes.size());
-  return bytes;
+  return std::nullopt;
 }
 
 void write_through(const std::string& path, std::string_view bytes) {
   const std::string action = "write " + tools::in_quotes(path);
-  const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  // Opening a descriptor's file anew would lose its position, and what the shell's >> asked for.
+  const auto own = own_descriptor(path);
+  const Fd file(own ? fcntl(*own, F_DUPFD_CLOEXEC, 0)
+                    : open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
   if (!file) throw system_error(action, errno);
   while (!bytes.empty()) {
     const ssize_t count = write(file.get(), bytes.data(), bytes.size());
@@ -115,7 +66,6 @@ void save(const std::string& path, const std::string& bytes) {
 int snapshot(const SnapshotOptions& options) {
   const HostFrame frame =
       fetch_first_frame(options.address, static_cast<int64_t>(options.timeout_s * 1000));
-  gst_init(nullptr, nullptr);
   save(options.path, encode_png(frame));
   return 0;
 }
