@@ -8,6 +8,7 @@
 #include "common/terminal.hpp"
 #include "cudaipc/commands.hpp"
 #include "cudaipc/probe.hpp"
+#include "cudaipc/size.hpp"
 #include "wire/video.hpp"
 
 namespace cudaipc::command {
@@ -78,11 +79,17 @@ CLI::App* add_serve(CLI::App& app, ServeOptions& options) {
   command->add_option("--format", options.format, "The pixel format, by its GStreamer name")
       ->check(CLI::IsMember(formats).description(""))
       ->capture_default_str();
+  const auto read_size = [&options](const std::string& text) {
+    options.memory_budget = parse_size(text).value_or(0);
+    if (options.memory_budget == 0) {
+      throw CLI::ValidationError("--memory-budget",
+                                 "must be a size from 1 byte to 18E, such as 500M, 1.5G or 8GiB");
+    }
+  };
   command
-      ->add_option("--memory-budget", options.memory_budget,
-                   "The most to hold, such as 8G; by default half of the memory")
-      ->transform(CLI::AsSizeValue(true).description(""))
-      ->check([](const std::string& bytes) { return bytes == "0" ? "must be more than 0" : ""; })
+      ->add_option_function<std::string>(
+          "--memory-budget", read_size,
+          "The most to hold, such as 8G; by default half of the memory")
       ->type_name("SIZE");
   command->add_option("--ipc-mode", options.ipc_mode, "How the memory is shared")
       ->check(CLI::IsMember({"auto", "mmap", "legacy", "host"}))

@@ -15,6 +15,7 @@ cudaipc_command = executable(
   'probe.cpp',
   'reach.cpp',
   'serve.cpp',
+  'size.cpp',
   'snapshot.cpp',
   'stat.cpp',
   'survey.cpp',

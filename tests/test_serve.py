@@ -1,0 +1,163 @@
+"""`cudaipc serve` with awkward files and budgets. test_command.py has the plain ones."""
+
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from harness import tools
+
+pytestmark = pytest.mark.transports("host")
+
+FRAME_BYTES = 160 * 120 * 3
+
+
+def audio(seconds):
+    source = f"audiotestsrc num-buffers={seconds} samplesperbuffer=8000"
+    return f"{source} ! audio/x-raw,format=S16LE,rate=8000,channels=1"
+
+
+def video(frames, rate="30/1"):
+    caps = f"video/x-raw,format=I420,width=160,height=120,framerate={rate}"
+    return f"videotestsrc num-buffers={frames} ! {caps}"
+
+
+def with_long_audio(lab, seconds, muxer):
+    tracks = f"{video(60)} ! jpegenc ! queue ! mux. {audio(seconds)} ! queue ! mux."
+    return tools.record(lab, f"{tracks} {muxer} name=mux", "video")
+
+
+def variable_rate_mp4(lab):
+    if not tools.can_decode_h264(lab):
+        pytest.skip("needs an H.264 decoder")
+    return tools.DATA / "variable-rate.mp4"
+
+
+# Each makes a whole file whose duration times frame rate is far more than its count of frames.
+OVERSTATED = {
+    "long-audio-mkv": (60, lambda lab: with_long_audio(lab, 60, "matroskamux")),
+    # qtdemux skips a video that is under a fifth as long as its file.
+    "long-audio-mp4": (60, lambda lab: with_long_audio(lab, 8, "qtmux")),
+    "variable-rate-mp4": (49, variable_rate_mp4),
+    "variable-rate-mkv": (
+        20,
+        lambda lab: tools.record(
+            lab,
+            f"{video(20, '1/1')} ! jpegenc ! capssetter caps=image/jpeg,framerate=30/1 "
+            "! matroskamux",
+            "video",
+        ),
+    ),
+}
+
+
+def arguments(lab, file, *options):
+    return "cudaipc", "serve", file, lab.address, "--ipc-mode=host", *options
+
+
+def serve(lab, file, *options):
+    """What `stat` reports once every frame is in, and all that went to standard error."""
+    log = lab.folder / "log"
+    with (
+        log.open("wb") as stderr,
+        tools.running(lab, *arguments(lab, file, *options), stderr=stderr) as server,
+    ):
+        tools.read_line(server)
+        report = tools.run(lab, "cudaipc", "stat", lab.address, "--json", "--interval=0.01")
+    return json.loads(report.stdout), log.read_text()
+
+
+def refusal(lab, file, *options, status=1):
+    return tools.run(lab, *arguments(lab, file, *options), status=status).stderr
+
+
+@pytest.mark.parametrize("encoder", ["vp8enc", "vp9enc"])
+@pytest.mark.parametrize("pixels", ["RGB", "RGBA"])
+def test_webm_with_no_alpha_is_served(lab, encoder, pixels):
+    file = tools.record(lab, f"{video(3)} ! {encoder} ! webmmux", "a.webm")
+    report, errors = serve(lab, file, f"--format={pixels}")
+    assert (report["history"], errors) == (3, "")
+
+
+def test_webm_with_alpha_is_served_whole_in_a_format_without_it(lab):
+    tools.skip_without("vpx")
+    report, errors = serve(lab, tools.DATA / "alpha.webm")
+    assert (report["history"], errors) == (3, "")
+
+
+def test_webm_with_alpha_keeps_it_in_a_format_that_has_it(lab):
+    tools.skip_without("vpx", "codecalpha")
+    with tools.running(lab, *arguments(lab, tools.DATA / "alpha.webm", "--format=RGBA")) as server:
+        tools.read_line(server)
+        tools.run(lab, "cudaipc", "snapshot", lab.address, "frame.png", "--timeout=30")
+    alpha = np.asarray(Image.open(lab.folder / "frame.png").getchannel("A")).astype(int)
+    assert np.abs(alpha - 127).max() <= 2
+
+
+def test_the_remedy_for_a_missing_decoder_fits_the_codec(lab):
+    error = refusal(lab, tools.DATA / "av1.mkv")  # The tests' plugins include no AV1 decoder.
+    assert "no decoder for video/x-av1" in error and "dav1d" in error and "libav" not in error
+
+
+@pytest.mark.parametrize("muxer", ["qtmux", "matroskamux"])
+def test_a_file_with_only_audio_is_called_that(lab, muxer):
+    file = tools.record(lab, f"{audio(1)} ! {muxer}", "sound")
+    for _ in range(10):  # The demuxer fails so soon that its error races with parsebin's start.
+        error = refusal(lab, file)
+        assert "holds no video" in error and "only audio" in error and "Internal" not in error
+
+
+@pytest.mark.parametrize("kind", OVERSTATED)
+def test_a_video_takes_the_memory_of_its_frames_whatever_its_duration(lab, kind):
+    frames, make = OVERSTATED[kind]
+    file = make(lab)
+    for options in (["--memory-budget=10M"], []):
+        report, errors = serve(lab, file, *options)
+        assert (report["history"], errors) == (frames, "")
+        assert report["bytes"] < 2 * frames * FRAME_BYTES
+
+
+def test_a_video_that_cannot_fit_is_refused_by_its_count_before_it_fills_the_budget(lab):
+    file = tools.record(lab, f"{video(90)} ! jpegenc ! matroskamux", "video")
+    for budget in ("1M", "5M"):
+        assert "about 90 frames" in refusal(lab, file, f"--memory-budget={budget}")
+
+
+def test_a_budget_may_have_a_fraction_and_a_bad_one_gets_an_example(lab):
+    file = tools.record(lab, f"{video(90)} ! jpegenc ! matroskamux", "video")
+    for budget in ("1.5MiB", "1.5 mib", "1572.864k", "1572864"):
+        assert "of 1.5 MiB cannot" in refusal(lab, file, f"--memory-budget={budget}")
+    for budget in ("1,5G", "1.5.1G", "G", ".", "8X", "0.1", "nan", "1e9", "99999999999G", ""):
+        assert "such as 500M" in refusal(lab, file, "--memory-budget", budget, status=2)
+
+
+@pytest.mark.parametrize("kind", ["mkv", "mp4"])
+def test_a_video_that_ends_far_short_is_served_with_a_warning(lab, kind):
+    if kind == "mp4":
+        whole = variable_rate_mp4(lab)
+    else:
+        whole = tools.record(lab, f"{video(60)} ! jpegenc ! matroskamux", "video")
+    complete, errors = serve(lab, whole)
+    assert errors == ""
+    data = whole.read_bytes()
+    (lab.folder / "zeroed").write_bytes(data[: len(data) // 2].ljust(len(data), b"\0"))
+    report, errors = serve(lab, "zeroed")
+    assert 0 < report["history"] < complete["history"]
+    assert "warning: The video in 'zeroed' ends at" in errors
+
+
+@pytest.mark.parametrize(
+    "description",
+    [
+        f"{video(1)} ! jpegenc ! qtmux",
+        f"{video(3, '1/10')} ! jpegenc ! matroskamux",
+        f"{video(30)} ! jpegenc ! matroskamux streamable=true",
+        f"{video(30)} ! jpegenc ! qtmux fragment-duration=200",
+        video(30).replace("!", "timestamp-offset=20000000000 !") + " ! jpegenc ! matroskamux",
+    ],
+    ids=["one-frame", "slides", "live", "fragments", "late-start"],
+)
+def test_a_whole_video_gets_no_warning(lab, description):
+    report, errors = serve(lab, tools.record(lab, description, "video"))
+    assert report["history"] > 0 and errors == ""
