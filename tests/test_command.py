@@ -150,6 +150,25 @@ def test_stat_is_not_a_client_and_watch_follows_the_stream(lab):
 
 
 @HOST
+def test_watch_goes_on_with_a_producer_that_takes_the_address_between_reports(lab):
+    # Replacing a link is a restart with no moment in which nobody listens.
+    for name, frames in (("old", 5), ("new", 2)):
+        producer = lab.producer(f"limit={frames}", address=lab.folder / name)
+        producer.wait_for_stat("published", frames)
+        (lab.folder / f"to-{name}").symlink_to(name)
+    (lab.folder / "to-old").replace(lab.address)
+    watch = ["stat", lab.address, "--watch", "--json", "--interval=0.02"]
+    with tools.running(lab, "cudaipc", *watch) as watcher:
+        assert json.loads(tools.read_line(watcher))["published"] == 5
+        (lab.folder / "to-new").replace(lab.address)
+        first = producer.wait_until(
+            lambda: (report := json.loads(tools.read_line(watcher)))["published"] == 2 and report,
+            "the new producer's count",
+        )
+    assert first["rate"] == 0
+
+
+@HOST
 def test_a_peers_text_cannot_drive_the_terminal(lab):
     disguise = lab.folder / f"x{HOSTILE}"
     disguise.symlink_to(lab.runtime.pipeline_driver)
