@@ -20,20 +20,19 @@ RACES = {
 }
 
 
-def run_race(lab, race, producer_env=None, consumer_env=None):
+def start_race(lab, race, frames, producer_env=None, consumer_env=None):
     stamp, src, check = RACES[race]
-    # The producer goes on, so that its memory stays mapped under a read that has no fence.
     lab.producer(f"first=1 {stamp}", "wait-for-clients=1 max-stall-ms=-1", env=producer_env)
-    source = f"num-buffers={FRAMES} delivery=lossless buffer-size=1 {src}"
-    consumer = lab.consumer(source, check, env=consumer_env)
-    consumer.wait_for_eos()
-    return consumer
+    source = f"num-buffers={frames} delivery=lossless buffer-size=1 {src}"
+    return lab.consumer(source, check, env=consumer_env)
 
 
 @pytest.mark.sanitize
 @pytest.mark.parametrize("race", RACES)
 def test_no_frame_is_wrong_behind_slow_gpu_work(lab, race):
-    require_all_frames(run_race(lab, race), FRAMES, first=1)
+    consumer = start_race(lab, race, FRAMES)
+    consumer.wait_for_eos()
+    require_all_frames(consumer, FRAMES, first=1)
 
 
 @pytest.mark.parametrize(("race", "side"), [("write", "producer_env"), ("read", "consumer_env")])
@@ -41,10 +40,11 @@ def test_the_same_race_spoils_frames_once_the_fences_are_removed(lab, race, side
     library = lab.runtime.library_without_fences
     assert library.exists()
     preload = f"{os.environ.get('LD_PRELOAD', '')} {library}"  # a sanitizer must come first
-    consumer = run_race(lab, race, **{side: {"LD_PRELOAD": preload}})
-    consumer.expects_wrong_frames = True
+    # The stream never ends, because an end would unmap the memory under a read that has no fence.
+    consumer = start_race(lab, race, -1, **{side: {"LD_PRELOAD": preload}})
+    consumer.wait_for_frames(FRAMES)
     report = consumer.report()
-    assert report["frames"] == FRAMES
+    consumer.kill()
     assert report["wrong"] + report["misplaced"] > 0
 
 
