@@ -29,6 +29,8 @@ def snapshot_of_orange(lab, fields):
 def test_every_format_is_right_at_an_odd_size(lab, name):
     if name == "VUYA" and lab.runtime.gstreamer_version < (1, 26):
         pytest.skip("the sink takes VUYA from GStreamer 1.26 on")
+    if name in ("YUY2", "UYVY") and lab.runtime.gstreamer_version < (1, 26):
+        pytest.skip("videotestsrc leaves out the last chroma sample before GStreamer 1.26")
     picture = snapshot_of_orange(lab, f"format={name},width=33,height=17")
     assert picture.shape == (17, 33, 3)
     assert np.abs(picture - ORANGE).max() <= 3
@@ -40,6 +42,10 @@ def test_every_format_is_right_at_an_odd_size(lab, name):
 )
 def test_scaling_to_square_pixels_adds_no_border(lab, width, height, ratio, square_width):
     fields = f"format=I420,width={width},height={height},pixel-aspect-ratio={ratio}"
+    if height < 16 and lab.runtime.gstreamer_version < (1, 26):
+        with pytest.raises(AssertionError, match="under 16x16"):
+            snapshot_of_orange(lab, fields)
+        return
     picture = snapshot_of_orange(lab, fields)
     assert np.abs(picture - ORANGE).max() <= 3
     assert picture.shape == (height, square_width, 3)

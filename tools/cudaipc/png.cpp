@@ -6,6 +6,7 @@
 #include <cstring>
 #include <sstream>
 
+#include "common/decoder_choice.hpp"
 #include "common/pipeline.hpp"
 #include "wire/structure_text.hpp"
 
@@ -79,8 +80,13 @@ void add_conversion(Pipeline& pipeline, const GstVideoInfo& info, std::vector<Gs
   if (GST_VIDEO_INFO_IS_YUV(&info)) convert_to("format=ARGB64");
   const uint64_t width =
       std::max<uint64_t>(gst_util_uint64_scale_int_round(info.width, info.par_n, info.par_d), 1);
-  convert_to("format=RGBA,pixel-aspect-ratio=1/1,width=" + std::to_string(width) +
-             ",height=" + std::to_string(info.height));
+  const std::string size =
+      "width=" + std::to_string(width) + ",height=" + std::to_string(info.height);
+  if (tools::has_element("pngenc") && !tools::can_give("pngenc", "image/png," + size)) {
+    throw std::runtime_error("This GStreamer cannot make a PNG with " + size +
+                             ". A picture under 16x16 needs GStreamer 1.26 or later.");
+  }
+  convert_to("format=RGBA,pixel-aspect-ratio=1/1," + size);
 }
 
 }  // namespace
