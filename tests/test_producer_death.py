@@ -153,6 +153,7 @@ def test_an_error_in_another_branch_counts_if_the_producer_stops_for_it(lab, end
     step(producer, [consumer], 1)
     producer.allow(-1, element="other")
     cause = producer.wait_for_error().splitlines()[0]
+    producer.wait_until(lambda: len(producer.seen("error")) == 2, "the source's own error")
     producer.allow(3 if ending == "stop" else -1)
     if ending == "eos":
         consumer.wait_for_eos()
@@ -186,7 +187,7 @@ def test_a_stream_start_that_waited_in_a_queue_does_not_hide_a_later_error(lab):
     # The sink waits for its consumer, so all of both inputs is in the queue by then.
     producer = lab.process("producer").launch(
         f"concat name=both ! identity drop-allocation=true ! queue max-size-time=0 ! "
-        f"{lab.sink('wait-for-clients=1')} stampsrc num-buffers=3 ! both. "
+        f"{lab.sink('wait-for-clients=1 async=false')} stampsrc num-buffers=3 ! both. "
         "stampsrc first=3 ! identity error-after=3 ! both."
     )
     cause = producer.wait_for_error().splitlines()[0]

@@ -69,12 +69,14 @@ void ErrorWatch::on_error(GstBus* /*bus*/, GstMessage* message, gpointer data) {
   const bool is_upstream =
       sink && message->src != nullptr && feeds(message->src, sink.get(), visited);
   const std::lock_guard lock(seen.mutex);
-  if (seen.any && (seen.is_upstream || (!is_upstream && !seen.frames_followed))) return;
-  seen.any = true;
-  seen.is_upstream = is_upstream;
+  if (seen.any && seen.is_upstream) return;
   seen.frames_followed = false;
   seen.time = Clock::now();
   seen.seqnum = gst_util_seqnum_next();
+  // The first error is the cause, and later ones often only its echo.
+  if (seen.any && !is_upstream) return;
+  seen.any = true;
+  seen.is_upstream = is_upstream;
   seen.text = printable(std::string("Its pipeline had an error in ") +
                         GST_MESSAGE_SRC_NAME(message) + ": " + error->message);
 }
