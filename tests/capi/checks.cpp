@@ -200,7 +200,9 @@ void waits_in_an_exit_handler_are_errors_and_never_hang() {
            EXPECT(fails(CUDAIPC_ERROR_CLOSED, "exiting", [] { publish(*publisher, 1); }));
            EXPECT(fails(CUDAIPC_ERROR_CLOSED, "exiting", [] { (void)store->length(); }));
          }));
-  subscriber = new cudaipc::Subscriber(lossless());
+  cudaipc_subscriber_options patient = CUDAIPC_SUBSCRIBER_OPTIONS_INIT;
+  patient.connection_timeout_ms = -1;
+  subscriber = new cudaipc::Subscriber(address + "-of-nobody", patient);
   publisher = new cudaipc::Publisher(address, rgb(9, 4));
   store = new cudaipc::Store(address);
   EXPECT(fails(CUDAIPC_TIMED_OUT, "No frame came", [] { subscriber->get(0ms); }));
