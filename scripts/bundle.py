@@ -17,9 +17,10 @@ SOURCES = ("run", "scripts/runtime.sh", "tests", "tools", "examples", "docs", "l
 SOURCE_PATTERNS = ("README.md", "LICENSE", "*.ini", "*.toml", "conftest.py")
 PROGRAMS = ("bin/gst-launch-1.0", "bin/gst-inspect-1.0", "libexec/gstreamer-1.0/gst-plugin-scanner")
 PLUGINS = """
-    app autodetect compositor coreelements coretracers debug debugutilsbad imagefreeze isomp4 jpeg
-    matroska multifile nvcodec playback png rawparse shm timecode typefindfunctions unixfd
-    videoconvertscale videocrop videofilter videoparsersbad videorate videotestsrc vpx y4m
+    app audiotestsrc autodetect avi compositor coreelements coretracers debug debugutilsbad
+    imagefreeze isomp4 jpeg matroska multifile nvcodec playback png rawparse shm timecode
+    typefindfunctions unixfd videoconvertscale videocrop videofilter videoparsersbad videorate
+    videotestsrc vpx y4m
 """
 IGNORED = shutil.ignore_patterns("__pycache__", ".*_cache")
 
