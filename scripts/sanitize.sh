@@ -2,10 +2,22 @@
 # Sanitizer builds. Their runtime is preloaded, so that programs that were built without it
 # (gst-launch-1.0, Python) can load the instrumented plugin, library and simulated driver.
 
+# precompile_headers FILE FLAGS...: saves about a quarter of the build time. A source whose flags
+# differ reads the headers as text.
+precompile_headers() {
+  printf '#include <%s>\n' algorithm array atomic chrono condition_variable deque functional list \
+    map memory mutex optional set span string thread variant vector >"$1"
+  "${CXX:-c++}" -x c++-header -std=c++20 -fPIC -pthread -D_GLIBCXX_ASSERTIONS=1 \
+    -D_FILE_OFFSET_BITS=64 "$@" || rm -f "$1.gch"
+}
+
 add_sanitizer_options() {
+  local sanitizers=${CUDAIPC_SANITIZE/address/address,undefined} headers=$build.hpp
   # Line numbers are enough for a report, and these options nearly halve the build time.
-  options+=(-Db_sanitize="${CUDAIPC_SANITIZE/address/address,undefined}" -Db_lundef=false
-    -Doptimization=0 -Ddebug=false -D{c,cpp}_args='-g1 -fno-omit-frame-pointer')
+  local flags=(-g1 -fno-omit-frame-pointer)
+  precompile_headers "$headers" -fsanitize="$sanitizers" "${flags[@]}"
+  options+=(-Db_sanitize="$sanitizers" -Db_lundef=false -Doptimization=0 -Ddebug=false
+    -Dc_args="${flags[*]}" -Dcpp_args="${flags[*]} -Wno-invalid-pch -include ${headers@Q}")
 }
 
 runtime_library() {
