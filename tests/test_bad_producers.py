@@ -169,6 +169,18 @@ def test_the_source_skips_unknown_messages_fields_metas_and_events(lab, producer
     consumer.wait_for_eos()
     require_all_frames(consumer, 3)
     assert consumer.stats()["skipped-metas"] == 2
+    assert consumer.stats()["skipped-events"] == 3
+
+
+def test_events_past_the_limit_before_the_first_frame_are_counted(lab, producer):
+    consumer = lab.consumer(check="record=true")
+    producer.go_through(STEPS[STEPS.index("post") - 1])
+    for _ in range(1030):
+        producer.send(p.EVENT, event("early;"))
+    producer.post()
+    consumer.wait_for_frames(1)
+    assert sum(each.get("name") == "early" for each in consumer.seen("stream-event")) == 1024
+    assert consumer.stats()["skipped-events"] == 6
 
 
 def read_the_first_frames_metas(lab):

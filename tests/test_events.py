@@ -33,6 +33,16 @@ def test_tags_and_custom_events_arrive_between_the_same_frames(lab, stamp):
     for number in range(20):
         wanted += [("tag", number), ("custom", number)] * (number % 3 == 0) + [("frame", number)]
     assert story(consumer) == wanted
+    assert producer.stats()["skipped-events"] == consumer.stats()["skipped-events"] == 0
+
+
+def test_an_event_that_cannot_cross_is_skipped_and_counted(lab):
+    producer = lab.producer("limit=0 num-buffers=2 event-interval=1 opaque-event=true")
+    consumer = lab.join(producer, "delivery=lossless", "record=true")
+    producer.allow(-1)
+    consumer.wait_for_eos()
+    assert story(consumer) == [("tag", 0), ("frame", 0), ("tag", 1), ("frame", 1)]
+    assert producer.stats()["skipped-events"] == 2
 
 
 def test_events_survive_in_order_when_the_frames_around_them_are_dropped(lab):

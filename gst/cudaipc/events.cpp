@@ -127,6 +127,12 @@ GstEvent* read_tags(const GstStructure* fields) {
 
 }  // namespace
 
+bool kind_crosses(const GstEvent* event) {
+  constexpr std::array kKinds{GST_EVENT_SEGMENT, GST_EVENT_TAG, GST_EVENT_CUSTOM_DOWNSTREAM,
+                              GST_EVENT_CUSTOM_DOWNSTREAM_STICKY, GST_EVENT_CUSTOM_BOTH};
+  return std::ranges::find(kKinds, GST_EVENT_TYPE(event)) != kKinds.end();
+}
+
 std::optional<Event> write_event(GstEvent* event) {
   const GstEventType type = GST_EVENT_TYPE(event);
   const GstStructure* fields = gst_event_get_structure(event);
@@ -135,14 +141,11 @@ std::optional<Event> write_event(GstEvent* event) {
       return write_segment(event);
     case GST_EVENT_TAG:
       return write_tags(event);
-    case GST_EVENT_CUSTOM_DOWNSTREAM:
-    case GST_EVENT_CUSTOM_BOTH:
-      return make_event(type, "", fields);
     case GST_EVENT_CUSTOM_DOWNSTREAM_STICKY:
       if (fields == nullptr) return std::nullopt;
       return make_event(type, std::string("custom:") + gst_structure_get_name(fields), fields);
     default:
-      return std::nullopt;
+      return make_event(type, "", fields);
   }
 }
 

@@ -13,7 +13,9 @@ namespace cudaipc::gst {
 // The sticky keys of events that the next stream-start makes stale begin with this.
 inline constexpr std::string_view kPerStreamKeyPrefix = "stream:";
 
-// Nothing for an event of another kind, or one that cannot be written as text.
+bool kind_crosses(const GstEvent* event);
+
+// For an event of such a kind. Nothing if it cannot be written as text.
 std::optional<Event> write_event(GstEvent* event);
 
 // A new reference, or null if a peer's event is malformed or of a kind that does not cross.

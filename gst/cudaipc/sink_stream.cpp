@@ -12,7 +12,6 @@
 #include "pads.hpp"
 #include "session/brief_spin.hpp"
 #include "sink_pool.hpp"
-#include "stats.hpp"
 
 namespace cudaipc::gst {
 namespace {
@@ -117,9 +116,12 @@ void SinkStream::forward(GstEvent* event) {
     if (had_first_frame_) errors_.on_restart(event);
     publisher_->forget_events(std::string(kPerStreamKeyPrefix));
   }
-  if (!GST_EVENT_IS_SERIALIZED(event)) return;
+  if (!kind_crosses(event)) return;
   auto written = write_event(event);
-  if (!written) return;
+  if (!written) {
+    ++skipped_.events;
+    return;
+  }
   held_events_.push_back(std::move(*written));
   if (had_first_frame_ || wait_for_clients_ == 0 || held_events_.size() > kMostHeldEvents) {
     send_held_events();
@@ -210,7 +212,7 @@ FrameInfo SinkStream::describe(GstBuffer* buffer, GstClockTime running_time) {
   info.offset = buffer->offset;
   info.offset_end = buffer->offset_end;
   info.flags = GST_BUFFER_FLAGS(buffer) & kStreamFlags;
-  if (const unsigned skipped = write_metas(buffer, info.metas)) skipped_metas_ += skipped;
+  if (const unsigned skipped = write_metas(buffer, info.metas)) skipped_.metas += skipped;
   return info;
 }
 
@@ -295,11 +297,11 @@ std::shared_ptr<Slot> SinkStream::acquire_for(GstBufferPool* pool, uint64_t size
 }
 
 Ref<GstStructure> SinkStream::stats() const {
-  return sink_stats(publisher_->stats(), skipped_metas_);
+  return sink_stats(publisher_->stats(), skipped_);
 }
 
 Ref<GstStructure> SinkStream::stats_before_start() {
-  return sink_stats(std::nullopt, 0);
+  return sink_stats(std::nullopt, {});
 }
 
 void SinkStream::stop() {

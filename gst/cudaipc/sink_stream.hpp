@@ -15,6 +15,7 @@
 #include "painter.hpp"
 #include "report.hpp"
 #include "session/publisher.hpp"
+#include "stats.hpp"
 
 namespace cudaipc::gst {
 
@@ -75,7 +76,7 @@ class SinkStream : public std::enable_shared_from_this<SinkStream> {
   bool keeps_every_frame_;
   std::shared_ptr<Device> device_;
   std::optional<Publisher> publisher_;
-  std::atomic<uint64_t> skipped_metas_{0};
+  Skipped skipped_;
   std::atomic<bool> failed_{false};
   std::atomic<Deadline> write_began_;
   std::atomic<bool> lends_right_after_writes_{false};

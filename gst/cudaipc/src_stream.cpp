@@ -9,7 +9,6 @@
 #include "metas.hpp"
 #include "peer_text.hpp"
 #include "report.hpp"
-#include "stats.hpp"
 
 namespace cudaipc::gst {
 namespace {
@@ -114,7 +113,7 @@ GstFlowReturn SourceStream::make_buffer() {
   made->offset_end = info.offset_end;
   GST_BUFFER_FLAG_SET(made.get(), info.flags & kStreamFlags);
   if (after_gap_) GST_BUFFER_FLAG_SET(made.get(), GST_BUFFER_FLAG_DISCONT);
-  if (!info.metas.empty()) skipped_metas_ += read_metas(info.metas, made.get());
+  if (!info.metas.empty()) skipped_.metas += read_metas(info.metas, made.get());
   unconfirmed_ = std::move(made);
   return GST_FLOW_OK;
 }
@@ -144,6 +143,7 @@ GstFlowReturn SourceStream::receive_frame() {
 
 void SourceStream::on_event(const Event& event) {
   Ref<GstEvent> restored(read_event(event));
+  if (!restored) ++skipped_.events;
   if (!restored || (is_segment(restored) && timestamps_ == Timestamps::Clock)) return;
   if (is_segment(restored)) segment_.reset(gst_event_ref(restored.get()));
   if (opened_) {
@@ -151,6 +151,8 @@ void SourceStream::on_event(const Event& event) {
     gst_pad_push_event(GST_BASE_SRC_PAD(source_), restored.release());
   } else if (events_.size() < kMostEarlyEvents) {
     events_.push_back(std::move(restored));
+  } else if (!is_segment(restored)) {
+    ++skipped_.events;
   }
 }
 
@@ -257,11 +259,11 @@ Ref<GstCaps> SourceStream::possible_caps() const {
 }
 
 Ref<GstStructure> SourceStream::stats_before_start() {
-  return source_stats({}, 0, 0);
+  return source_stats({}, 0, {});
 }
 
 Ref<GstStructure> SourceStream::stats() const {
-  return source_stats(subscriber_.stats(), buffers_.copies(), skipped_metas_);
+  return source_stats(subscriber_.stats(), buffers_.copies(), skipped_);
 }
 
 }  // namespace cudaipc::gst

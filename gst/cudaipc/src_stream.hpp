@@ -2,7 +2,6 @@
 
 #include <gst/base/gstbasesrc.h>
 
-#include <atomic>
 #include <deque>
 #include <mutex>
 #include <optional>
@@ -12,6 +11,7 @@
 #include "frame_buffers.hpp"
 #include "pads.hpp"
 #include "session/subscriber.hpp"
+#include "stats.hpp"
 
 namespace cudaipc::gst {
 
@@ -90,7 +90,7 @@ class SourceStream {
   bool opened_ = false;
   FrameBuffers buffers_;
   RisingTimes times_;
-  std::atomic<uint64_t> skipped_metas_{0};
+  Skipped skipped_;
 };
 
 }  // namespace cudaipc::gst

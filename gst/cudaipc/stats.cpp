@@ -20,6 +20,10 @@ void set_memory(GstStructure* structure, bool on_host, uint64_t regions, uint64_
                          {"host-bytes", on_host ? bytes : 0}});
 }
 
+void set_skipped(GstStructure* structure, const Skipped& skipped) {
+  set_counts(structure, {{"skipped-metas", skipped.metas}, {"skipped-events", skipped.events}});
+}
+
 GstStructure* consumer_stats(const ConsumerStats& consumer) {
   GstStructure* structure = gst_structure_new(
       "consumer", "pid", G_TYPE_INT, consumer.pid, "program", G_TYPE_STRING,
@@ -35,7 +39,7 @@ GstStructure* consumer_stats(const ConsumerStats& consumer) {
 
 }  // namespace
 
-Ref<GstStructure> sink_stats(const std::optional<PublisherStats>& started, uint64_t skipped_metas) {
+Ref<GstStructure> sink_stats(const std::optional<PublisherStats>& started, const Skipped& skipped) {
   const PublisherStats stats = started.value_or(PublisherStats{});
   Ref<GstStructure> structure(gst_structure_new("cudaipcsink-stats", "transport", G_TYPE_STRING,
                                                 started ? name_of(stats.transport) : "none",
@@ -45,8 +49,8 @@ Ref<GstStructure> sink_stats(const std::optional<PublisherStats>& started, uint6
                                {"dropped", stats.dropped},
                                {"copied", stats.copied},
                                {"evicted", stats.evicted},
-                               {"history", stats.history},
-                               {"skipped-metas", skipped_metas}});
+                               {"history", stats.history}});
+  set_skipped(structure.get(), skipped);
   set_memory(structure.get(), stats.transport == Transport::Host, stats.regions, stats.bytes);
   Value consumers(GST_TYPE_ARRAY);
   for (const ConsumerStats& consumer : stats.consumers) {
@@ -59,7 +63,7 @@ Ref<GstStructure> sink_stats(const std::optional<PublisherStats>& started, uint6
 }
 
 Ref<GstStructure> source_stats(const SubscriberStats& stats, uint64_t copied,
-                               uint64_t skipped_metas) {
+                               const Skipped& skipped) {
   Ref<GstStructure> structure(gst_structure_new(
       "cudaipcsrc-stats", "transport", G_TYPE_STRING,
       stats.transport ? name_of(*stats.transport) : "none", "protocol", G_TYPE_STRING,
@@ -70,8 +74,8 @@ Ref<GstStructure> source_stats(const SubscriberStats& stats, uint64_t copied,
                                {"copied", copied},
                                {"imports", stats.imports},
                                {"held", stats.held},
-                               {"reconnects", stats.reconnects},
-                               {"skipped-metas", skipped_metas}});
+                               {"reconnects", stats.reconnects}});
+  set_skipped(structure.get(), skipped);
   set_memory(structure.get(), stats.transport == Transport::Host, stats.regions, stats.bytes);
   return structure;
 }

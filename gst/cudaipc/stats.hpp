@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "refs.hpp"
 #include "session/subscriber.hpp"
 #include "wire/stream.hpp"
@@ -7,9 +9,15 @@
 // The value of each element's ipc-stats.
 namespace cudaipc::gst {
 
+// What an element could not send or restore.
+struct Skipped {
+  std::atomic<uint64_t> metas{0};
+  std::atomic<uint64_t> events{0};
+};
+
 // `started` is empty for a sink that has never run.
-Ref<GstStructure> sink_stats(const std::optional<PublisherStats>& started, uint64_t skipped_metas);
+Ref<GstStructure> sink_stats(const std::optional<PublisherStats>& started, const Skipped& skipped);
 Ref<GstStructure> source_stats(const SubscriberStats& stats, uint64_t copied,
-                               uint64_t skipped_metas);
+                               const Skipped& skipped);
 
 }  // namespace cudaipc::gst

@@ -35,6 +35,7 @@ enum : uint8_t {
   kMetaFiller,
   kOpaqueMeta,
   kEventInterval,
+  kOpaqueEvent,
   kDevice,
   kSettingCount
 };
@@ -58,6 +59,7 @@ constexpr std::array<Setting, kSettingCount> kSettings{{
     {"meta-filler", "Extra bytes in the custom meta", G_TYPE_INT64, 0},
     {"opaque-meta", "Attach a meta that cannot be serialised", G_TYPE_BOOLEAN, 0},
     {"event-interval", "Send a tag and a custom event before every nth frame", G_TYPE_INT64, 0},
+    {"opaque-event", "Put a pointer into that custom event", G_TYPE_BOOLEAN, 0},
     {"cuda-device-id", "The GPU; -1 = any", G_TYPE_INT64, -1},
 }};
 enum : uint8_t { kCapsProperty = kSettingCount + 1, kMadeProperty };
@@ -279,9 +281,9 @@ class Source {
     const auto send = GST_ELEMENT_GET_CLASS(element)->send_event;
     g_autofree char* title = g_strdup_printf("frame %u", number);
     send(element, gst_event_new_tag(gst_tag_list_new(GST_TAG_TITLE, title, nullptr)));
-    send(element,
-         gst_event_new_custom(GST_EVENT_CUSTOM_DOWNSTREAM,
-                              gst_structure_new("stamp", "number", G_TYPE_UINT, number, nullptr)));
+    GstStructure* fields = gst_structure_new("stamp", "number", G_TYPE_UINT, number, nullptr);
+    if (settings.on(kOpaqueEvent)) gst_structure_set(fields, "from", G_TYPE_POINTER, this, nullptr);
+    send(element, gst_event_new_custom(GST_EVENT_CUSTOM_DOWNSTREAM, fields));
   }
 
   GstBaseSrc* element_;
