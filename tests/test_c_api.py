@@ -70,10 +70,20 @@ def test_in_cpp(lab, claim):
     assert Program(lab, checks, claim, lab.address, lab.transport.mode).finish() == ""
 
 
+# These make the driver fail, or leave a kernel running.
+SIMULATED_ONLY = (
+    "a_frame_whose_copy_fails_comes_with_the_next_call",
+    "a_last_frame_that_is_never_written_is_not_the_end_of_the_stream",
+    "a_write_that_fails_during_a_close_is_not_the_end_of_the_stream",
+)
+
+
 @pytest.mark.sanitize
-@pytest.mark.transports("sim-mmap")
+@pytest.mark.transports("sim-mmap", "gpu-mmap")
 @pytest.mark.parametrize("claim", claims_in("stream_checks.cpp"))
 def test_with_streams_in_cpp(lab, claim):
+    if claim in SIMULATED_ONLY and lab.transport.driver == "gpu":
+        pytest.skip("needs the simulated driver")
     checks = lab.runtime.build / "tests/capi/stream-checks"
     assert Program(lab, checks, claim, lab.address, lab.transport.mode).finish() == ""
 

@@ -5,6 +5,7 @@ import random
 import statistics
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -128,6 +129,35 @@ def test_no_frame_is_wrong_behind_a_long_cupy_kernel_on_a_stream_that_is_dropped
     assert_numbered(list(results.get()))
 
     assert np.array_equal(sent(lab, results[3, ::-1, ::-1]), stamped(3, SHAPE)[::-1, ::-1])
+
+
+@in_child
+def test_a_graph_capture_survives_what_another_thread_does_with_frames(lab):
+    import torch
+
+    def use_frames():
+        for max_held in (8, 0):
+            with subscriber(lab, max_held=max_held, address=f"{lab.address}-{max_held}") as frames:
+                for _ in range(10):
+                    frame = frames.get()
+                    torch.from_dlpack(frame)
+                    assert is_stamped(frame) and is_stamped(frame.copy(), frame.index)
+        assert np.array_equal(sent(lab, stamped(5, SHAPE)), stamped(5, SHAPE))
+        with cudaipc.BatchReader([lab.address]) as reader:
+            reader.submit([[0, 1, 2]])
+            return torch.from_dlpack(reader.get())
+
+    workers.start_store(lab, 3)
+    for max_held in (8, 0):
+        workers.start_producer(lab, 10, stay=True, address=f"{lab.address}-{max_held}")
+    count, graph = torch.zeros(1, device="cuda"), torch.cuda.CUDAGraph()
+    with ThreadPoolExecutor() as other, torch.cuda.graph(graph):
+        count += 1
+        batch = other.submit(use_frames).result()
+        count += 2
+    graph.replay()
+    assert count.item() == 3
+    assert_numbered(list(batch[0].cpu()))
 
 
 @needs("jax")

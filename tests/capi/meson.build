@@ -3,8 +3,10 @@ executable('cpp-checks', 'checks.cpp', dependencies: cudaipc_dep, override_optio
 executable(
   'stream-checks',
   'stream_checks.cpp',
-  dependencies: [cudaipc_dep, cuda_header_dep],
-  link_with: sim_driver,
+  dependencies: [cudaipc_dep, cuda_header_dep, dependency('dl'), dependency('threads')],
+  # By its path, which gives no run path: each test chooses the driver.
+  link_args: sim_driver.full_path(),
+  link_depends: sim_driver,
 )
 executable(
   'kernel-checks',

@@ -1,10 +1,14 @@
-// Claims about streams and contexts in cudaipc.h, on the simulated driver.
+// Claims about streams and contexts in cudaipc.h.
 #include <cuda.h>
+#include <dlfcn.h>
 
 #include <algorithm>
 #include <fstream>
+#include <functional>
 #include <iterator>
+#include <thread>
 
+#include "../kit/spin_kernel.hpp"
 #include "claims.hpp"
 
 extern "C" CUresult cuCtxCreate_v2(CUcontext* context, unsigned int flags, CUdevice device);
@@ -17,7 +21,16 @@ constexpr size_t kRowBytes = size_t{kSide} * 3;
 
 #define DRIVER(call) EXPECT((call) == CUDA_SUCCESS)
 
-// Call it before anything uses the driver.
+// Null on the simulated driver, which has no graphs.
+const auto kBeginCapture = reinterpret_cast<decltype(&cuStreamBeginCapture)>(
+    dlsym(RTLD_DEFAULT, "cuStreamBeginCapture_v2"));
+const auto kEndCapture =
+    reinterpret_cast<decltype(&cuStreamEndCapture)>(dlsym(RTLD_DEFAULT, "cuStreamEndCapture"));
+const auto kIsCapturing =
+    reinterpret_cast<decltype(&cuStreamIsCapturing)>(dlsym(RTLD_DEFAULT, "cuStreamIsCapturing"));
+const bool kIsSimulated = kBeginCapture == nullptr;
+
+// For the simulated driver. Call it before anything uses that.
 void inject(const char* failure) {
   EXPECT(setenv("CUDAIPC_SIM_FAIL", failure, 1) == 0);
 }
@@ -33,7 +46,7 @@ struct Lane {
     DRIVER(cuCtxSetCurrent(context));
     DRIVER(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
     CUmodule module = nullptr;
-    DRIVER(cuModuleLoadData(&module, "any"));
+    DRIVER(cuModuleLoadData(&module, cudaipc::kit::kSpinPtx));
     DRIVER(cuModuleGetFunction(&spin, module, "cudaipc_spin"));
   }
 
@@ -48,50 +61,74 @@ struct Lane {
     DRIVER(cuMemsetD8Async(reinterpret_cast<CUdeviceptr>(data), shade, size, stream));
   }
 
+  // On the simulated driver, inject() the refusals that a capture causes instead.
+  void begin_capture() const {
+    if (!kIsSimulated) DRIVER(kBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+  }
+
+  void end_capture_once_spoilt() const {
+    if (kIsSimulated) return;
+    for (auto status = CU_STREAM_CAPTURE_STATUS_ACTIVE;
+         status != CU_STREAM_CAPTURE_STATUS_INVALIDATED; std::this_thread::sleep_for(1ms)) {
+      DRIVER(kIsCapturing(stream, &status));
+    }
+    CUgraph graph = nullptr;
+    EXPECT(kEndCapture(stream, &graph) == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+  }
+
   CUcontext context = nullptr;
   CUstream stream = nullptr;
   CUfunction spin = nullptr;
 };
 
-// Reads a frame slowly on `lane`, releases it at once, and has the producer ask for its memory.
-void expect_release_to_wait(const Lane& lane, cudaipc_stream named,
-                            cudaipc_stream named_before = CUDAIPC_NO_STREAM) {
+// Reads a frame slowly on `lane`, has it released at once, and has the producer ask for its memory.
+void expect_release_to_wait(const Lane& lane, const std::function<void(cudaipc::Frame&)>& release) {
   cudaipc::Subscriber subscriber = lossless();
   cudaipc::Publisher publisher(address, rgb(1));
   publish(publisher, 1);
   cudaipc::Frame frame = *subscriber.get();
-  std::vector<uint8_t> row(kRowBytes);
+  void* row = nullptr;  // Pinned, or the download would block.
+  DRIVER(cuMemAllocHost(&row, kRowBytes));
   lane.delay(300ms);
-  DRIVER(cuMemcpyDtoHAsync(row.data(), reinterpret_cast<CUdeviceptr>(frame.info().planes[0].data),
-                           row.size(), lane.stream));
-  frame.used_on(named_before);
-  frame.release(named);
+  DRIVER(cuMemcpyDtoHAsync(row, reinterpret_cast<CUdeviceptr>(frame.info().planes[0].data),
+                           kRowBytes, lane.stream));
+  release(frame);
   while (cuStreamQuery(lane.stream) == CUDA_ERROR_NOT_READY) {
     publish(publisher, 2);
     const auto held = subscriber.get();
     publish(publisher, 2);
     subscriber.get();
   }
-  EXPECT(row == std::vector<uint8_t>(kRowBytes, 1));
+  EXPECT(std::memcmp(row, std::vector<uint8_t>(kRowBytes, 1).data(), kRowBytes) == 0);
+  DRIVER(cuMemFreeHost(row));
 }
 
 void a_release_waits_for_a_stream_of_another_context() {
   const Lane lane(Lane::Kind::Own);
-  expect_release_to_wait(lane, lane.stream);
+  expect_release_to_wait(lane, [&](cudaipc::Frame& frame) { frame.release(lane.stream); });
 }
 
 void all_streams_do_not_replace_a_stream_of_another_context() {
   const Lane lane(Lane::Kind::Own);
-  expect_release_to_wait(lane, CUDAIPC_ALL_STREAMS, lane.stream);
+  expect_release_to_wait(lane, [&](cudaipc::Frame& frame) {
+    frame.used_on(lane.stream);
+    frame.release(CUDAIPC_ALL_STREAMS);
+  });
 }
 
 void a_release_waits_for_all_streams_although_a_graph_is_being_captured() {
   inject("cuCtxSynchronize:1:900:5");
-  expect_release_to_wait(Lane(Lane::Kind::Primary), CUDAIPC_ALL_STREAMS);
+  const Lane capturing(Lane::Kind::Primary);
+  expect_release_to_wait(Lane(Lane::Kind::Primary), [&](cudaipc::Frame& frame) {
+    capturing.begin_capture();
+    frame.release(CUDAIPC_ALL_STREAMS);
+    capturing.end_capture_once_spoilt();
+  });
 }
 
 void a_capture_that_never_ends_holds_up_no_other_context() {
   inject("cuCtxSynchronize:1:900");
+  Lane(Lane::Kind::Primary).begin_capture();
   const Lane lane(Lane::Kind::Own);
   cudaipc::Publisher(address, rgb(0)).acquire().release(CUDAIPC_ALL_STREAMS);
   cudaipc_publisher_options options = rgb(0);
@@ -176,7 +213,7 @@ void a_frame_whose_copy_fails_comes_with_the_next_call() {
   }
 }
 
-bool maps_device_memory() {
+bool maps_simulated_memory() {
   std::ifstream maps("/proc/self/maps");
   const std::string text{std::istreambuf_iterator<char>(maps), {}};
   return text.find("cudaipc-sim-") != std::string::npos;
@@ -202,9 +239,9 @@ void a_context_is_unused_once_its_last_memory_is_freed() {
   EXPECT(fails(CUDAIPC_TIMED_OUT, "in use", [&] { cudaipc::wait_unused(lane.context, 10ms); }));
   lane.delay(100ms);
   frame->release(lane.stream);
-  EXPECT(maps_device_memory());
+  EXPECT(maps_simulated_memory() == kIsSimulated);
   cudaipc::wait_unused(lane.context, cudaipc::kNoTimeout);
-  EXPECT(!maps_device_memory());
+  EXPECT(!maps_simulated_memory());
   DRIVER(cuCtxDestroy(lane.context));
 }
 

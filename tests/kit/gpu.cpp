@@ -5,29 +5,10 @@
 #include <stdexcept>
 #include <string>
 
+#include "spin_kernel.hpp"
+
 namespace cudaipc::kit {
 namespace {
-
-// The simulated driver knows this kernel by its name and ignores the text.
-constexpr char kSpinPtx[] = R"(
-.version 6.0
-.target sm_52
-.address_size 64
-
-.visible .entry cudaipc_spin(.param .u64 nanoseconds)
-{
-  .reg .pred %early;
-  .reg .u64 %span, %start, %now, %passed;
-  ld.param.u64 %span, [nanoseconds];
-  mov.u64 %start, %globaltimer;
-AGAIN:
-  mov.u64 %now, %globaltimer;
-  sub.u64 %passed, %now, %start;
-  setp.lt.u64 %early, %passed, %span;
-  @%early bra AGAIN;
-  ret;
-}
-)";
 
 void* driver_symbol(const char* name) {
   static void* const library = dlopen("libcuda.so.1", RTLD_NOW);
