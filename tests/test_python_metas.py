@@ -3,6 +3,8 @@
 import contextlib
 import math
 import random
+import time
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
 import numpy as np
@@ -228,6 +230,42 @@ def test_arrays_become_lists_and_a_list_becomes_several_metas(lab):
         boxes = [{"box": np.arange(4).reshape(2, 2)}, {"score": np.float32(0.5)}]
         out.publish(stamped(0, SHAPE), meta={"Found": boxes})
         assert frames.get().meta == {"Found": [{"box": [[0, 1], [2, 3]]}, {"score": 0.5}]}
+
+
+def test_metas_named_is_a_list_however_many_the_frame_has(lab):
+    with publisher(lab, wait_for_clients=1) as out, subscriber(lab) as frames:
+        for count in range(3):
+            found = [{"number": number} for number in range(count)]
+            out.publish(stamped(count, SHAPE), meta={"Detection": found})
+            assert frames.get().metas_named("Detection") == found
+
+
+@pytest.mark.parametrize("buffer_size", [1, 3])
+def test_large_metas_of_dropped_frames_do_not_hold_up_an_idle_consumer(lab, buffer_size):
+    def mask(number):
+        return {"Results": {"mask": bytes([number % 256]) * 50_000}}
+
+    frames = subscriber(lab, delivery="latest", buffer_size=buffer_size)
+    with publisher(lab, wait_for_clients=1) as out:
+        for number in range(500):
+            out.publish(stamped(number, SHAPE), meta=mask(number))
+            time.sleep(0.001)  # Or most are dropped before their metas are sent.
+    last = [(frame.index, frame.meta) for frame in frames]
+    assert last == [(number, mask(number)) for number in range(500 - buffer_size, 500)]
+    assert frames.stats.dropped == 500 - buffer_size
+
+
+def test_a_slow_latest_consumer_gets_each_frames_own_large_metas(lab):
+    def produce():
+        with publisher(lab, wait_for_clients=1) as out:
+            for number in range(1000):
+                out.publish(stamped(number, SHAPE), meta={"Big": {"n": number, "pad": "x" * 9000}})
+
+    frames = subscriber(lab, delivery="latest", buffer_size=2)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(produce)
+        seen = [(frame.index, frame.meta["Big"]["n"], time.sleep(0.001)) for frame in frames]
+    assert seen[-1][0] == 999 and all(index == number for index, number, _ in seen)
 
 
 def test_a_meta_that_cannot_cross_is_refused_and_nothing_is_sent(lab):

@@ -98,10 +98,15 @@ class Frame(Array):
 
     @property
     def meta(self) -> dict[str, Any]:
-        """Each meta's fields by its name; a list of them for a kind that can recur."""
+        """Each meta's fields by its name; a list of them for a name that recurs, or often does."""
         if self._meta is None:
             self._meta = _metas.decode(self._native.metas())
         return self._meta
+
+    def metas_named(self, name: str) -> list[Any]:
+        """The metas of that name, as a list even if there is one or none."""
+        found = self.meta.get(name, [])
+        return found if isinstance(found, list) else [found]
 
     @property
     def planes(self) -> tuple[Plane, ...]:

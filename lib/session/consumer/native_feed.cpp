@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <deque>
 #include <set>
 #include <variant>
@@ -103,6 +104,8 @@ class NativeFeed final : public Feed {
       add_note(message.wire_size, wire::decode<Event>(message.payload));
     } else if (message.type == Type::Metas) {
       add_note(message.wire_size, wire::decode<wire::Metas>(message.payload));
+      ++metas_notes_;
+      if (hello_.delivery == Delivery::Latest) forget_stale_metas();
     } else if (message.type == Type::Resume) {
       last_end_.reset();
     }
@@ -113,6 +116,26 @@ class NativeFeed final : public Feed {
     note_bytes_ += notes_.back().bytes;
     // The producer then holds back, and a latest consumer's frames are dropped at its end.
     if (note_bytes_ > limits::kBacklogBytes) channel_.pause_reading(true);
+  }
+
+  // The producer takes frames back, but not their metas, which would fill the backlog. Only the
+  // newest can have a frame in the queue, and one more may be for the frame that we have taken.
+  void forget_stale_metas() {
+    if (metas_notes_ <= hello_.buffer_size + 1) return;
+    const auto oldest = std::ranges::find_if(notes_, [this](const Note& note) {
+      return std::holds_alternative<wire::Metas>(note.body) &&
+             (!taken_ || note.number != taken_->record.place.messages_before);
+    });
+    if (oldest != notes_.end()) remove_note(oldest);
+  }
+
+  Note remove_note(const std::deque<Note>::iterator& place) {
+    Note note = std::move(*place);
+    notes_.erase(place);
+    note_bytes_ -= note.bytes;
+    if (std::holds_alternative<wire::Metas>(note.body)) --metas_notes_;
+    if (note_bytes_ < limits::kBacklogBytes / 2) channel_.pause_reading(false);
+    return note;
   }
 
   void on_end(wire::End end) {
@@ -215,11 +238,7 @@ class NativeFeed final : public Feed {
   }
 
   std::optional<Pulled> apply_next_note() {
-    Note note = std::move(notes_.front());
-    notes_.pop_front();
-    note_bytes_ -= note.bytes;
-    if (note_bytes_ < limits::kBacklogBytes / 2) channel_.pause_reading(false);
-
+    Note note = remove_note(notes_.begin());
     if (auto* format = std::get_if<std::shared_ptr<const VideoFormat>>(&note.body)) {
       format_ = std::move(*format);
     } else if (auto* metas = std::get_if<wire::Metas>(&note.body)) {
@@ -296,6 +315,7 @@ class NativeFeed final : public Feed {
   std::optional<SharedQueue> queue_;
   std::deque<Note> notes_;
   size_t note_bytes_ = 0;
+  size_t metas_notes_ = 0;
   std::optional<wire::End> last_end_;  // Unless the stream has resumed since.
 
   std::optional<Taken> taken_;
