@@ -1,6 +1,7 @@
 """FrameStore and BatchReader."""
 
 import contextlib
+import itertools
 import random
 import sys
 
@@ -9,7 +10,7 @@ import pytest
 
 import cudaipc
 import workers
-from harness import NO_GPU, usage
+from harness import NO_GPU, usage, wait_until
 from workers import SHAPE, in_child, is_stamped, publisher, stamped, start_store
 
 host_only = pytest.mark.transports("host")
@@ -51,6 +52,7 @@ def test_an_index_waits_for_its_frame_and_the_length_for_the_end(lab):
         out.finish()
         assert len(store) == 2 and is_stamped(store[-1], 1)
         assert [frame.index for frame in store] == [0, 1]
+        assert [frame.index for frame in reversed(store)] == [1, 0]
         for index in (2, -3, 10**30):
             with pytest.raises(IndexError):
                 store[index]
@@ -59,6 +61,53 @@ def test_an_index_waits_for_its_frame_and_the_length_for_the_end(lab):
         while store[0]:
             pass
     assert is_stamped(kept, 0)
+
+
+@host_only
+def test_polling_for_several_frames_in_turn_gets_them_all(lab):
+    def poll():
+        index = next(turns)
+        with contextlib.suppress(cudaipc.Timeout):
+            assert is_stamped(store.get(index, timeout=0), index)
+            missing.discard(index)
+        return not missing
+
+    start_store(lab, 10, history=10)
+    store, missing = cudaipc.FrameStore(lab.address), {3, 4, 5}
+    turns = itertools.cycle(sorted(missing))
+    wait_until(poll, "the polled frames")
+
+
+@host_only
+def test_a_large_batch_borrows_each_frame_once(lab):
+    with publisher(lab, history=500) as out, cudaipc.BatchReader([lab.address]) as reader:
+        for number in range(500):
+            out.publish(stamped(number, SHAPE))
+        reader.submit([range(500)])
+        assert np.array_equal(np.from_dlpack(reader.get())[0, 499], stamped(499, SHAPE))
+        assert out.stats.sent == 500
+
+
+@host_only
+def test_frames_that_nobody_comes_back_for_are_given_back(lab):
+    def held():
+        assert is_stamped(store[0], 0)
+        return producer.stats()["consumers"][0]["held"]
+
+    producer = lab.producer("num-buffers=30", "history=30 linger=true", caps=lab.caps("RGB"))
+    store = cudaipc.FrameStore(lab.address, max_held=100, connection_timeout=0)
+    for index in range(1, len(store)):
+        with contextlib.suppress(cudaipc.Timeout):
+            store.get(index, timeout=0)
+    wait_until(lambda: held() <= 5, "the loans' return")
+
+
+@host_only
+def test_an_evicted_frame_does_not_pass_for_the_end_in_either_direction(lab):
+    start_store(lab, 10, history=4)
+    for direction in (iter, reversed):
+        with pytest.raises(cudaipc.NoSuchFrame, match="evicted"):
+            list(direction(cudaipc.FrameStore(lab.address)))
 
 
 @pytest.mark.transports(*NO_GPU)

@@ -82,6 +82,10 @@ class FrameStore:
                     return
                 raise
 
+    def __reversed__(self) -> Iterator[Frame]:
+        """Python's own would take an evicted frame for the end."""
+        return map(self.get, reversed(range(len(self))))
+
     def __bool__(self) -> bool:
         """True, where len() would wait."""
         return True

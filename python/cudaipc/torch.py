@@ -75,6 +75,9 @@ class ModelView:
     def __iter__(self) -> Iterator[torch.Tensor]:
         return map(self._prepare, self.store)
 
+    def __reversed__(self) -> Iterator[torch.Tensor]:
+        return map(self._prepare, reversed(self.store))
+
     def __bool__(self) -> bool:
         """True, where len() would wait."""
         return True

@@ -4,11 +4,15 @@
 #include <unordered_map>
 
 #include "session/consumer/end_error.hpp"
+#include "wire/limits.hpp"
 
 namespace cudaipc {
 namespace {
 
 using wire::Type;
+
+// How long a caller that timed out has to come back for its frame.
+constexpr std::chrono::seconds kTimeToClaim{1};
 
 class NativeStore final : public StoreConnection {
  public:
@@ -45,6 +49,11 @@ class NativeStore final : public StoreConnection {
   }
 
  private:
+  struct Arrival {
+    Claim claim;
+    Deadline time;
+  };
+
   void throw_if_failed() const {
     if (failure_) throw Error(*failure_);
   }
@@ -53,8 +62,8 @@ class NativeStore final : public StoreConnection {
     throw_if_failed();
     const auto found = arrived_.find(index);
     if (found == arrived_.end()) return std::nullopt;
-    if (found->second.loan == 0) return found->second;
-    return std::move(arrived_.extract(found).mapped());
+    if (found->second.claim.loan == 0) return found->second.claim;
+    return std::move(arrived_.extract(found).mapped().claim);
   }
 
   std::optional<Claim> wait_for_claim(Lock& lock, uint64_t index, Deadline deadline) {
@@ -80,20 +89,28 @@ class NativeStore final : public StoreConnection {
       throw Error(Errc::NoSuchFrame, frame + " does not exist: the stream has " +
                                          std::to_string(progress_.count) + " frames.");
     }
+    if (asked_.contains(index)) return;
     if (history_ > 0) return_unwanted();
     // A request counts as a loan from the start, so that the answers stay within the limit.
-    if (asked_.contains(index) || (history_ > 0 && !may_borrow())) return;
+    if (history_ > 0 && !may_borrow()) return;
     asked_.insert(index);
     if (history_ > 0) ++borrowed_;
     send(wire::encode(wire::Fetch{index}));
   }
 
-  // Gives back the frames that arrived after their callers had given up.
+  // Gives back the frames that arrived after their callers had given up. While there is room, new
+  // ones stay, and a few for good: their callers may be polling for several frames in turn.
   void return_unwanted() {
-    std::erase_if(arrived_, [this](const auto& entry) {
-      if (entry.second.loan == 0 || (!failure_ && wanted_.contains(entry.first))) return false;
+    const bool has_room = !failure_ && may_borrow();
+    if (has_room && arrived_.size() <= limits::kSpareLoans) return;
+    const Deadline stale = has_room ? Clock::now() - kTimeToClaim : kForever;
+    std::erase_if(arrived_, [&](const auto& entry) {
+      const auto& [claim, time] = entry.second;
+      if (claim.loan == 0 || time > stale || (!failure_ && wanted_.contains(entry.first))) {
+        return false;
+      }
       --borrowed_;
-      return_loan(entry.second.loan);
+      return_loan(claim.loan);
       return true;
     });
   }
@@ -143,7 +160,7 @@ class NativeStore final : public StoreConnection {
     }
     Claim claim = claim_for(std::move(stored.record), format_);
     claim.loan = stored.loan;
-    arrived_.emplace(index, std::move(claim));
+    arrived_.emplace(index, Arrival{std::move(claim), Clock::now()});
   }
 
   [[nodiscard]] Error gone(const char* how) const {
@@ -169,7 +186,7 @@ class NativeStore final : public StoreConnection {
   std::multiset<uint64_t> wanted_;
   std::set<uint64_t> asked_;
   // A frame that is never rewritten stays here; one on loan stays until it is claimed.
-  std::unordered_map<uint64_t, Claim> arrived_;
+  std::unordered_map<uint64_t, Arrival> arrived_;
 };
 
 }  // namespace
