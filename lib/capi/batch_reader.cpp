@@ -26,6 +26,7 @@ std::string size_text(const VideoFormat& format) {
 class Streams {
  public:
   Streams(std::span<const char* const> addresses, const cudaipc_store_options& options) {
+    if (options.cuda_context != nullptr) use_.emplace(options.cuda_context);
     // One context for all, so that one kernel can read them: by default the first producer's.
     const GpuChooser choose = [chooser = gpu_chooser(options.cuda_context, options.cuda_device_id),
                                chosen = std::make_shared<std::shared_ptr<Gpu>>()](int device) {
@@ -137,6 +138,8 @@ class Streams {
     }
   }
 
+  // The helper may begin to work in the caller's context even just after the reader's close.
+  std::optional<Gpu::Use> use_;
   std::vector<Stream> streams_;
 };
 

@@ -46,6 +46,19 @@ class Gpu {
     CUstreamCaptureMode capture_mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
   };
 
+  // What wait_until_unused() waits for. Each Gpu has one.
+  class Use {
+   public:
+    explicit Use(CUcontext context);
+    Use(const Use&) = delete;
+    Use& operator=(const Use&) = delete;
+    ~Use();
+    [[nodiscard]] CUcontext context() const { return context_; }
+
+   private:
+    CUcontext context_;
+  };
+
   // Works in the caller's context. `owner`, if any, keeps that context alive.
   static std::shared_ptr<Gpu> adopt(CUcontext context, std::shared_ptr<void> owner = {});
   // Works in a device's primary context, the one that PyTorch, CuPy and JAX use.
@@ -67,19 +80,6 @@ class Gpu {
   void return_event(CUevent event) noexcept;
 
  private:
-  // What wait_until_unused() waits for.
-  class Use {
-   public:
-    explicit Use(CUcontext context);
-    Use(const Use&) = delete;
-    Use& operator=(const Use&) = delete;
-    ~Use();
-    [[nodiscard]] CUcontext context() const { return context_; }
-
-   private:
-    CUcontext context_;
-  };
-
   Gpu(CUcontext context, std::shared_ptr<void> owner);
 
   Use use_;  // First, so that it ends after the owner's last call to the driver.

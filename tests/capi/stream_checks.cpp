@@ -245,6 +245,21 @@ void a_context_is_unused_once_its_last_memory_is_freed() {
   DRIVER(cuCtxDestroy(lane.context));
 }
 
+void a_closed_batch_reader_never_uses_a_context_that_was_reported_unused() {
+  const Lane lane(Lane::Kind::Own);
+  cudaipc::Publisher publisher(address, rgb(0, 4));
+  cudaipc_store_options storing = CUDAIPC_STORE_OPTIONS_INIT;
+  storing.cuda_context = lane.context;
+  {
+    cudaipc::BatchReader reader({address.c_str()}, storing);
+    reader.submit({0});
+    // It has no frame yet, but may take one at any moment, even just after its close.
+    EXPECT(fails(CUDAIPC_TIMED_OUT, "in use", [&] { cudaipc::wait_unused(lane.context, 10ms); }));
+  }
+  cudaipc::wait_unused(lane.context, cudaipc::kNoTimeout);
+  DRIVER(cuCtxDestroy(lane.context));
+}
+
 }  // namespace
 
 int main(int count, char** arguments) {
@@ -260,5 +275,6 @@ int main(int count, char** arguments) {
                  CLAIM(a_write_that_fails_during_a_close_is_not_the_end_of_the_stream),
                  CLAIM(a_frame_whose_copy_fails_comes_with_the_next_call),
                  CLAIM(a_context_is_unused_once_its_last_memory_is_freed),
+                 CLAIM(a_closed_batch_reader_never_uses_a_context_that_was_reported_unused),
              });
 }
