@@ -40,6 +40,7 @@ std::unique_ptr<cudaipc_batch> BatchMaker::make_at_once(std::vector<Frame>& fram
 
 std::unique_ptr<cudaipc_batch> BatchMaker::fill(std::shared_ptr<Slot> slot,
                                                 std::vector<Frame>& frames, uint32_t streams) {
+  memory_.tick();
   const std::shared_ptr<Gpu> gpu = slot->region()->gpu();
   const VideoFormat& format = *frames.front().format();
   auto batch = std::make_unique<cudaipc_batch>();

@@ -100,6 +100,7 @@ cudaipc_frame_info Description::info(const Layout& layout, const Gpu* gpu) const
 }
 
 std::unique_ptr<cudaipc_frame> FrameMaker::received(Frame& loan) {
+  copies_->tick();
   auto frame = std::make_unique<cudaipc_frame>();
   frame->description = describe(loan.format());
   frame->copies = copies_;
@@ -123,6 +124,7 @@ std::unique_ptr<cudaipc_frame> FrameMaker::received(Frame& loan) {
 
 std::unique_ptr<cudaipc_frame> FrameMaker::blank(std::shared_ptr<const Description> description,
                                                  std::shared_ptr<Slot> slot, const Layout& layout) {
+  copies_->tick();
   auto frame = std::make_unique<cudaipc_frame>();
   frame->description = std::move(description);
   frame->copies = copies_;

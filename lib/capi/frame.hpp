@@ -47,6 +47,11 @@ namespace cudaipc::capi {
 // Makes the frames of one subscriber, store or publisher. Thread-safe.
 class FrameMaker {
  public:
+  FrameMaker() = default;
+  FrameMaker(const FrameMaker&) = delete;
+  FrameMaker& operator=(const FrameMaker&) = delete;
+  ~FrameMaker() { copies_->let_go(); }  // Frames that outlive their source share it.
+
   // Takes `loan`, or copies it and gives it back if it may not be held. A failure leaves it.
   std::unique_ptr<cudaipc_frame> received(Frame& loan);
   // A frame to be written.

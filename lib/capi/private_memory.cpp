@@ -17,10 +17,27 @@ std::shared_ptr<Slot> PrivateMemory::reuse(const std::shared_ptr<Gpu>& gpu, uint
   return pool->reuse(size);
 }
 
+void PrivateMemory::tick() {
+  constexpr uint64_t kTicksBetweenTrims = 256;
+  if (++ticks_ % kTicksBetweenTrims != 0) return;
+  const std::lock_guard lock(mutex_);
+  for (const Pool* pool : {&host_, &device_}) {
+    if (pool->slots) pool->slots->trim_unused();
+  }
+}
+
+void PrivateMemory::let_go() {
+  const std::lock_guard lock(mutex_);
+  for (Pool* pool : {&host_, &device_}) {
+    if (const auto slots = std::exchange(*pool, {}).slots) slots->close();
+  }
+}
+
 std::shared_ptr<SlotPool> PrivateMemory::pool_for(const std::shared_ptr<Gpu>& gpu, uint64_t size) {
   const std::lock_guard lock(mutex_);
   Pool& pool = gpu ? device_ : host_;
   CUcontext context = gpu ? gpu->context() : nullptr;
+  if (pool.slots && pool.context != context) pool.slots->close();
   if (!pool.slots || pool.context != context) pool = {SlotPool::make_private(gpu), context};
   if (std::exchange(pool.size, size) != size) pool.slots->set_frame_size(size);
   return pool.slots;

@@ -2,10 +2,11 @@
  *
  * Throughout:
  * - A function that can fail returns a cudaipc_status, and cudaipc_last_error() then tells why.
- * - `timeout_ms` is 0 for no wait, and negative for no limit.
+ * - `timeout_ms` and `connection_timeout_ms` are 0 for no wait, and negative for no limit.
  * - Options carry the names and meanings of the GStreamer elements' properties. Start each struct
  *   from its _INIT value, whose `struct_size` lets later versions add fields. NULL means defaults.
- * - cudaipc_frame_info and cudaipc_batch_info may gain fields at their end.
+ * - cudaipc_frame_info and cudaipc_batch_info may gain fields at their end, and cudaipc_status may
+ *   gain errors.
  * - Any thread may use a subscriber, publisher, store or batch reader, but none while another
  *   closes it. A frame or a batch is for one thread at a time, and outlives its source.
  * - After fork(), the child's calls on inherited objects return CUDAIPC_ERROR_FORKED, and closing

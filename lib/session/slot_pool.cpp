@@ -94,6 +94,7 @@ std::shared_ptr<Slot> SlotPool::take_from(Arena& arena) {
   auto slot = std::make_shared<Slot>(shared_from_this(), arena, arena.free_offsets.back());
   arena.free_offsets.pop_back();
   ++arena.in_use;
+  arena.used_lately = true;
   return slot;
 }
 
@@ -137,11 +138,15 @@ bool SlotPool::is_useful(const Arena& arena) const {
          (current_slot_bytes_ == 0 || arena.slot_bytes == current_slot_bytes_);
 }
 
+void SlotPool::retire(Arena& arena) {
+  bytes_ -= arena.region->size();
+  if (options_.retire) options_.retire(std::move(arena.region));
+}
+
 void SlotPool::retire_idle(bool useful_ones_too) {
   arenas_.remove_if([&](Arena& arena) {
     if (arena.in_use > 0 || (is_useful(arena) && !useful_ones_too)) return false;
-    bytes_ -= arena.region->size();
-    if (options_.retire) options_.retire(std::move(arena.region));
+    retire(arena);
     return true;
   });
 }
@@ -155,6 +160,16 @@ void SlotPool::give_back(Arena& arena, uint64_t offset, bool tainted) {
 void SlotPool::trim() {
   const std::lock_guard lock(mutex_);
   retire_idle(true);
+}
+
+void SlotPool::trim_unused() {
+  const std::lock_guard lock(mutex_);
+  arenas_.remove_if([this](Arena& arena) {
+    const bool was_used = std::exchange(arena.used_lately, arena.in_use > 0);
+    if (was_used || &arena == &arenas_.front()) return false;
+    retire(arena);
+    return true;
+  });
 }
 
 void SlotPool::close() {

@@ -54,6 +54,8 @@ class SlotPool : public std::enable_shared_from_this<SlotPool> {
 
   // Retires the regions that are idle now.
   void trim();
+  // Retires the regions that have been idle since the last call, but for the first one.
+  void trim_unused();
   // Retires every region as it falls idle, and reuses no slot.
   void close();
 
@@ -71,6 +73,7 @@ class SlotPool : public std::enable_shared_from_this<SlotPool> {
     std::vector<uint64_t> free_offsets;
     bool alone = false;
     bool draining = false;
+    bool used_lately = false;
   };
 
   std::shared_ptr<Slot> acquire(uint64_t slot_bytes, bool alone);
@@ -79,6 +82,7 @@ class SlotPool : public std::enable_shared_from_this<SlotPool> {
   [[nodiscard]] uint64_t slots_to_add(uint64_t slot_bytes) const;
   [[nodiscard]] uint64_t next_region_size(uint64_t slot_bytes, bool alone) const;
   [[nodiscard]] bool is_useful(const Arena& arena) const;
+  void retire(Arena& arena);
   void retire_idle(bool useful_ones_too);
   void give_back(Arena& arena, uint64_t offset, bool tainted);
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Mapping
 from fractions import Fraction
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from . import _metas, _native, _options, _sources
 from ._errors import Closed, Forked, InvalidArgument
@@ -14,7 +15,8 @@ from ._frame import Frame
 _NO_DETAILS = _native.Details(None, None, None, None, None, 0, [])
 
 
-class PublisherStats(NamedTuple):
+@dataclass(frozen=True)
+class PublisherStats:
     transport: str
     """The one in use: "mmap", "legacy" or "host"."""
     num_clients: int
@@ -167,7 +169,7 @@ class Publisher:
     @property
     def stats(self) -> PublisherStats:
         mode, *figures = self._native.stats()
-        return PublisherStats._make((_options.IPC_MODES[mode], *figures))
+        return PublisherStats(_options.IPC_MODES[mode], *figures)
 
     def __enter__(self) -> Publisher:
         return self

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import math
 import select
 import time
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from . import _native, _options, _streams
 from ._errors import Closed, EndOfStream, Error, InvalidArgument, Timeout
 from ._frame import Frame
 
 
-class SubscriberStats(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class SubscriberStats:
     transport: str | None
     """Of the present or the last producer: "mmap", "legacy" or "host"."""
     connected: bool
@@ -77,7 +79,10 @@ class Subscriber:
         if self._ready:
             self._native.stats()  # Refuses a forked child.
             if isinstance(found := self._ready.pop(0), Error):
-                raise found
+                try:
+                    raise found
+                finally:
+                    del found  # A cycle through the traceback would keep the caller's frames.
             return Frame(self._newest(found) if self._wants_only_newest else found)
         native = self._native.get(timeout)
         if native is None:
@@ -92,9 +97,11 @@ class Subscriber:
     def stats(self) -> SubscriberStats:
         mode, *figures = self._native.stats()
         transport = _options.IPC_MODES[mode]
-        stats = SubscriberStats._make((None if transport == "auto" else transport, *figures))
-        return stats._replace(
-            received=stats.received - self._superseded, dropped=stats.dropped + self._superseded
+        stats = SubscriberStats(None if transport == "auto" else transport, *figures)
+        return dataclasses.replace(
+            stats,
+            received=stats.received - self._superseded,
+            dropped=stats.dropped + self._superseded,
         )
 
     @property

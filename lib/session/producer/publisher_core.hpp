@@ -73,7 +73,7 @@ class PublisherCore : public std::enable_shared_from_this<PublisherCore> {
 
   struct BudgetStall {
     Deadline since;
-    uint64_t index = 0;
+    uint64_t progress = 0;
   };
 
   class Waiting;
@@ -125,6 +125,7 @@ class PublisherCore : public std::enable_shared_from_this<PublisherCore> {
   Deadline room_given_at_;
   std::atomic<bool> is_prompt_{false};
   unsigned waiters_ = 0;
+  std::atomic<uint64_t> slots_acquired_{0};
   std::optional<BudgetStall> budget_stall_;
   bool interrupted_ = false;
   bool closed_ = false;

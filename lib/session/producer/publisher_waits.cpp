@@ -175,14 +175,17 @@ bool PublisherCore::is_in_the_way(Link& link, Goal goal, Deadline& next_check) {
 }
 
 std::shared_ptr<Slot> PublisherCore::try_acquire(uint64_t size) {
-  if (auto slot = stream_.pool->reuse(size)) return slot;
-  {
-    const Lock lock(mutex_);
+  auto slot = stream_.pool->reuse(size);
+  if (!slot) {
+    Lock lock(mutex_);
     check_usable();
     service();
     after_change();
+    lock.unlock();
+    slot = stream_.pool->acquire(size);
   }
-  return stream_.pool->acquire(size);
+  if (slot) ++slots_acquired_;
+  return slot;
 }
 
 std::shared_ptr<Slot> PublisherCore::acquire_spare(uint64_t size) {
@@ -228,9 +231,10 @@ void PublisherCore::give_up_on_budget(uint64_t size) {
   if (stream_.pool->usage().regions == 0) {
     throw budget_error("even one frame of " + byte_count_text(slot_bytes));
   }
-  // Each new frame starts the wait afresh.
-  if (!budget_stall_ || budget_stall_->index != next_index_) {
-    budget_stall_ = {Clock::now(), next_index_};
+  // Each new frame or slot starts the wait afresh.
+  if (const uint64_t progress = next_index_ + slots_acquired_;
+      !budget_stall_ || budget_stall_->progress != progress) {
+    budget_stall_ = {Clock::now(), progress};
   }
   const auto waited = Clock::now() - budget_stall_->since;
 
