@@ -283,6 +283,15 @@ def test_serve_decodes_h264_to_rgb_with_the_right_colours(lab):
     assert np.abs(bars - [[191, 191, 0], [0, 191, 191], [0, 191, 0], [191, 0, 0]]).max() <= 6
 
 
+@pytest.mark.transports("host", "gpu-mmap")
+def test_serve_decodes_full_range_h264_with_the_right_colours(lab):
+    if not tools.can_decode_h264(lab):
+        pytest.skip("needs an H.264 decoder")
+    with serving(lab, tools.DATA / "full-range.mp4", plugins="both") as server:
+        assert ("nvh264" in tools.read_line(server)) == lab.transport.cuda
+        assert np.abs(snapshot(lab)[60, 80].astype(int) - [224, 64, 32]).max() <= 4
+
+
 @HOST
 def test_serve_draws_progress_on_a_terminal(lab):
     screen, terminal = pty.openpty()

@@ -72,6 +72,24 @@ def refusal(lab, file, *options, status=1):
     return tools.run(lab, *arguments(lab, file, *options), status=status).stderr
 
 
+@pytest.mark.parametrize(
+    ("format", "colour"), [("GRAY8", (128, 128, 128)), ("I420", (224, 64, 32))]
+)
+def test_a_file_that_states_full_range_but_no_matrix_keeps_its_colours(lab, format, colour):
+    caps = f"video/x-raw,format={format},width=160,height=120,colorimetry=1:4:0:0"
+    source = (
+        f"videotestsrc num-buffers=2 pattern=solid-color foreground-color=0xff{bytes(colour).hex()}"
+    )
+    rgb = f"{source} ! video/x-raw,format=RGB ! videoconvert"
+    vague = "capssetter caps=video/x-raw,colorimetry=1:0:0:0"
+    file = tools.record(lab, f"{rgb} ! {caps} ! {vague} ! matroskamux", "video")
+    with tools.running(lab, *arguments(lab, file)) as server:
+        tools.read_line(server)
+        tools.run(lab, "cudaipc", "snapshot", lab.address, "frame.png")
+    pixel = Image.open(lab.folder / "frame.png").getpixel((50, 50))[:3]
+    assert np.abs(np.subtract(pixel, colour)).max() <= 4
+
+
 @pytest.mark.parametrize("encoder", ["vp8enc", "vp9enc"])
 @pytest.mark.parametrize("pixels", ["RGB", "RGBA"])
 def test_webm_with_no_alpha_is_served(lab, encoder, pixels):
