@@ -164,6 +164,18 @@ def test_an_error_in_another_branch_counts_if_the_producer_stops_for_it(lab, end
 
 
 @pytest.mark.transports("host")
+def test_an_error_behind_a_tee_is_not_replaced_by_its_echo_from_the_source(lab):
+    producer = lab.process("producer").launch(
+        f"{lab.stampsrc('limit=0')} ! tee name=fork ! queue ! {lab.sink()} "
+        "fork. ! identity error-after=2 ! fakesink async=false"
+    )
+    consumer = lab.join(producer)
+    step(producer, [consumer], 1)
+    producer.allow(-1)
+    require_words(consumer.wait_for_error(), producer.wait_for_error().splitlines()[0])
+
+
+@pytest.mark.transports("host")
 def test_an_aggregators_first_stream_start_does_not_hide_an_earlier_error(lab):
     source = lab.stampsrc("limit=0", lab.caps("I420"))
     other = f"stampsrc name=other limit=0 caps={quoted(lab.caps('I420'))}"

@@ -75,8 +75,9 @@ void ErrorWatch::on_error(GstBus* /*bus*/, GstMessage* message, gpointer data) {
   seen.seqnum = gst_util_seqnum_next();
   // The first error is the cause, and later ones often only its echo.
   if (seen.any && !is_upstream) return;
-  seen.any = true;
   seen.is_upstream = is_upstream;
+  const bool is_echo = g_error_matches(error.get(), GST_STREAM_ERROR, GST_STREAM_ERROR_FAILED) != 0;
+  if (seen.any.exchange(true) && is_echo) return;
   seen.text = printable(std::string("Its pipeline had an error in ") +
                         GST_MESSAGE_SRC_NAME(message) + ": " + error->message);
 }
