@@ -86,3 +86,15 @@ def test_every_format_is_uploaded_from_a_host_sink(lab, formats):
 @pytest.mark.transports(*NO_GPU, "gpu-mmap")
 def test_8k_frames_are_exact(lab, io_mode):
     send(lab, [("NV12", 7680, 4320)], src=f"io-mode={io_mode}")
+
+
+@pytest.mark.transports("host")
+@pytest.mark.parametrize("format", ["I420", "NV12"])
+def test_an_interlaced_copy_has_the_extra_chroma_row_that_gstreamer_reads(lab, format):
+    caps = lab.caps(format, 64, 22) + ",interlace-mode=interleaved"
+    lab.producer("num-buffers=2 own-pool=true", "wait-for-clients=1", caps=caps)
+    source = lab.src("delivery=lossless io-mode=import")
+    consumer = lab.process("consumer").launch(f"{source} ! filesink location=frames")
+    # filesink takes no GstVideoMeta, so any layout but GStreamer's own would be copied.
+    assert consumer.finish_at_eos()["src"]["copied"] == 0
+    assert (lab.folder / "frames").stat().st_size == 2 * 64 * (22 + 12)

@@ -74,13 +74,14 @@ uint32_t dimension(std::string_view caps, const std::string& key) {
 
 // Lays the planes out one after another.
 template <typename StrideOf>
-Layout stack_planes(const VideoFormat& format, StrideOf stride_of, uint32_t first_plane_rows) {
+Layout stack_planes(const VideoFormat& format, StrideOf stride_of, uint32_t first_plane_rows,
+                    uint32_t later_rows_step = 1) {
   Layout layout;
   for (unsigned plane = 0; plane < format.pixels().plane_count; ++plane) {
     layout.offset.at(plane) = layout.size;
     layout.stride.at(plane) = stride_of(plane);
-    layout.size +=
-        uint64_t{stride_of(plane)} * (plane == 0 ? first_plane_rows : format.rows(plane));
+    layout.size += uint64_t{stride_of(plane)} *
+                   (plane == 0 ? first_plane_rows : round_up(format.rows(plane), later_rows_step));
   }
   return layout;
 }
@@ -107,6 +108,8 @@ VideoFormat VideoFormat::from_caps(std::string_view caps) {
   format.pixels_ = &pixel_format_named(structure_field(format.caps_, "format").value_or(""));
   format.width_ = dimension(format.caps_, "width");
   format.height_ = dimension(format.caps_, "height");
+  format.is_interlaced_ =
+      structure_field(format.caps_, "interlace-mode").value_or("progressive") != "progressive";
   if (const uint64_t size = format.device_layout().size; size > limits::kFrameBytes) {
     throw Error(Errc::InvalidArgument,
                 "A frame of " + byte_count_text(size) + " is past the limit of " +
@@ -163,9 +166,11 @@ Layout VideoFormat::device_layout() const {
 }
 
 Layout VideoFormat::host_layout() const {
+  // GStreamer reads as many chroma rows for one field as for the other.
+  const uint32_t rows_per_chroma_row = 1U << pixels_->planes[1].y_shift;
   return stack_planes(
       *this, [this](unsigned plane) { return round_up(row_bytes(plane), 4U); },
-      round_up(height_, 1U << pixels_->planes[1].y_shift));
+      round_up(height_, rows_per_chroma_row), is_interlaced_ ? rows_per_chroma_row : 1);
 }
 
 Layout VideoFormat::compact_layout() const {

@@ -37,7 +37,7 @@ struct Layout {
   bool operator==(const Layout&) const = default;
 };
 
-// A stream's caps, with the three fields that the library itself needs.
+// A stream's caps, with the few fields that the library itself needs.
 class VideoFormat {
  public:
   // Both throw Errc::InvalidArgument. `more_fields` is caps text such as "framerate=30/1".
@@ -75,6 +75,7 @@ class VideoFormat {
   const PixelFormat* pixels_ = nullptr;
   uint32_t width_ = 0;
   uint32_t height_ = 0;
+  bool is_interlaced_ = false;
 };
 
 }  // namespace cudaipc
