@@ -53,6 +53,26 @@ def test_nobody_at_the_address_is_an_error_after_connection_timeout(lab):
     assert time.monotonic() - start >= 1
 
 
+@pytest.mark.parametrize("meanwhile", ["nobody-listens", "another-producer-stops"])
+def test_what_happens_before_a_paused_source_plays_does_not_end_it(lab, meanwhile):
+    earlier = None if meanwhile == "nobody-listens" else lab.producer("limit=1")
+    consumer = lab.consumer("connection-timeout=1", state="paused")
+    time.sleep(1.3)
+    if earlier:
+        earlier.finish()
+    lab.producer("first=100 limit=1").wait_for_stat("published", 1)
+    consumer.set_state("playing")
+    consumer.wait_for_number(100)
+
+
+def test_linger_keeps_the_value_that_the_sink_started_with(lab):
+    producer = lab.producer("limit=1 num-buffers=2")
+    producer.wait_for_stat("published", 1)
+    producer.set("sink", "linger", True)
+    producer.allow(-1)
+    producer.wait_for_eos()
+
+
 @pytest.mark.parametrize("peer", ["absent", "frozen-before-greeting", "frozen-in-mid-stream"])
 def test_a_source_changes_state_and_answers_queries_whatever_its_producer_does(lab, peer):
     producer = None if peer == "absent" else lab.producer("is-live=true")

@@ -241,7 +241,9 @@ GstFlowReturn render(GstBaseSink* element, GstBuffer* buffer) {
 
 // Applications stop a pipeline at EOS, so a sink that lingers says the same in other words.
 gboolean post_message(GstElement* element, GstMessage* message) {
-  if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_EOS && sink_of(element).current_settings().linger) {
+  const auto stream =
+      GST_MESSAGE_TYPE(message) == GST_MESSAGE_EOS ? sink_of(element).running() : nullptr;
+  if (stream && stream->lingers()) {
     gst_message_unref(message);
     message =
         gst_message_new_element(GST_OBJECT(element), gst_structure_new_empty("cudaipc-linger"));

@@ -70,6 +70,7 @@ SinkStream::SinkStream(GstBaseSink* sink, const SinkSettings& settings, ContextS
       weak_sink_(std::make_shared<WeakElement>(GST_ELEMENT(sink))),
       errors_(weak_sink_),
       wait_for_clients_(settings.wait_for_clients),
+      lingers_(settings.linger),
       keeps_every_frame_(settings.publisher.history < 0) {
   PublisherOptions options = settings.publisher;
   if (settings.mode != IpcMode::Host && (settings.device_id >= 0 || why_no_gpu().empty())) {

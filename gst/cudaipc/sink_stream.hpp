@@ -48,6 +48,7 @@ class SinkStream : public std::enable_shared_from_this<SinkStream> {
   [[nodiscard]] const std::shared_ptr<Device>& device() const { return device_; }
   [[nodiscard]] Ref<GstStructure> stats() const;
   static Ref<GstStructure> stats_before_start();
+  [[nodiscard]] bool lingers() const { return lingers_; }
   [[nodiscard]] bool has_failed() const { return failed_; }
   // Why a wait in the streaming thread must let go of the preroll lock.
   enum class Interruption : uint8_t { Unlock = 1, StartingToPlay = 2 };
@@ -73,6 +74,7 @@ class SinkStream : public std::enable_shared_from_this<SinkStream> {
   std::shared_ptr<WeakElement> weak_sink_;
   ErrorWatch errors_;
   unsigned wait_for_clients_;
+  bool lingers_;
   bool keeps_every_frame_;
   std::shared_ptr<Device> device_;
   std::optional<Publisher> publisher_;

@@ -71,8 +71,13 @@ class SubscriberCore : public std::enable_shared_from_this<SubscriberCore> {
     if (!closed_) dialer_ = Dialer::start(address_, delay, timeout_ms, std::move(callbacks));
   }
 
+  void start() {
+    if (!options_.join_when_reading) dial({});
+  }
+
   Received next(Deadline deadline) {
     try {
+      if (options_.join_when_reading && !std::exchange(has_read_, true)) dial({});
       Received received = wait_for_next(deadline);
       // More may be queued behind it, and nobody would ring for that.
       if (is_polled_ && received.kind != Kind::TimedOut) keep_ringing();
@@ -265,13 +270,14 @@ class SubscriberCore : public std::enable_shared_from_this<SubscriberCore> {
 
   // The reading thread's own.
   BriefSpin spin_{30us};
+  bool has_read_ = false;
   bool is_ringing_ = false;
   std::string last_notice_;
 };
 
 Subscriber::Subscriber(SubscriberOptions options)
     : core_(std::make_shared<SubscriberCore>(std::move(options))) {
-  core_->dial({});
+  core_->start();
 }
 
 Subscriber::~Subscriber() {

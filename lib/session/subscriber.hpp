@@ -24,8 +24,8 @@ struct SubscriberOptions {
   Reconnect reconnect = Reconnect::Never;
   int64_t connection_timeout_ms = 5000;  // Negative = for ever. Unused with `reconnect`.
   bool wants_events = false;
-  // Normally the consumer joins as soon as it is greeted. With this it joins in next(), after
-  // `choose_gpu` has run, so that no frame is dropped while a context is made.
+  // Normally the consumer dials at once, and joins as soon as it is greeted. With this it does both
+  // in next(), and joins after `choose_gpu`, so that no frame is dropped while a context is made.
   bool join_when_reading = false;
   // Runs in next(), once for each producer on a GPU. Empty = the primary context of that GPU.
   GpuChooser choose_gpu;
