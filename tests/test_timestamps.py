@@ -177,6 +177,45 @@ def test_a_producer_that_ignores_the_clock_still_gives_rising_timestamps(lab):
     assert rising(column(consumer.frames, "pts"))
 
 
+@pytest.mark.parametrize(
+    ("rate", "period", "source"),
+    [("1/1", SECOND, ""), ("1/3", 3 * SECOND, ""), ("10/1", SECOND // 10, "max-rate=2")],
+)
+def test_a_file_that_waited_for_its_consumer_keeps_its_frames_distances(lab, rate, period, source):
+    lab.producer("num-buffers=20", "wait-for-clients=1", caps=lab.caps(rate=rate))
+    time.sleep(1.5)
+    consumer = lab.consumer(f"delivery=lossless {source}", "record=true")
+    consumer.wait_for_eos()
+    first, *later = consumer.frames
+    assert len(later) >= 3
+    for frame in later:
+        assert abs(frame["pts"] - first["pts"] - frame["number"] * period) < MILLISECOND
+
+
+def test_slow_frames_that_are_overdue_keep_their_distances(lab):
+    producer = lab.producer("limit=0 num-buffers=3", "async=false", caps=lab.caps(rate="2/3"))
+    time.sleep(2.5)
+    consumer = lab.join(producer, "delivery=lossless", "record=true")
+    producer.allow(-1)
+    consumer.wait_for_eos()
+    assert column(consumer.frames, "pts") == [0, 1500 * MILLISECOND, 3 * SECOND]
+
+
+def test_timestamps_follow_a_running_time_that_a_seek_in_another_branch_restarts(lab):
+    lab.producer("is-live=true", "sync=true")
+    consumer = lab.process("consumer").launch(
+        f"{lab.src()} ! stampsink name=check record=true stampsrc ! fakesink name=other sync=true"
+    )
+    consumer.wait_for_frames(45)
+    assert not consumer.command("seek", element="src", position=0)
+    assert consumer.command("seek", element="other", position=0)
+    began = consumer.frames[0]["base-time"]
+    consumer.wait_until(lambda: consumer.frames[-1]["base-time"] != began, "a new base time")
+    consumer.wait_for_frames(len(consumer.frames) + 3)
+    frame = consumer.frames[-1]
+    assert frame["running-time"] - frame["arrival"] < 500 * MILLISECOND
+
+
 def test_the_source_is_live_and_reports_its_processing_deadline_as_latency(lab):
     lab.producer("limit=1")
     consumer = lab.consumer()

@@ -12,6 +12,8 @@ namespace {
 // A stream that is further behind than this, pauses apart, has a slow producer, and would never
 // catch up.
 constexpr int64_t kLongestCatchUp = 5 * GST_SECOND;
+constexpr int64_t kClockJitter = 20 * GST_MSECOND;
+constexpr uint64_t kLongestDuration = 60 * GST_SECOND;
 
 }  // namespace
 
@@ -53,14 +55,18 @@ GstClockTime RisingTimes::next(GstElement* element, const FrameInfo& frame, bool
   paused_for_ += static_cast<int64_t>(base_time - std::exchange(base_time_, base_time));
   const uint64_t distance = clock_time - std::min(clock_time, last_clock_time_);
 
+  // A flushing seek in this pipeline starts its running time again, which a pause never does.
+  const int64_t now = running_time(monotonic_ns());
+  if (now + kClockJitter < std::exchange(last_now_, now)) count_ = 0;
+
   if (count_ == 0 || std::cmp_greater(due, last_)) {
     paused_for_ = 0;
     last_ = static_cast<GstClockTime>(std::max<int64_t>(due, 0));
   } else {
     // It keeps its distance from the frame before, within reason: a first frame may be very old.
-    const bool has_duration = frame.duration > 0 && frame.duration < GST_SECOND;
+    const bool has_duration = frame.duration > 0 && frame.duration <= kLongestDuration;
     const uint64_t usual = has_duration ? frame.duration : 40 * GST_MSECOND;
-    const uint64_t longest = count_ == 1 ? usual + GST_USECOND : GST_SECOND;
+    const uint64_t longest = std::max<uint64_t>(usual + GST_USECOND, count_ == 1 ? 0 : GST_SECOND);
     uint64_t step = has_duration ? usual : GST_MSECOND;
     if (distance > 0) step = std::min(distance, longest);
 
@@ -74,7 +80,7 @@ GstClockTime RisingTimes::next(GstElement* element, const FrameInfo& frame, bool
     } else if (after_drop || (has_paused && (is_latest || is_jump))) {
       // Time that a drop or a pause has swallowed must not put the frame into the future. A syncing
       // sink would wait for it, lose frames meanwhile, and so wait for each later one too.
-      const int64_t until_now = running_time(monotonic_ns()) - static_cast<int64_t>(last_);
+      const int64_t until_now = now - static_cast<int64_t>(last_);
       step = std::min<uint64_t>(step, std::max<int64_t>(until_now, GST_MSECOND));
     }
     last_ += step;

@@ -20,8 +20,8 @@ class ClockMap {
   Ref<GstClock> monotonic_clock_;  // The last one that was found to be CLOCK_MONOTONIC itself.
 };
 
-// A consumer's timestamps under timestamps=clock. They never fall and are never negative, although
-// a frame may be older than the pipeline, or come from a new producer.
+// A consumer's timestamps under timestamps=clock. They are never negative, and fall only with the
+// running time, although a frame may be older than the pipeline, or come from a new producer.
 class RisingTimes {
  public:
   explicit RisingTimes(Delivery delivery) : delivery_(delivery) {}
@@ -34,6 +34,7 @@ class RisingTimes {
   ClockMap clock_;
   GstClockTime base_time_ = 0;
   int64_t paused_for_ = 0;  // Since the last frame that could keep its own time.
+  int64_t last_now_ = 0;
   uint64_t count_ = 0;
   uint64_t last_clock_time_ = 0;
   uint64_t last_distance_ = 0;

@@ -14,10 +14,12 @@ GstClockTime lateness(GstBaseSink* sink, GstClockTime running_time) {
 }  // namespace
 
 void Pacer::start_from(GstBaseSink* sink, GstClockTime running_time) {
-  if (!GST_CLOCK_TIME_IS_VALID(running_time) || gst_base_sink_get_sync(sink) == FALSE) return;
+  if (!GST_CLOCK_TIME_IS_VALID(running_time)) return;
   gboolean live = FALSE;
   gst_base_sink_query_latency(sink, nullptr, &live, nullptr, nullptr);
   upstream_is_live_ = live != FALSE;
+  // Without syncing, a camera's frames are never held back, and so keep their own times.
+  if (upstream_is_live_ && gst_base_sink_get_sync(sink) == FALSE) return;
   delay_ = lateness(sink, running_time);
   last_running_time_ = running_time;
 }

@@ -4,13 +4,13 @@
 
 namespace cudaipc::gst {
 
-// Moves a syncing sink's timeline back by the time that it spent waiting for consumers, so that
+// Moves a sink's timeline back by the time that it spent waiting for consumers, so that
 // the frames which became late meanwhile keep their pace. For the streaming thread alone.
 class Pacer {
  public:
   // The frame at `running_time` is due now.
   void start_from(GstBaseSink* sink, GstClockTime running_time);
-  // Waits for the frame's turn.
+  // Waits for the frame's turn, if the sink syncs.
   GstFlowReturn wait(GstBaseSink* sink, GstBuffer* buffer, GstClockTime running_time);
   void reset() { delay_ = 0; }
 

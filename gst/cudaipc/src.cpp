@@ -223,6 +223,15 @@ GstStateChangeReturn change_state(GstElement* element, GstStateChange change) {
   return result;
 }
 
+// GstBaseSrc refuses a seek from downstream, but would carry out one from the application.
+gboolean send_event(GstElement* element, GstEvent* event) {
+  if (GST_EVENT_TYPE(event) != GST_EVENT_SEEK) {
+    return GST_ELEMENT_CLASS(Instance::parent_class)->send_event(element, event);
+  }
+  gst_event_unref(event);
+  return FALSE;
+}
+
 template <bool kInterrupted>
 gboolean interrupt(GstBaseSrc* element) {
   // A pause need not end the wait for a frame, and must not: if the pipeline plays again before
@@ -245,6 +254,7 @@ void init_class(gpointer type_class, gpointer /*data*/) {
   auto* element = static_cast<GstElementClass*>(type_class);
   describe_element(element, GST_PAD_SRC);
   element->change_state = change_state;
+  element->send_event = send_event;
 
   auto* source = static_cast<GstBaseSrcClass*>(type_class);
   source->start = start;
