@@ -13,6 +13,18 @@ if not (python_dep.found() and wanted.allowed())
   subdir_done()
 endif
 nanobind_dir = fs.parent(nanobind.stdout().strip())
+nanobind_sources = [nanobind_dir / 'src/nb_combined.cpp']
+# Where this header has no include guard, as in Debian 13's 2.5, the parts compile only one by one.
+nanobind_header = nanobind_dir / 'src/nb_ft.h'
+if fs.exists(nanobind_header) and not fs.read(nanobind_header).contains('#pragma once')
+  nanobind_lines = fs.read(nanobind_sources[0]).split('\n')
+  nanobind_sources = []
+  foreach line : nanobind_lines
+    if line.startswith('#') and line.endswith('.cpp"')
+      nanobind_sources += nanobind_dir / 'src' / line.split('"')[1]
+    endif
+  endforeach
+endif
 nanobind_args = [
   '-isystem' + nanobind_dir / 'include',
   '-isystem' + nanobind_dir / 'ext/robin_map/include',
@@ -23,7 +35,7 @@ nanobind_dep = declare_dependency(
   dependencies: python_dep.as_system(),
   link_with: static_library(
     'nanobind',
-    nanobind_dir / 'src/nb_combined.cpp',
+    nanobind_sources,
     cpp_args: nanobind_args + ['-fno-strict-aliasing', '-w', '-g0'],
     dependencies: python_dep.as_system(),
     gnu_symbol_visibility: 'hidden',
