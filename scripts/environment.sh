@@ -9,9 +9,10 @@ missing_from_system() {
   for name in pkg-config meson ninja python3 gst-launch-1.0 gst-inspect-1.0; do
     command -v "$name" >/dev/null || { echo "$name" && return; }
   done
-  for name in gstreamer-{,video-,app-,cuda-}'1.0 >= 1.24' gl CLI11 nlohmann_json doctest; do
+  for name in gstreamer-{,video-,app-,cuda-}'1.0 >= 1.24' gl CLI11 nlohmann_json; do
     pkg-config --exists "$name" || { echo "$name" && return; }
   done
+  pkg-config --exists doctest || [[ -e /usr/include/doctest/doctest.h ]] || { echo doctest && return; }
   for name in videotestsrc videoconvert decodebin pngenc qtdemux h264parse; do
     gst-inspect-1.0 --exists "$name" || { echo "the $name element" && return; }
   done

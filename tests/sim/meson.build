@@ -29,15 +29,14 @@ sim_driver = shared_library(
 sim_nvcuvid = shared_library('nvcuvid', 'nvcuvid.c', soversion: '1')
 sim_nvrtc = shared_library('nvrtc', 'nvrtc.c')
 
-sim_doctest = dependency('doctest', include_type: 'system', required: get_option('tests'))
-if sim_doctest.found()
+if doctest_dep.found()
   test(
     'simulated driver',
     executable(
       'sim-self-test',
       'self_test.cpp',
       link_with: sim_driver,
-      dependencies: [cuda_header_dep, sim_doctest, dependency('threads')],
+      dependencies: [cuda_header_dep, doctest_dep, dependency('threads')],
       override_options: ['optimization=0'],
     ),
   )

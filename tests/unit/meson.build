@@ -1,5 +1,4 @@
-unit_doctest = dependency('doctest', include_type: 'system', required: get_option('tests'))
-if unit_doctest.found()
+if doctest_dep.found()
   test(
     'library',
     executable(
@@ -7,7 +6,7 @@ if unit_doctest.found()
       'loans.cpp',
       'memory.cpp',
       'wire.cpp',
-      dependencies: [cudaipc_internal_dep, unit_doctest],
+      dependencies: [cudaipc_internal_dep, doctest_dep],
       override_options: ['optimization=0'],
     ),
     env: {'CUDAIPC_WIRE_REFERENCES': meson.current_source_dir() / 'wire-v1.txt'},
