@@ -1,12 +1,14 @@
-# gst-cudaipc on Debian 13 with Debian's own GStreamer. This file has not been built with Docker.
-# docs/install.md shows how to run the image.
+# gst-cudaipc on Debian 13 with Debian's own GStreamer. docs/install.md shows how to run the image.
+# Each stage's commands have been run in a Debian 13 chroot, and the result tried there with no GPU.
+# This file has not been built with Docker.
 
 FROM debian:13 AS build
-# cuda.h is in non-free. Nothing of the CUDA toolkit reaches the final image.
-RUN sed -i 's/^Components: main$/Components: main non-free/' /etc/apt/sources.list.d/debian.sources \
+# cuda.h is in non-free, and its package needs contrib. Nothing of it reaches the final image.
+# Without dpkg-dev, Meson installs into /usr/lib64, where Debian's loader does not look.
+RUN sed -i 's/^Components: main$/Components: main contrib non-free/' /etc/apt/sources.list.d/debian.sources \
     && apt-get update \
     && apt-get install -y --no-install-recommends \
-        g++ meson pkgconf libcli11-dev nlohmann-json3-dev nvidia-cuda-dev \
+        g++ dpkg-dev meson pkgconf libcli11-dev nlohmann-json3-dev nvidia-cuda-dev \
         libgstreamer-plugins-bad1.0-dev libgl-dev python3-dev python3-nanobind
 COPY . /source
 RUN meson setup /build /source --prefix /usr \
