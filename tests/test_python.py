@@ -39,9 +39,10 @@ def test_a_frame_is_a_read_only_view_of_shared_memory(lab):
     assert array.ctypes.data == frame.data_ptr() == np.asarray(frame).ctypes.data
     assert not array.flags.writeable
 
-    copy = np.from_dlpack(frame.copy())
+    copy = workers.writable(frame.copy())
     copy += 1
-    np.from_dlpack(frame, copy=True)[:] = 0
+    if workers.DLPACK_IS_WRITABLE:
+        np.from_dlpack(frame, copy=True)[:] = 0
     frame.release()
     assert np.array_equal(array, stamped(0, SHAPE)) and np.array_equal(copy, array + 1)
     assert frame.width == SHAPE[1]
@@ -189,7 +190,7 @@ def test_publish_takes_any_strides_and_leaves_the_array_to_the_caller(lab):
 def test_an_acquired_frame_is_published_with_no_copy_and_only_once(lab):
     with publisher(lab, wait_for_clients=1) as out, subscriber(lab) as frames:
         frame = out.acquire()
-        np.from_dlpack(frame)[:] = stamped(0, SHAPE)
+        workers.writable(frame)[:] = stamped(0, SHAPE)
         out.publish(frame, pts=1, dts=2, duration=3, offset=4, clock_time=5, flags=1 << 9)
         got = frames.get()
         assert is_stamped(got) and out.stats.copied == 0 and frame.index == 0
@@ -203,7 +204,7 @@ def test_an_acquired_frame_is_published_with_no_copy_and_only_once(lab):
 def test_a_publish_that_times_out_can_be_repeated(lab):
     with publisher(lab, wait_for_clients=1) as out:
         frame = out.acquire()
-        np.from_dlpack(frame)[:] = stamped(0, SHAPE)
+        workers.writable(frame)[:] = stamped(0, SHAPE)
         with pytest.raises(cudaipc.Timeout, match="wait_for_clients"):
             out.publish(frame, timeout=0)
         with subscriber(lab) as frames:

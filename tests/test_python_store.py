@@ -212,7 +212,7 @@ def test_submit_returns_before_the_frames_exist(lab):
         with pytest.raises(cudaipc.Timeout):
             reader.get(timeout=0.01)
         start_store(lab, 2)
-        batch = np.from_dlpack(reader.get())
+        batch = workers.writable(reader.get())
     assert batch.flags.writeable and np.array_equal(batch, expected_batch([[1, 0]]))
 
 

@@ -21,6 +21,12 @@ from harness.stamps import stamp
 from harness.watchdog import PATIENCE
 
 TESTS = Path(__file__).parent
+DLPACK_IS_WRITABLE = np.from_dlpack(np.zeros(1)).flags.writeable
+
+
+def writable(source):
+    """`source` as an array to write to. Before NumPy 2.2.5, from_dlpack() is always read-only."""
+    return np.from_dlpack(source) if DLPACK_IS_WRITABLE else np.asarray(source)
 
 
 def needs(module):
