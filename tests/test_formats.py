@@ -1,9 +1,10 @@
 """Every format, size and layout arrives byte for byte. One pair of processes takes many caps."""
 
+import numpy as np
 import pytest
 
 from harness import NO_GPU, QUICK, require_all_frames
-from harness.stamps import FORMATS
+from harness.stamps import FORMATS, stamp
 
 io_modes = pytest.mark.parametrize("io_mode", ["copy", "import"])
 
@@ -88,13 +89,17 @@ def test_8k_frames_are_exact(lab, io_mode):
     send(lab, [("NV12", 7680, 4320)], src=f"io-mode={io_mode}")
 
 
-@pytest.mark.transports("host")
-@pytest.mark.parametrize("format", ["I420", "NV12"])
-def test_an_interlaced_copy_has_the_extra_chroma_row_that_gstreamer_reads(lab, format):
+@pytest.mark.transports(*QUICK, "gpu-mmap")
+@pytest.mark.parametrize(("format", "chroma_planes"), [("I420", 2), ("NV12", 1)])
+def test_an_interlaced_copy_has_the_extra_chroma_row_that_gstreamer_reads(
+    lab, format, chroma_planes
+):
     caps = lab.caps(format, 64, 22) + ",interlace-mode=interleaved"
-    lab.producer("num-buffers=2 own-pool=true", "wait-for-clients=1", caps=caps)
+    lab.producer("first=7 num-buffers=1 padding=4", "wait-for-clients=1", caps=caps)
     source = lab.src("delivery=lossless io-mode=import")
-    consumer = lab.process("consumer").launch(f"{source} ! filesink location=frames")
+    consumer = lab.process("consumer").launch(f"{source} ! video/x-raw ! filesink location=frame")
     # filesink takes no GstVideoMeta, so any layout but GStreamer's own would be copied.
-    assert consumer.finish_at_eos()["src"]["copied"] == 0
-    assert (lab.folder / "frames").stat().st_size == 2 * 64 * (22 + 12)
+    assert consumer.finish_at_eos()["src"]["copied"] == lab.transport.cuda
+    chroma = np.fromfile(lab.folder / "frame", np.uint8)[64 * 22 :].reshape(chroma_planes, 12, -1)
+    for plane, rows in enumerate(chroma, 1):
+        assert np.array_equal(rows, stamp(7, plane, 11, rows.shape[1])[[*range(11), 9]])

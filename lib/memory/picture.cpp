@@ -1,5 +1,6 @@
 #include "memory/picture.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 #include "memory/driver.hpp"
@@ -7,34 +8,60 @@
 namespace cudaipc {
 namespace {
 
+struct Rows {
+  unsigned plane;
+  size_t first_read;
+  size_t first_written;
+  size_t count;
+};
+
+template <typename Copy>
+void for_all_rows(const VideoFormat& format, const Picture& from, const Picture& to,
+                  const Copy& copy) {
+  for (unsigned plane = 0; plane < format.pixels().plane_count; ++plane) {
+    const size_t rows = format.rows(plane);
+    copy(Rows{plane, 0, 0, rows});
+    if (!format.has_extra_row(to.layout, plane)) continue;
+    // Where the source has no such row, the one before it in the same field stands in.
+    const size_t stand_in = std::max<size_t>(rows, 2) - 2;
+    copy(Rows{plane, format.has_extra_row(from.layout, plane) ? rows : stand_in, rows, 1});
+  }
+}
+
+std::byte* row_of(const Picture& picture, unsigned plane, size_t row) {
+  return picture.plane(plane) + (row * picture.layout.stride.at(plane));
+}
+
 void copy_on_host(const VideoFormat& format, const Picture& from, const Picture& to) {
   if (from.layout == to.layout) {
     std::memcpy(to.base, from.base, from.layout.size);
     return;
   }
-  for (unsigned plane = 0; plane < format.pixels().plane_count; ++plane) {
-    const size_t row_bytes = format.row_bytes(plane);
-    const size_t rows = format.rows(plane);
-    for (size_t row = 0; row < rows; ++row) {
-      std::memcpy(to.plane(plane) + (row * to.layout.stride.at(plane)),
-                  from.plane(plane) + (row * from.layout.stride.at(plane)), row_bytes);
+  for_all_rows(format, from, to, [&](const Rows& rows) {
+    const size_t row_bytes = format.row_bytes(rows.plane);
+    for (size_t row = 0; row < rows.count; ++row) {
+      std::memcpy(row_of(to, rows.plane, rows.first_written + row),
+                  row_of(from, rows.plane, rows.first_read + row), row_bytes);
     }
-  }
+  });
 }
 
-void queue_plane(const VideoFormat& format, unsigned plane, const Picture& from, const Picture& to,
-                 CUstream stream) {
+void queue_rows(const VideoFormat& format, const Rows& rows, const Picture& from, const Picture& to,
+                CUstream stream) {
+  const unsigned plane = rows.plane;
+  std::byte* source = row_of(from, plane, rows.first_read);
+  std::byte* destination = row_of(to, plane, rows.first_written);
   CUDA_MEMCPY2D copy{};
   copy.srcMemoryType = from.on_gpu ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST;
-  copy.srcDevice = device_pointer(from.plane(plane));
-  copy.srcHost = from.plane(plane);
+  copy.srcDevice = device_pointer(source);
+  copy.srcHost = source;
   copy.srcPitch = from.layout.stride.at(plane);
   copy.dstMemoryType = to.on_gpu ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST;
-  copy.dstDevice = device_pointer(to.plane(plane));
-  copy.dstHost = to.plane(plane);
+  copy.dstDevice = device_pointer(destination);
+  copy.dstHost = destination;
   copy.dstPitch = to.layout.stride.at(plane);
   copy.WidthInBytes = format.row_bytes(plane);
-  copy.Height = format.rows(plane);
+  copy.Height = rows.count;
   check_cuda(driver().cuMemcpy2DAsync(&copy, stream), "cuMemcpy2DAsync");
 }
 
@@ -53,14 +80,13 @@ void queue_copy(const VideoFormat& format, const Picture& from, const Picture& t
                "cuMemcpyDtoDAsync");
     return;
   }
-  for (unsigned plane = 0; plane < format.pixels().plane_count; ++plane) {
-    try {
-      queue_plane(format, plane, from, to, stream);
-    } catch (...) {
-      // The caller is about to let go of memory that the earlier planes' copies still use.
-      driver().cuStreamSynchronize(stream);
-      throw;
-    }
+  try {
+    for_all_rows(format, from, to,
+                 [&](const Rows& rows) { queue_rows(format, rows, from, to, stream); });
+  } catch (...) {
+    // The caller is about to let go of memory that the earlier planes' copies still use.
+    driver().cuStreamSynchronize(stream);
+    throw;
   }
 }
 

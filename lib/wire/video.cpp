@@ -166,7 +166,6 @@ Layout VideoFormat::device_layout() const {
 }
 
 Layout VideoFormat::host_layout() const {
-  // GStreamer reads as many chroma rows for one field as for the other.
   const uint32_t rows_per_chroma_row = 1U << pixels_->planes[1].y_shift;
   return stack_planes(
       *this, [this](unsigned plane) { return round_up(row_bytes(plane), 4U); },
@@ -179,6 +178,16 @@ Layout VideoFormat::compact_layout() const {
 
 uint64_t VideoFormat::extent(const Layout& layout, unsigned plane) const {
   return (uint64_t{layout.stride.at(plane)} * (rows(plane) - 1)) + row_bytes(plane);
+}
+
+bool VideoFormat::has_extra_row(const Layout& layout, unsigned plane) const {
+  if (!is_interlaced_ || pixels_->planes.at(plane).y_shift == 0 || rows(plane) % 2 == 0)
+    return false;
+  const uint64_t begin = layout.offset.at(plane);
+  const uint64_t end = begin + extent(layout, plane) + layout.stride.at(plane);
+  return end <= layout.size && std::ranges::none_of(layout.offset, [&](uint64_t other) {
+           return other > begin && other < end;
+         });
 }
 
 bool VideoFormat::fits(const Layout& layout) const {

@@ -65,6 +65,9 @@ class VideoFormat {
 
   // The bytes from the start of a plane to the end of its last row.
   [[nodiscard]] uint64_t extent(const Layout& layout, unsigned plane) const;
+  // GStreamer reads as many chroma rows for one field of interlaced video as for the other, which
+  // may be one more than rows(). Whether it does so in this plane, and the layout has room for it.
+  [[nodiscard]] bool has_extra_row(const Layout& layout, unsigned plane) const;
   // Whether every row of every plane lies within layout.size.
   [[nodiscard]] bool fits(const Layout& layout) const;
 
