@@ -76,10 +76,11 @@ void ErrorWatch::on_error(GstBus* /*bus*/, GstMessage* message, gpointer data) {
   // The first error is the cause, and later ones often only its echo.
   if (seen.any && !is_upstream) return;
   seen.is_upstream = is_upstream;
-  const bool is_echo = g_error_matches(error.get(), GST_STREAM_ERROR, GST_STREAM_ERROR_FAILED) != 0;
-  if (seen.any.exchange(true) && is_echo) return;
-  seen.text = printable(std::string("Its pipeline had an error in ") +
-                        GST_MESSAGE_SRC_NAME(message) + ": " + error->message);
+  const std::string what =
+      printable(std::string(GST_MESSAGE_SRC_NAME(message)) + ": " + error->message);
+  // An upstream error after another's may be a cause of its own, or an echo through a tee.
+  seen.text = seen.any.exchange(true) ? seen.text + " Then one in " + what
+                                      : "Its pipeline had an error in " + what;
 }
 
 std::string ErrorWatch::error() const {
