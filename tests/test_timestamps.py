@@ -214,6 +214,18 @@ def test_timestamps_follow_a_running_time_that_a_seek_in_another_branch_restarts
     consumer.wait_for_frames(len(consumer.frames) + 3)
     frame = consumer.frames[-1]
     assert frame["running-time"] - frame["arrival"] < 500 * MILLISECOND
+    falls = [b for a, b in itertools.pairwise(consumer.frames) if b["pts"] < a["pts"]]
+    assert falls and all(frame["flags"] & DISCONT for frame in falls)
+
+
+def test_a_file_that_played_on_during_the_wait_for_a_consumer_keeps_its_own_times(lab):
+    via = "identity sync=true drop-allocation=true ! queue leaky=downstream max-size-buffers=1"
+    lab.producer("", "wait-for-clients=1 async=false", via=via)
+    time.sleep(2)
+    consumer = lab.consumer("delivery=lossless", "record=true")
+    consumer.wait_for_frames(10)
+    frame = consumer.frames[-1]
+    assert frame["running-time"] - frame["arrival"] < 500 * MILLISECOND
 
 
 def test_the_source_is_live_and_reports_its_processing_deadline_as_latency(lab):

@@ -55,7 +55,7 @@ GstClockTime RisingTimes::next(GstElement* element, const FrameInfo& frame, bool
   paused_for_ += static_cast<int64_t>(base_time - std::exchange(base_time_, base_time));
   const uint64_t distance = clock_time - std::min(clock_time, last_clock_time_);
 
-  // A flushing seek in this pipeline starts its running time again, which a pause never does.
+  // A flushing seek in this pipeline starts its running time again.
   const int64_t now = running_time(monotonic_ns());
   if (now + kClockJitter < std::exchange(last_now_, now)) count_ = 0;
 

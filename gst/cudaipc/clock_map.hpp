@@ -29,6 +29,9 @@ class RisingTimes {
   // Call it while the element plays, so that its base time is right.
   GstClockTime next(GstElement* element, const FrameInfo& frame, bool after_drop);
 
+  // Whether the last time was the first, or the first since the running time started again.
+  [[nodiscard]] bool has_just_begun() const { return count_ == 1; }
+
  private:
   Delivery delivery_;
   ClockMap clock_;

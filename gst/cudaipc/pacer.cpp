@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "refs.hpp"
+
 namespace cudaipc::gst {
 namespace {
 
@@ -11,6 +13,15 @@ GstClockTime lateness(GstBaseSink* sink, GstClockTime running_time) {
   return GST_CLOCK_TIME_IS_VALID(now) && now > due ? now - due : 0;
 }
 
+bool upstream_is_seekable(GstBaseSink* sink) {
+  const Ref<GstQuery> query(gst_query_new_seeking(GST_FORMAT_TIME));
+  gboolean seekable = FALSE;
+  if (gst_pad_peer_query(GST_BASE_SINK_PAD(sink), query.get()) != FALSE) {
+    gst_query_parse_seeking(query.get(), nullptr, &seekable, nullptr, nullptr);
+  }
+  return seekable != FALSE;
+}
+
 }  // namespace
 
 void Pacer::start_from(GstBaseSink* sink, GstClockTime running_time) {
@@ -18,8 +29,9 @@ void Pacer::start_from(GstBaseSink* sink, GstClockTime running_time) {
   gboolean live = FALSE;
   gst_base_sink_query_latency(sink, nullptr, &live, nullptr, nullptr);
   upstream_is_live_ = live != FALSE;
-  // Without syncing, a camera's frames are never held back, and so keep their own times.
-  if (upstream_is_live_ && gst_base_sink_get_sync(sink) == FALSE) return;
+  // Without syncing, only a file has stood still. Any other stream catches up with its own times.
+  if (gst_base_sink_get_sync(sink) == FALSE && (upstream_is_live_ || !upstream_is_seekable(sink)))
+    return;
   delay_ = lateness(sink, running_time);
   last_running_time_ = running_time;
 }
@@ -32,6 +44,10 @@ GstFlowReturn Pacer::wait(GstBaseSink* sink, GstBuffer* buffer, GstClockTime run
     const GstClockTime usual = std::min<GstClockTime>(shortest_step_, 100 * GST_MSECOND);
     if (step > usual + (usual / 2)) delay_ = std::min(delay_, lateness(sink, running_time));
     shortest_step_ = std::min(shortest_step_, step);
+  }
+  if (GST_BUFFER_IS_DISCONT(buffer) && gst_base_sink_get_sync(sink) == FALSE) {
+    // A leaky queue has dropped what a playing file gave meanwhile.
+    delay_ = std::min(delay_, lateness(sink, running_time));
   }
   last_running_time_ = running_time;
   while (gst_base_sink_wait_clock(sink, running_time + delay_ + gst_base_sink_get_latency(sink),

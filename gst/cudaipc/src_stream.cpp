@@ -244,6 +244,7 @@ void SourceStream::confirm_buffer(GstBuffer* buffer) {
     return;
   }
   buffer->pts = times_.next(GST_ELEMENT(source_), info, after_gap_ && !skips_frames_);
+  if (times_.has_just_begun()) GST_BUFFER_FLAG_SET(buffer, GST_BUFFER_FLAG_DISCONT);
   if (info.dts != kNone && info.pts != kNone) {
     const uint64_t lead = info.pts - std::min(info.pts, info.dts);
     buffer->dts = buffer->pts - std::min(buffer->pts, lead);
