@@ -95,9 +95,11 @@ class Subscriber:
 
     @property
     def stats(self) -> SubscriberStats:
-        mode, *figures = self._native.stats()
+        mode, connected, *figures = self._native.stats()
         transport = _options.IPC_MODES[mode]
-        stats = SubscriberStats(None if transport == "auto" else transport, *figures)
+        stats = SubscriberStats(
+            None if transport == "auto" else transport, bool(connected), *figures
+        )
         return dataclasses.replace(
             stats,
             received=stats.received - self._superseded,
