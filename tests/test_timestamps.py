@@ -219,7 +219,8 @@ def test_timestamps_follow_a_running_time_that_a_seek_in_another_branch_restarts
 
 
 def test_a_file_that_played_on_during_the_wait_for_a_consumer_keeps_its_own_times(lab):
-    via = "identity sync=true drop-allocation=true ! queue leaky=downstream max-size-buffers=1"
+    display = "tee name=fork ! queue max-size-buffers=1 ! fakesink sync=true"
+    via = f"identity drop-allocation=true ! {display} fork. ! queue leaky=2 max-size-buffers=1"
     lab.producer("", "wait-for-clients=1 async=false", via=via)
     time.sleep(2)
     consumer = lab.consumer("delivery=lossless", "record=true")
