@@ -4,6 +4,7 @@ import io
 import json
 import os
 import pty
+import shutil
 import sys
 
 import numpy as np
@@ -284,11 +285,17 @@ def test_serve_decodes_h264_to_rgb_with_the_right_colours(lab):
 
 
 @pytest.mark.transports("host", "gpu-mmap")
-def test_serve_decodes_full_range_h264_with_the_right_colours(lab):
+@pytest.mark.parametrize("raw", [False, True], ids=["mp4", "byte-stream"])
+@pytest.mark.parametrize(("name", "codec"), [("full-range", "h264"), ("matrix-only", "h265")])
+def test_serve_follows_a_colorimetry_that_is_stated_in_part(lab, name, codec, raw):
     if not tools.can_decode_h264(lab):
         pytest.skip("needs an H.264 decoder")
-    with serving(lab, tools.DATA / "full-range.mp4", plugins="both") as server:
-        assert ("nvh264" in tools.read_line(server)) == lab.transport.cuda
+    video = shutil.copy(tools.DATA / f"{name}.mp4", lab.folder / "video.mp4")
+    if raw:
+        parse = f"qtdemux ! {codec}parse ! video/x-{codec},stream-format=byte-stream"
+        video = tools.record(lab, f"filesrc location=video.mp4 ! {parse}", "video")
+    with serving(lab, video, plugins="both") as server:
+        assert (f"nv{codec}" in tools.read_line(server)) == lab.transport.cuda
         assert np.abs(snapshot(lab)[60, 80].astype(int) - [224, 64, 32]).max() <= 4
 
 

@@ -29,39 +29,6 @@ bool holds_alpha(const std::string& pixel_format) {
          GST_VIDEO_FORMAT_INFO_HAS_ALPHA(gst_video_format_get_info(format));
 }
 
-// A file may state its range but no matrix. Converters then ignore the range, and turn grey red.
-GstPadProbeReturn supply_colour_matrix(GstPad* /*pad*/, GstPadProbeInfo* probe, gpointer /*data*/) {
-  GstEvent* event = gst_pad_probe_info_get_event(probe);
-  if (GST_EVENT_TYPE(event) != GST_EVENT_CAPS) return GST_PAD_PROBE_OK;
-  GstCaps* caps = nullptr;
-  gst_event_parse_caps(event, &caps);
-  const char* stated = gst_structure_get_string(gst_caps_get_structure(caps, 0), "colorimetry");
-  GstVideoInfo info;
-  // The field is read again, because GstVideoInfo replaces the whole of it in just this case.
-  if (stated == nullptr || !gst_video_info_from_caps(&info, caps) || GST_VIDEO_INFO_IS_RGB(&info) ||
-      !gst_video_colorimetry_from_string(&info.colorimetry, stated) ||
-      info.colorimetry.matrix != GST_VIDEO_COLOR_MATRIX_UNKNOWN) {
-    return GST_PAD_PROBE_OK;
-  }
-  constexpr int kTallestStandardDefinition = 576;
-  info.colorimetry.matrix = info.height > kTallestStandardDefinition ? GST_VIDEO_COLOR_MATRIX_BT709
-                                                                     : GST_VIDEO_COLOR_MATRIX_BT601;
-  const Owned<char> text(gst_video_colorimetry_to_string(&info.colorimetry));
-  const Owned<GstCaps> whole(gst_caps_copy(caps));
-  gst_caps_set_simple(whole.get(), "colorimetry", G_TYPE_STRING, text.get(), nullptr);
-  probe->data = gst_event_new_caps(whole.get());
-  gst_event_unref(event);
-  return GST_PAD_PROBE_OK;
-}
-
-GstElement* add_converter(Pipeline& pipeline, const char* factory) {
-  GstElement* converter = pipeline.add(factory);
-  const Owned<GstPad> input(gst_element_get_static_pad(converter, "sink"));
-  gst_pad_add_probe(input.get(), GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, supply_colour_matrix, nullptr,
-                    nullptr);
-  return converter;
-}
-
 }  // namespace
 
 Decoding::Decoding(Options options) : options_(std::move(options)) {
@@ -102,6 +69,7 @@ void Decoding::decode(GstPad* pad, GstCaps* caps) {
                                in_quotes(options_.path) + ". " + decoder_remedy(type));
     }
     chain.push_back(pipeline_.add(decoder.c_str()));
+    colours_.watch(chain.back());
     on_gpu = options_.to_gpu && can_give(decoder.c_str(), kCudaCaps);
     const std::scoped_lock lock(mutex_);
     decoder_ = decoder;
@@ -118,15 +86,21 @@ void Decoding::decode(GstPad* pad, GstCaps* caps) {
   gst_pad_link_full(pad, input.get(), GST_PAD_LINK_CHECK_NOTHING);
 }
 
+GstElement* Decoding::add_converter(const char* factory) {
+  GstElement* converter = pipeline_.add(factory);
+  colours_.mend(converter);
+  return converter;
+}
+
 std::vector<GstElement*> Decoding::add_conversion(bool from_gpu) {
   const std::string format =
       options_.pixel_format.empty() ? "" : ",format=(string)" + options_.pixel_format;
   if (from_gpu && format.empty()) return {pipeline_.add_filter(kCudaCaps)};
   // nvcodec offers cudaconvert only where it finds NVRTC.
   if (from_gpu && can_give("cudaconvert", kCudaCaps + format)) {
-    return {add_converter(pipeline_, "cudaconvert"), pipeline_.add_filter(kCudaCaps + format)};
+    return {add_converter("cudaconvert"), pipeline_.add_filter(kCudaCaps + format)};
   }
-  GstElement* convert = add_converter(pipeline_, "videoconvert");
+  GstElement* convert = add_converter("videoconvert");
   set(convert, "n-threads", "0");
   // The first filter keeps a GPU decoder from handing its own memory through videoconvert.
   return {pipeline_.add_filter("video/x-raw"), convert,

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <string>
 
+#include "common/colour.hpp"
 #include "common/pipeline.hpp"
 
 namespace cudaipc::tools {
@@ -38,10 +39,12 @@ class Decoding {
  private:
   static void on_pad_added(GstElement* parser, GstPad* pad, gpointer self);
   void decode(GstPad* pad, GstCaps* caps);
+  GstElement* add_converter(const char* factory);
   std::vector<GstElement*> add_conversion(bool from_gpu);
   [[noreturn]] void explain(const PipelineError& error) const;
 
   Options options_;
+  ColourMender colours_;
   Pipeline pipeline_;
   GstElement* sink_ = nullptr;
   std::atomic<bool> has_video_{false};
