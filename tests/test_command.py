@@ -299,6 +299,28 @@ def test_serve_follows_a_colorimetry_that_is_stated_in_part(lab, name, codec, ra
         assert np.abs(snapshot(lab)[60, 80].astype(int) - [224, 64, 32]).max() <= 4
 
 
+@pytest.mark.transports("host", "gpu-mmap")
+def test_serve_takes_jpeg_for_full_range(lab):
+    source = "videotestsrc num-buffers=2 pattern=solid-color foreground-color=0xffe04020"
+    convert = "video/x-raw,format=RGB ! videoconvert ! video/x-raw,format=I420,colorimetry=1:4:0:0"
+    video = tools.record(lab, f"{source} ! {convert} ! jpegenc ! avimux", "video.avi")
+    with serving(lab, video, plugins="both") as server:
+        tools.read_line(server)
+        assert np.abs(snapshot(lab)[60, 80].astype(int) - [224, 64, 32]).max() <= 4
+
+
+@pytest.mark.transports("host", "gpu-mmap")
+def test_serve_keeps_a_profile_that_nvdec_lacks_away_from_it(lab):
+    video = tools.DATA / "chroma-444.mp4"
+    if not tools.has_plugin("libav"):
+        error = cudaipc(lab, "serve", video, lab.address, plugins="both", status=1).stderr
+        assert "no decoder" in error and "gst-libav" in error
+        return
+    with serving(lab, video, plugins="both") as server:
+        assert "avdec_h264" in tools.read_line(server)
+        assert np.abs(snapshot(lab)[60, 80].astype(int) - [224, 64, 32]).max() <= 4
+
+
 @HOST
 def test_serve_draws_progress_on_a_terminal(lab):
     screen, terminal = pty.openpty()

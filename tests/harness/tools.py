@@ -35,14 +35,18 @@ MORE_PLUGINS = (
 OPTIONAL_ELEMENTS = {"capssetter": "debug", "jpegenc": "jpeg", "vp8enc": "vpx", "vp9enc": "vpx"}
 
 
+def has_plugin(name):
+    return _system_plugin(name) is not None
+
+
 def skip_without(*plugins):
     for plugin in plugins:
-        if _system_plugin(plugin) is None:
+        if not has_plugin(plugin):
             pytest.skip(f"this GStreamer has no {plugin} plugin")
 
 
 def can_decode_h264(lab):
-    return lab.transport.driver == "gpu" or _system_plugin("libav") is not None
+    return lab.transport.driver == "gpu" or has_plugin("libav")
 
 
 @functools.cache

@@ -31,6 +31,12 @@ GstVideoColorimetry colorimetry_of(const GstCaps* caps, GstVideoColorimetry othe
   return text != nullptr && gst_video_colorimetry_from_string(&stated, text) ? stated : otherwise;
 }
 
+GstVideoColorimetry overlaid(GstVideoColorimetry below, const GstVideoColorimetry& above) {
+  if (above.range != GST_VIDEO_COLOR_RANGE_UNKNOWN) below.range = above.range;
+  if (above.matrix > GST_VIDEO_COLOR_MATRIX_RGB) below.matrix = above.matrix;
+  return below;
+}
+
 }  // namespace
 
 void ColourMender::watch(GstElement* decoder) {
@@ -45,17 +51,26 @@ void ColourMender::mend(GstElement* converter) {
 GstPadProbeReturn ColourMender::on_coded(GstPad* pad, GstPadProbeInfo* probe, gpointer self) {
   auto& mender = *static_cast<ColourMender*>(self);
   const std::scoped_lock lock(mender.mutex_);
-  if (new_caps(probe) != nullptr) mender.has_new_caps_ = true;
-  if (!GST_IS_BUFFER(probe->data) || !std::exchange(mender.has_new_caps_, false)) {
-    return GST_PAD_PROBE_OK;
+  // A decoder may give its own caps as soon as it has these.
+  if (const GstCaps* caps = new_caps(probe)) {
+    mender.learn(caps, nullptr);
+    mender.has_new_caps_ = true;
+  } else if (GST_IS_BUFFER(probe->data) && std::exchange(mender.has_new_caps_, false)) {
+    const Owned<GstCaps> current(gst_pad_get_current_caps(pad));
+    if (current) mender.learn(current.get(), GST_BUFFER(probe->data));
   }
-  const Owned<GstCaps> caps(gst_pad_get_current_caps(pad));
-  if (!caps) return GST_PAD_PROBE_OK;
-  mender.coded_ = coded_colorimetry(caps.get(), GST_BUFFER(probe->data));
-  const GstVideoColorimetry known = colorimetry_of(caps.get(), {});
-  if (known.range != GST_VIDEO_COLOR_RANGE_UNKNOWN) mender.coded_.range = {};
-  if (known.matrix != GST_VIDEO_COLOR_MATRIX_UNKNOWN) mender.coded_.matrix = {};
   return GST_PAD_PROBE_OK;
+}
+
+void ColourMender::learn(const GstCaps* caps, GstBuffer* first_buffer) {
+  const GstStructure* fields = gst_caps_get_structure(caps, 0);
+  if (gst_structure_has_name(fields, "image/jpeg")) {
+    // JFIF has no other, although NVDEC's decoder does not say so.
+    coded_.range = GST_VIDEO_COLOR_RANGE_0_255;
+    coded_.matrix = GST_VIDEO_COLOR_MATRIX_BT601;
+  } else if (const auto in_header = coded_colorimetry(caps, first_buffer)) {
+    coded_ = overlaid(*in_header, colorimetry_of(caps, {}));
+  }
 }
 
 GstPadProbeReturn ColourMender::on_decoded(GstPad* /*pad*/, GstPadProbeInfo* probe, gpointer self) {
@@ -66,13 +81,8 @@ GstPadProbeReturn ColourMender::on_decoded(GstPad* /*pad*/, GstPadProbeInfo* pro
     return GST_PAD_PROBE_OK;
   }
   const GstVideoColorimetry given = colorimetry_of(caps, info.colorimetry);
-  GstVideoColorimetry right = given;
-  {
-    const std::scoped_lock lock(mender.mutex_);
-    const GstVideoColorimetry& coded = mender.coded_;
-    if (coded.range != GST_VIDEO_COLOR_RANGE_UNKNOWN) right.range = coded.range;
-    if (coded.matrix > GST_VIDEO_COLOR_MATRIX_RGB) right.matrix = coded.matrix;
-  }
+  const std::scoped_lock lock(mender.mutex_);
+  GstVideoColorimetry right = overlaid(given, mender.coded_);
   if (right.matrix == GST_VIDEO_COLOR_MATRIX_UNKNOWN) {
     right.matrix = info.height > kTallestStandardDefinition ? GST_VIDEO_COLOR_MATRIX_BT709
                                                             : GST_VIDEO_COLOR_MATRIX_BT601;

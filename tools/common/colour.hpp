@@ -20,9 +20,10 @@ class ColourMender {
  private:
   static GstPadProbeReturn on_coded(GstPad* pad, GstPadProbeInfo* probe, gpointer self);
   static GstPadProbeReturn on_decoded(GstPad* pad, GstPadProbeInfo* probe, gpointer self);
+  void learn(const GstCaps* caps, GstBuffer* first_buffer);
 
   std::mutex mutex_;
-  GstVideoColorimetry coded_{};  // Only its range and matrix, and only where the caps have none.
+  GstVideoColorimetry coded_{};  // Only its range and matrix.
   bool has_new_caps_ = false;
 };
 

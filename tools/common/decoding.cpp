@@ -13,14 +13,30 @@ namespace cudaipc::tools {
 namespace {
 
 // The stream holds the demuxer's caps, while the pad may so far have only its parser's template.
-bool has_separate_alpha(GstPad* pad) {
+Owned<GstCaps> stream_caps_of(GstPad* pad) {
   const Owned<GstStream> stream(gst_pad_get_stream(pad));
-  const Owned<GstCaps> caps(stream ? gst_stream_get_caps(stream.get()) : nullptr);
+  Owned<GstCaps> caps(stream ? gst_stream_get_caps(stream.get()) : nullptr);
+  if (caps && !gst_caps_is_fixed(caps.get())) caps.reset();
+  return caps;
+}
+
+bool has_separate_alpha(GstPad* pad) {
+  const Owned<GstCaps> caps = stream_caps_of(pad);
   gboolean alpha = FALSE;
-  if (caps && gst_caps_is_fixed(caps.get())) {
-    gst_structure_get_boolean(gst_caps_get_structure(caps.get(), 0), "codec-alpha", &alpha);
-  }
+  if (caps) gst_structure_get_boolean(gst_caps_get_structure(caps.get(), 0), "codec-alpha", &alpha);
   return alpha != FALSE;
+}
+
+// A hardware decoder takes only some profiles and sizes, which a parser's template leaves open.
+Owned<GstCaps> narrowed_caps_of(GstPad* pad) {
+  Owned<GstCaps> caps(gst_caps_copy(caps_of(pad).get()));
+  const Owned<GstCaps> demuxed = stream_caps_of(pad);
+  if (!demuxed || gst_caps_is_fixed(caps.get())) return caps;
+  for (const char* field : {"profile", "width", "height"}) {
+    const GValue* value = gst_structure_get_value(gst_caps_get_structure(demuxed.get(), 0), field);
+    if (value != nullptr) gst_caps_set_value(caps.get(), field, value);
+  }
+  return caps;
 }
 
 bool holds_alpha(const std::string& pixel_format) {
@@ -50,7 +66,7 @@ void Decoding::on_pad_added(GstElement* /*parser*/, GstPad* pad, gpointer self) 
     const std::string type = media_type(pad);
     if (type.starts_with("audio/")) decoding.has_audio_ = true;
     if (is_video(type) && !decoding.has_video_.exchange(true)) {
-      decoding.decode(pad, caps_of(pad).get());
+      decoding.decode(pad, narrowed_caps_of(pad).get());
     }
   } catch (const std::exception& error) {
     decoding.pipeline_.fail(error.what());

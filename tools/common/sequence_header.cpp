@@ -49,7 +49,7 @@ std::vector<Unit> split(Parser* parser, Identify identify, Result last, const By
   }
 }
 
-GstVideoColorimetry read_h264(const Bytes& bytes, bool is_record) {
+std::optional<GstVideoColorimetry> read_h264(const Bytes& bytes, bool is_record) {
   const std::unique_ptr<GstH264NalParser, Free<gst_h264_nal_parser_free>> parser(
       gst_h264_nal_parser_new());
   std::vector<GstH264NalUnit> units;
@@ -73,7 +73,7 @@ GstVideoColorimetry read_h264(const Bytes& bytes, bool is_record) {
   return {};
 }
 
-GstVideoColorimetry read_h265(const Bytes& bytes, bool is_record) {
+std::optional<GstVideoColorimetry> read_h265(const Bytes& bytes, bool is_record) {
   const std::unique_ptr<GstH265Parser, Free<gst_h265_parser_free>> parser(gst_h265_parser_new());
   std::vector<GstH265NalUnit> units;
   GstH265DecoderConfigRecord* record = nullptr;
@@ -102,7 +102,7 @@ GstVideoColorimetry read_h265(const Bytes& bytes, bool is_record) {
 
 }  // namespace
 
-GstVideoColorimetry coded_colorimetry(const GstCaps* caps, GstBuffer* first_buffer) {
+std::optional<GstVideoColorimetry> coded_colorimetry(const GstCaps* caps, GstBuffer* first_buffer) {
   const GstStructure* fields = gst_caps_get_structure(caps, 0);
   const bool is_h264 = gst_structure_has_name(fields, "video/x-h264");
   if (!is_h264 && !gst_structure_has_name(fields, "video/x-h265")) return {};
@@ -110,7 +110,7 @@ GstVideoColorimetry coded_colorimetry(const GstCaps* caps, GstBuffer* first_buff
   GstBuffer* buffer = has_record
                           ? gst_value_get_buffer(gst_structure_get_value(fields, "codec_data"))
                           : first_buffer;
-  Bytes bytes(gst_buffer_get_size(buffer));
+  Bytes bytes(buffer != nullptr ? gst_buffer_get_size(buffer) : 0);
   if (bytes.empty()) return {};
   gst_buffer_extract(buffer, 0, bytes.data(), bytes.size());
   return is_h264 ? read_h264(bytes, has_record) : read_h265(bytes, has_record);
