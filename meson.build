@@ -29,6 +29,7 @@ endif
 
 if get_option('tools').disable_auto_if(meson.is_subproject()).allowed()
   subdir('tools')
+  subdir('bench')
 endif
 
 if get_option('tests').disable_auto_if(meson.is_subproject()).allowed()

@@ -27,62 +27,11 @@ endif
 cuda_header_dep = declare_dependency(compile_args: cuda_header_args)
 
 # Apart from the rest, so that a test can build the library without it.
-fence_source = files('memory/fence.cpp')
-lib_sources = files(
-  'base/background.cpp',
-  'base/error.cpp',
-  'base/event_loop.cpp',
-  'base/fd.cpp',
-  'base/process.cpp',
-  'base/shared_memory.cpp',
-  'memory/driver.cpp',
-  'memory/fence_queue.cpp',
-  'memory/gpu.cpp',
-  'memory/host.cpp',
-  'memory/legacy.cpp',
-  'memory/picture.cpp',
-  'memory/region.cpp',
-  'memory/vmm.cpp',
-  'session/consumer/connection.cpp',
-  'session/consumer/dialer.cpp',
-  'session/consumer/native_feed.cpp',
-  'session/consumer/remote_region.cpp',
-  'session/consumer/stock_feed.cpp',
-  'session/consumer/store_connection.cpp',
-  'session/frame.cpp',
-  'session/inspect.cpp',
-  'session/producer/audience.cpp',
-  'session/producer/link.cpp',
-  'session/producer/live_link.cpp',
-  'session/producer/loan_ledger.cpp',
-  'session/producer/native_link.cpp',
-  'session/producer/outlive.cpp',
-  'session/producer/publisher_core.cpp',
-  'session/producer/publisher_waits.cpp',
-  'session/producer/stock_link.cpp',
-  'session/producer/store_link.cpp',
-  'session/publisher.cpp',
-  'session/slot_pool.cpp',
-  'session/store.cpp',
-  'session/subscriber.cpp',
-  'transport/address.cpp',
-  'transport/channel.cpp',
-  'transport/doorbell.cpp',
-  'transport/listener.cpp',
-  'transport/shared_queue.cpp',
-  'transport/socket_file.cpp',
-  'wire/framing.cpp',
-  'wire/greeting.cpp',
-  'wire/metas.cpp',
-  'wire/native.cpp',
-  'wire/stock.cpp',
-  'wire/stream.cpp',
-  'wire/structure_text.cpp',
-  'wire/video.cpp',
-)
-
-subdir('capi')
-lib_sources += capi_sources
+fence_source = files('cuda/fence.cpp')
+lib_sources = []
+foreach folder : ['base', 'format', 'wire', 'transport', 'cuda', 'memory', 'frame', 'session', 'capi']
+  subdir(folder)
+endforeach
 
 lib_includes = include_directories('.', 'include')
 lib_deps = [cuda_header_dep, dependency('threads'), dependency('dl')]

@@ -13,7 +13,16 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 SIZE_LIMIT_MIB = 55
-SOURCES = ("run", "scripts/runtime.sh", "tests", "tools", "examples", "docs", "lib/include")
+SOURCES = (
+    "run",
+    "scripts/runtime.sh",
+    "tests",
+    "bench",
+    "tools",
+    "examples",
+    "docs",
+    "lib/include",
+)
 SOURCE_PATTERNS = ("README.md", "LICENSE", "*.ini", "*.toml", "conftest.py")
 PROGRAMS = ("bin/gst-launch-1.0", "bin/gst-inspect-1.0", "libexec/gstreamer-1.0/gst-plugin-scanner")
 PLUGINS = """

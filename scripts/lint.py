@@ -11,7 +11,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 C_FAMILY = (".c", ".h", ".cpp", ".hpp")
 SCRIPTS = ("run", "check-install")
-TOP_FOLDERS = (".ci", "examples", "gst", "lib", "python", "scripts", "tests", "tools")
+TOP_FOLDERS = (".ci", "bench", "examples", "gst", "lib", "python", "scripts", "tests", "tools")
 
 Command = list[str]
 

@@ -34,7 +34,7 @@ list_leak_checked_programs() {
 }
 
 use_sanitizer() {
-  local settings=$root/tests/sanitize
+  local settings=$root/tests/support/sanitize
   if [[ $CUDAIPC_SANITIZE == address ]]; then
     list_leak_checked_programs
     export ASAN_OPTIONS="detect_leaks=0:include_if_exists='$build/leak-checked/%b':${ASAN_OPTIONS:-}"
@@ -47,7 +47,7 @@ use_sanitizer() {
     TSAN_OPTIONS="ignore_interceptors_accesses=1:halt_on_error=1:${TSAN_OPTIONS:-}"
     export TSAN_OPTIONS="suppressions='$settings/threads.supp':$TSAN_OPTIONS"
     # By name, because LD_PRELOAD cannot hold a path with spaces.
-    prepend LD_LIBRARY_PATH "$build/tests/sanitize"
+    prepend LD_LIBRARY_PATH "$build/tests/support/sanitize"
     LD_PRELOAD=$(runtime_library libtsan.so):libglib-locks.so
   fi
   export LD_PRELOAD

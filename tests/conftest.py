@@ -1,4 +1,4 @@
-"""Fixtures that run a test over each transport. kit/README.md shows how to use them."""
+"""Fixtures that run a test over each transport. support/kit/README.md shows how to use them."""
 
 import signal
 

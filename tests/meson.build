@@ -4,12 +4,12 @@ if not doctest_dep.found() and cpp.has_header('doctest/doctest.h', required: get
   doctest_dep = declare_dependency()
 endif
 
-subdir('sim')
+subdir('support/sim')
 subdir('capi')
 if gst_found and dependency('nlohmann_json', required: get_option('tests')).found()
-  subdir('kit')
+  subdir('support/kit')
   subdir('fuzz')
 endif
 subdir('unit')
-subdir('sanitize')
-subdir('no-fences')
+subdir('support/sanitize')
+subdir('support/no-fences')

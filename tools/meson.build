@@ -1,5 +1,3 @@
-subdir('bench')
-
 if dependency('gstreamer-codecparsers-1.0', version: '>= 1.24', required: get_option('tools')).found()
   subdir('common')
   subdir('cudaipc')

@@ -1,28 +1,12 @@
+plugin_sources = files('plugin.cpp')
+foreach folder : ['common', 'memory', 'meta', 'sink', 'src']
+  subdir(folder)
+endforeach
+
 gst_plugin = shared_module(
   'gstcudaipc',
-  'clock_map.cpp',
-  'device.cpp',
-  'device_memory.cpp',
-  'enums.cpp',
-  'error_watch.cpp',
-  'events.cpp',
-  'formats.cpp',
-  'frame_buffers.cpp',
-  'host_memory.cpp',
-  'metas.cpp',
-  'pacer.cpp',
-  'painter.cpp',
-  'peer_text.cpp',
-  'plain_data.cpp',
-  'plugin.cpp',
-  'report.cpp',
-  'sink.cpp',
-  'sink_pool.cpp',
-  'sink_stream.cpp',
-  'src.cpp',
-  'src_stream.cpp',
-  'stats.cpp',
-  'uri.cpp',
+  plugin_sources,
+  include_directories: '..',
   cpp_args: ['-DCUDAIPC_VERSION="@0@"'.format(meson.project_version()), '-fno-plt'],
   dependencies: [cudaipc_internal_dep, gst_deps],
   gnu_symbol_visibility: 'hidden',

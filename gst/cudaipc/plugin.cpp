@@ -1,6 +1,6 @@
 #include <string_view>
 
-#include "element.hpp"
+#include "cudaipc/common/element.hpp"
 
 namespace cudaipc::gst {
 namespace {

@@ -45,6 +45,11 @@ Error system_error(std::string_view action, int error_number) {
   }
 }
 
+void throw_malformed(const std::string& problem) {
+  throw Error(Errc::Protocol, "The peer broke the protocol: " + problem +
+                                  ". Check that a cudaipc program is at the other end.");
+}
+
 std::string printable(std::string_view text) {
   std::string clean;
   while (!text.empty() && clean.size() < kPrintableBytes) {

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/export.hpp"
+
 namespace cudaipc {
 
 enum class Errc : uint8_t {
@@ -27,7 +29,7 @@ enum class Errc : uint8_t {
 };
 
 // The one exception type of the library. Its text names the cause and the remedy.
-class Error : public std::runtime_error {
+class CUDAIPC_EXPORT Error : public std::runtime_error {
  public:
   Error(Errc code, const std::string& text) : std::runtime_error(text), code_(code) {}
   [[nodiscard]] Errc code() const noexcept { return code_; }
@@ -37,12 +39,15 @@ class Error : public std::runtime_error {
 };
 
 // The error for a failed system call. `action` completes "Could not ...".
-Error system_error(std::string_view action, int error_number);
+CUDAIPC_EXPORT Error system_error(std::string_view action, int error_number);
+
+// Throws Errc::Protocol. `problem` completes "The peer broke the protocol: ...".
+[[noreturn]] CUDAIPC_EXPORT void throw_malformed(const std::string& problem);
 
 // Text from a user or a peer, cut to a sane length, as valid UTF-8 without control characters.
-std::string printable(std::string_view text);
+CUDAIPC_EXPORT std::string printable(std::string_view text);
 
 // "1.5 GiB"
-std::string byte_count_text(uint64_t bytes);
+CUDAIPC_EXPORT std::string byte_count_text(uint64_t bytes);
 
 }  // namespace cudaipc

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/export.hpp"
 #include "base/process.hpp"
 #include "base/time.hpp"
 
@@ -9,7 +10,7 @@ namespace cudaipc {
 
 // Owns a file descriptor. A forked child closes every one of them at once: a copy left open
 // there would hide its parent's death from the peer and pin the shared memory.
-class Fd {
+class CUDAIPC_EXPORT Fd {
  public:
   Fd() = default;
   explicit Fd(int number);  // A negative number makes an empty Fd; errno is kept.
@@ -27,6 +28,6 @@ class Fd {
 };
 
 // May return early.
-void wait_until_readable(int fd, Deadline deadline);
+CUDAIPC_EXPORT void wait_until_readable(int fd, Deadline deadline);
 
 }  // namespace cudaipc

@@ -6,11 +6,13 @@
 #include <mutex>
 #include <utility>
 
+#include "base/export.hpp"
+
 // What the library must know about its own process: forks, exit and helper threads.
 namespace cudaipc {
 
 // Rises in the child at each fork.
-unsigned fork_generation() noexcept;
+CUDAIPC_EXPORT unsigned fork_generation() noexcept;
 
 // Tells an object made in this process from one inherited through fork.
 class ProcessStamp {

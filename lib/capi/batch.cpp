@@ -1,13 +1,13 @@
 #include "capi/batch.hpp"
 
 #include "capi/frame.hpp"
-#include "memory/driver.hpp"
+#include "cuda/driver.hpp"
 
 namespace cudaipc::capi {
 namespace {
 
 uint64_t frame_bytes_of(const std::vector<Frame>& frames) {
-  const VideoFormat& format = *frames.front().format();
+  const VideoFormat& format = frames.front().format()->video();
   return uint64_t{format.rows(0)} * format.row_bytes(0);
 }
 
@@ -19,7 +19,7 @@ bool is_on_gpu(const Frame& frame) {
 struct InFlight {
   std::vector<Frame> frames;
   std::shared_ptr<Slot> slot;
-  std::shared_ptr<Kernels> kernels;
+  std::shared_ptr<CopyKernels> kernels;
 };
 
 }  // namespace
@@ -27,7 +27,7 @@ struct InFlight {
 std::unique_ptr<cudaipc_batch> BatchMaker::make(std::vector<Frame>& frames, uint32_t streams) {
   const auto on_gpu = std::ranges::find_if(frames, is_on_gpu);
   const auto gpu = on_gpu != frames.end() ? on_gpu->region().gpu() : nullptr;
-  if (gpu && !kernels_) kernels_ = Kernels::load(gpu, warnings_);
+  if (gpu && !kernels_) kernels_ = CopyKernels::load(gpu, warnings_);
   return fill(memory_.acquire(gpu, frames.size() * frame_bytes_of(frames)), frames, streams);
 }
 
@@ -42,7 +42,7 @@ std::unique_ptr<cudaipc_batch> BatchMaker::fill(std::shared_ptr<Slot> slot,
                                                 std::vector<Frame>& frames, uint32_t streams) {
   memory_.tick();
   const std::shared_ptr<Gpu> gpu = slot->region()->gpu();
-  const VideoFormat& format = *frames.front().format();
+  const VideoFormat& format = frames.front().format()->video();
   auto batch = std::make_unique<cudaipc_batch>();
   batch->info = {.streams = streams,
                  .frames = static_cast<uint32_t>(frames.size() / streams),
@@ -84,12 +84,12 @@ std::unique_ptr<cudaipc_batch> BatchMaker::fill(std::shared_ptr<Slot> slot,
 void BatchMaker::queue_copies(const std::vector<Frame>& frames, const Slot& slot,
                               CUstream stream) const {
   const Gpu* gpu = slot.region()->gpu().get();
-  const VideoFormat& format = *frames.front().format();
+  const VideoFormat& format = frames.front().format()->video();
   const uint64_t frame_bytes = frame_bytes_of(frames);
   const auto kernel_can_read = [](const Frame& frame) {
     return is_on_gpu(frame) && !frame.region().copy_only();
   };
-  if (kernels_ && *kernels_ && frame_bytes < Kernels::kMaxFrameBytes &&
+  if (kernels_ && *kernels_ && frame_bytes < CopyKernels::kMaxFrameBytes &&
       std::ranges::all_of(frames, kernel_can_read)) {
     std::vector<Picture> pictures;
     pictures.reserve(frames.size());

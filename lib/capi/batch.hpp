@@ -4,9 +4,10 @@
 #include <optional>
 #include <vector>
 
-#include "capi/kernels.hpp"
-#include "capi/pending_work.hpp"
-#include "capi/private_memory.hpp"
+#include "capi/boundary.hpp"
+#include "cuda/pending_work.hpp"
+#include "memory/copy_kernels.hpp"
+#include "memory/private_memory.hpp"
 
 struct cudaipc_batch {
   ~cudaipc_batch();
@@ -15,7 +16,7 @@ struct cudaipc_batch {
   cudaipc_batch_info info{};
   std::shared_ptr<cudaipc::Slot> slot;
   CUevent filled = nullptr;  // Null on the host, where a batch is complete from the start.
-  cudaipc::capi::PendingWork work;
+  cudaipc::PendingWork work;
 };
 
 namespace cudaipc::capi {
@@ -37,7 +38,7 @@ class BatchMaker {
 
   Warnings& warnings_;
   PrivateMemory memory_;
-  std::optional<std::shared_ptr<Kernels>> kernels_;  // A reader works on one GPU.
+  std::optional<std::shared_ptr<CopyKernels>> kernels_;  // A reader works on one GPU.
 };
 
 }  // namespace cudaipc::capi

@@ -1,8 +1,8 @@
 #include <exception>
 
+#include "base/limits.hpp"
 #include "capi/batch.hpp"
-#include "session/store.hpp"
-#include "wire/limits.hpp"
+#include "session/consumer/store.hpp"
 
 namespace cudaipc::capi {
 namespace {
@@ -120,8 +120,8 @@ class Streams {
   }
 
   void require_match(const Frame& frame, const Frame& first) const {
-    const VideoFormat& format = *frame.format();
-    const VideoFormat& wanted = *first.format();
+    const VideoFormat& format = frame.format()->video();
+    const VideoFormat& wanted = first.format()->video();
     if (format.pixels().plane_count != 1) {
       throw Error(
           Errc::InvalidArgument,
@@ -291,7 +291,7 @@ cudaipc_status cudaipc_batch_reader_get(cudaipc_batch_reader* reader, int64_t ti
 
 const char* cudaipc_batch_reader_take_warning(cudaipc_batch_reader* reader) {
   if (reader == nullptr || reader->stamp.inherited()) return nullptr;
-  return reader->reader->warnings().take();
+  return take_warning(reader->reader->warnings());
 }
 
 void cudaipc_batch_reader_close(cudaipc_batch_reader* reader) {

@@ -4,13 +4,12 @@
 #include <new>
 #include <span>
 
+#include "base/limits.hpp"
 #include "capi/version.h"
-#include "wire/limits.hpp"
 
 namespace cudaipc::capi {
 namespace {
 
-constexpr size_t kMaxWarnings = 16;
 constexpr size_t kMaxStructBytes = 4096;
 
 // Has no destructor, because exit() ends the thread's objects before it runs the exit handlers,
@@ -107,39 +106,12 @@ GpuChooser gpu_chooser(cudaipc_context context, int device) {
   return [=](int producer_device) { return choose_gpu(context, device, producer_device); };
 }
 
-void Warnings::add(std::string text) {
-  const std::lock_guard lock(mutex_);
-  if (texts_.size() == kMaxWarnings) texts_.pop_front();
-  texts_.push_back(std::move(text));
-  any_ = true;
-}
-
-const char* Warnings::take() noexcept {
-  if (!any_) return nullptr;
-  const std::lock_guard lock(mutex_);
-  if (texts_.empty()) return nullptr;
+const char* take_warning(Warnings& warnings) noexcept {
+  const auto warning = warnings.take();
+  if (!warning) return nullptr;
   thread_local ThreadText taken;
-  taken.set(texts_.front());
-  texts_.pop_front();
-  any_ = !texts_.empty();
+  taken.set(*warning);
   return taken.get();
-}
-
-Turnstile::Turn::Turn(Turnstile& turnstile, Deadline deadline) {
-  std::unique_lock lock(turnstile.mutex_);
-  while (turnstile.taken_) {
-    if (Clock::now() >= deadline) return;
-    wait_until(turnstile.freed_, lock, deadline);
-  }
-  turnstile.taken_ = true;
-  turnstile_ = &turnstile;
-}
-
-Turnstile::Turn::~Turn() {
-  if (turnstile_ == nullptr) return;
-  const std::lock_guard lock(turnstile_->mutex_);
-  turnstile_->taken_ = false;
-  turnstile_->freed_.notify_all();
 }
 
 }  // namespace cudaipc::capi

@@ -8,11 +8,14 @@
 #include <mutex>
 #include <string>
 
+#include "base/deadline_mutex.hpp"
 #include "base/error.hpp"
 #include "base/process.hpp"
 #include "base/time.hpp"
+#include "base/warnings.hpp"
 #include "cudaipc.h"
-#include "session/frame.hpp"
+#include "frame/frame.hpp"
+#include "session/consumer/gpu_chooser.hpp"
 
 // What all functions of the C API share: statuses, growable structs, warnings, the choice of GPU.
 namespace cudaipc::capi {
@@ -77,38 +80,7 @@ inline Deadline deadline_of(int64_t timeout_ms) {
 std::shared_ptr<Gpu> choose_gpu(cudaipc_context context, int device, int fallback);
 GpuChooser gpu_chooser(cudaipc_context context, int device);
 
-// The newest few warnings, until the caller takes them. Thread-safe.
-class Warnings {
- public:
-  void add(std::string text);
-  // Null if there is none. The text belongs to the calling thread.
-  const char* take() noexcept;
-
- private:
-  std::mutex mutex_;
-  std::deque<std::string> texts_;
-  std::atomic<bool> any_{false};
-};
-
-// Lets threads take turns at a call that blocks, without making any miss its deadline.
-class Turnstile {
- public:
-  class Turn {
-   public:
-    Turn(Turnstile& turnstile, Deadline deadline);
-    Turn(const Turn&) = delete;
-    Turn& operator=(const Turn&) = delete;
-    ~Turn();
-    explicit operator bool() const noexcept { return turnstile_ != nullptr; }
-
-   private:
-    Turnstile* turnstile_ = nullptr;
-  };
-
- private:
-  std::mutex mutex_;
-  std::condition_variable freed_;
-  bool taken_ = false;
-};
+// The oldest warning, or null. The text belongs to the calling thread.
+const char* take_warning(Warnings& warnings) noexcept;
 
 }  // namespace cudaipc::capi

@@ -1,8 +1,8 @@
 #include "capi/frame.hpp"
 
 #include "capi/boundary.hpp"
-#include "wire/metas.hpp"
-#include "wire/structure_text.hpp"
+#include "format/meta_records.hpp"
+#include "format/structure_text.hpp"
 
 namespace cudaipc::capi {
 namespace {
@@ -57,7 +57,7 @@ std::unique_ptr<cudaipc_frame> copy_of(cudaipc_frame& original, const std::share
   // Publishing has taken the fence that its writers stand behind.
   require(!original.slot || original.info.writable != 0 || original.info.copied != 0,
           "The frame has been published, and may still be being written: copy it before that");
-  const VideoFormat& format = *original.description->format;
+  const VideoFormat& format = original.description->format->video();
   const Layout layout = format.compact_layout();
   auto copy = std::make_unique<cudaipc_frame>();
   copy->description = original.description;
@@ -76,25 +76,26 @@ std::unique_ptr<cudaipc_frame> copy_of(cudaipc_frame& original, const std::share
 
 }  // namespace
 
-Description::Description(std::shared_ptr<const VideoFormat> from)
+Description::Description(FormatRef from)
     : format(std::move(from)),
       colorimetry(structure_field(format->caps(), "colorimetry").value_or("")) {}
 
 cudaipc_frame_info Description::info(const Layout& layout, const Gpu* gpu) const {
+  const VideoFormat& video = format->video();
   cudaipc_frame_info info{};
   take_timing(info, FrameInfo{});
   info.device = gpu != nullptr ? gpu->device() : CUDAIPC_HOST;
   info.context = gpu != nullptr ? gpu->context() : nullptr;
-  info.format = name_of(*format);
+  info.format = name_of(video);
   info.colorimetry = colorimetry.c_str();
   info.caps = format->caps().c_str();
-  info.width = format->width();
-  info.height = format->height();
-  info.plane_count = format->pixels().plane_count;
+  info.width = video.width();
+  info.height = video.height();
+  info.plane_count = video.pixels().plane_count;
   for (unsigned plane = 0; plane < info.plane_count; ++plane) {
-    const PlaneShape& shape = format->pixels().planes.at(plane);
-    info.planes[plane] = {nullptr,        format->rows(plane), format->columns(plane),
-                          shape.channels, shape.sample_bytes,  layout.stride.at(plane)};
+    const PlaneShape& shape = video.pixels().planes.at(plane);
+    info.planes[plane] = {nullptr,        video.rows(plane),  video.columns(plane),
+                          shape.channels, shape.sample_bytes, layout.stride.at(plane)};
   }
   return info;
 }
@@ -133,8 +134,7 @@ std::unique_ptr<cudaipc_frame> FrameMaker::blank(std::shared_ptr<const Descripti
   return frame;
 }
 
-std::shared_ptr<const Description> FrameMaker::describe(
-    const std::shared_ptr<const VideoFormat>& format) {
+std::shared_ptr<const Description> FrameMaker::describe(const FormatRef& format) {
   const std::lock_guard lock(mutex_);
   if (!last_description_ || last_description_->format != format) {
     last_description_ = std::make_shared<Description>(format);
@@ -181,7 +181,7 @@ void cudaipc_frame_release(cudaipc_frame* frame, cudaipc_stream stream) {
   if (frame->loan && !frame->work.on_all_streams()) {
     frame->loan.release(frame->work.take_fence());
   } else {
-    PendingWork work = std::move(frame->work);
+    cudaipc::PendingWork work = std::move(frame->work);
     work.keep_alive(std::move(owned));
   }
 }

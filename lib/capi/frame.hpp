@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "capi/pending_work.hpp"
-#include "capi/private_memory.hpp"
+#include "cuda/pending_work.hpp"
 #include "cudaipc.h"
-#include "session/frame.hpp"
+#include "frame/frame.hpp"
+#include "memory/private_memory.hpp"
 
 namespace cudaipc::capi {
 
@@ -17,12 +17,12 @@ inline const char* name_of(const VideoFormat& format) {
 
 // A format, with what is worked out once for all its frames.
 struct Description {
-  explicit Description(std::shared_ptr<const VideoFormat> from);
+  explicit Description(FormatRef from);
 
   // Everything but the addresses and what varies from frame to frame.
   [[nodiscard]] cudaipc_frame_info info(const Layout& layout, const Gpu* gpu) const;
 
-  std::shared_ptr<const VideoFormat> format;
+  FormatRef format;
   std::string colorimetry;
 };
 
@@ -36,8 +36,8 @@ struct cudaipc_frame {
   cudaipc::Picture picture;
   cudaipc::Frame loan;
   std::shared_ptr<cudaipc::Slot> slot;
-  cudaipc::capi::PendingWork work;
-  std::shared_ptr<cudaipc::capi::PrivateMemory> copies;
+  cudaipc::PendingWork work;
+  std::shared_ptr<cudaipc::PrivateMemory> copies;
   cudaipc::Bytes own_meta_bytes;  // For a frame that has no loan to keep them.
   std::vector<cudaipc_meta> metas;
 };
@@ -59,7 +59,7 @@ class FrameMaker {
                                        std::shared_ptr<Slot> slot, const Layout& layout);
 
  private:
-  std::shared_ptr<const Description> describe(const std::shared_ptr<const VideoFormat>& format);
+  std::shared_ptr<const Description> describe(const FormatRef& format);
 
   std::shared_ptr<PrivateMemory> copies_ = std::make_shared<PrivateMemory>();
   std::mutex mutex_;

@@ -1,12 +1,9 @@
-capi_sources = files(
+lib_sources += files(
   'batch.cpp',
   'batch_reader.cpp',
   'boundary.cpp',
   'frame.cpp',
-  'kernels.cpp',
-  'pending_work.cpp',
-  'pixel_copier.cpp',
-  'private_memory.cpp',
+  'log.cpp',
   'publisher.cpp',
   'store.cpp',
   'subscriber.cpp',

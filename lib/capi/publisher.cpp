@@ -1,21 +1,21 @@
-#include "session/publisher.hpp"
+#include "session/producer/publisher.hpp"
 
 #include <climits>
 
+#include "base/limits.hpp"
 #include "capi/boundary.hpp"
 #include "capi/frame.hpp"
-#include "capi/pixel_copier.hpp"
-#include "memory/driver.hpp"
-#include "wire/limits.hpp"
-#include "wire/metas.hpp"
-#include "wire/structure_text.hpp"
+#include "cuda/driver.hpp"
+#include "format/meta_records.hpp"
+#include "format/structure_text.hpp"
+#include "memory/pixel_copier.hpp"
 
 using namespace cudaipc;
 using namespace cudaipc::capi;
 
 struct cudaipc_publisher {
-  cudaipc_publisher(PublisherOptions options, std::shared_ptr<const VideoFormat> format,
-                    cudaipc_context context, std::shared_ptr<Warnings> shared_warnings)
+  cudaipc_publisher(PublisherOptions options, FormatRef format, cudaipc_context context,
+                    std::shared_ptr<Warnings> shared_warnings)
       : warnings(std::move(shared_warnings)),
         session(std::move(options)),
         description(std::make_shared<Description>(std::move(format))),
@@ -32,7 +32,7 @@ struct cudaipc_publisher {
   FrameMaker frames;
   std::atomic<bool> finished{false};
 
-  Turnstile publishing;  // Guards the rest.
+  DeadlineMutex publishing;  // Guards the rest.
   PixelCopier copier;
   unsigned awaited_clients = 0;
 };
@@ -113,11 +113,11 @@ OutgoingFrame outgoing(const cudaipc_publisher& self, const cudaipc_publish_opti
   return frame;
 }
 
-cudaipc_status wait_for_consumers(cudaipc_publisher& self, const Turnstile::Turn& turn,
+cudaipc_status wait_for_consumers(cudaipc_publisher& self, const DeadlineMutex::Lock& lock,
                                   Deadline deadline) {
   // A store that has seen the end would never learn of a later frame.
   if (self.finished) throw Error(Errc::Closed, "The stream is finished: open a new publisher");
-  if (!turn) return report(CUDAIPC_TIMED_OUT, "Another thread is still publishing");
+  if (!lock) return report(CUDAIPC_TIMED_OUT, "Another thread is still publishing");
   if (self.awaited_clients != 0 &&
       self.session.wait_for_clients(self.awaited_clients, deadline) != Wait::Done) {
     return report(CUDAIPC_TIMED_OUT, "Fewer consumers than wait_for_clients have joined");
@@ -143,7 +143,7 @@ cudaipc_status cudaipc_publisher_open(const char* address, const cudaipc_publish
     auto& result = result_at(publisher);
     require(address != nullptr, "The address is NULL");
     const auto given = with_defaults(CUDAIPC_PUBLISHER_OPTIONS_INIT, options);
-    auto format = std::make_shared<const VideoFormat>(video_format(given));
+    auto format = std::make_shared<const StreamFormat>(video_format(given));
     require(given.perms <= 0777, "perms must be a file mode, such as octal 660");
     require(given.wait_for_clients <= given.max_clients,
             "wait_for_clients could never be met: raise max_clients");
@@ -202,8 +202,8 @@ cudaipc_status cudaipc_publisher_publish(cudaipc_publisher* publisher, cudaipc_f
     require(frame->info.writable != 0, "The frame has been published already: acquire another");
     OutgoingFrame next = outgoing(self, options);
     const Deadline deadline = deadline_of(timeout_ms);
-    const Turnstile::Turn turn(self.publishing, deadline);
-    if (const auto status = wait_for_consumers(self, turn, deadline)) return status;
+    const DeadlineMutex::Lock lock(self.publishing, deadline);
+    if (const auto status = wait_for_consumers(self, lock, deadline)) return status;
 
     frame->work.add(stream);
     next.written = frame->work.take_fence();
@@ -228,8 +228,8 @@ cudaipc_status cudaipc_publisher_publish_copy(cudaipc_publisher* publisher,
     }
     OutgoingFrame next = outgoing(self, options);
     const Deadline deadline = deadline_of(timeout_ms);
-    const Turnstile::Turn turn(self.publishing, deadline);
-    if (const auto status = wait_for_consumers(self, turn, deadline)) return status;
+    const DeadlineMutex::Lock lock(self.publishing, deadline);
+    if (const auto status = wait_for_consumers(self, lock, deadline)) return status;
 
     next.slot = self.session.acquire(self.layout.size, deadline);
     if (!next.slot) return report_full_budget();
@@ -250,7 +250,7 @@ cudaipc_status cudaipc_publisher_finish(cudaipc_publisher* publisher, int64_t ti
     const Deadline deadline = deadline_of(timeout_ms);
     // First, so that a thread that publishes in a loop gives up its turn for good.
     self.finished = true;
-    if (const Turnstile::Turn turn(self.publishing, deadline); turn) {
+    if (const DeadlineMutex::Lock lock(self.publishing, deadline); lock) {
       self.session.finish();
       if (self.session.wait_until_delivered(deadline) == Wait::Done) return CUDAIPC_OK;
     }
@@ -282,7 +282,7 @@ cudaipc_status cudaipc_publisher_get_stats(cudaipc_publisher* publisher,
 
 const char* cudaipc_publisher_take_warning(cudaipc_publisher* publisher) {
   if (publisher == nullptr || publisher->stamp.inherited()) return nullptr;
-  return publisher->warnings->take();
+  return take_warning(*publisher->warnings);
 }
 
 void cudaipc_publisher_close(cudaipc_publisher* publisher, const char* failure) {

@@ -1,4 +1,4 @@
-#include "session/store.hpp"
+#include "session/consumer/store.hpp"
 
 #include "capi/boundary.hpp"
 #include "capi/frame.hpp"

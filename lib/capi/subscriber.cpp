@@ -1,4 +1,4 @@
-#include "session/subscriber.hpp"
+#include "session/consumer/subscriber.hpp"
 
 #include <cmath>
 
@@ -13,7 +13,7 @@ struct cudaipc_subscriber {
 
   ProcessStamp stamp;
   Subscriber session;
-  Turnstile reading;
+  DeadlineMutex reading;
   Frame in_hand;  // Under `reading`. It stays for the next call if its copy fails.
   FrameMaker frames;
   Warnings warnings;
@@ -66,8 +66,8 @@ cudaipc_status cudaipc_subscriber_get(cudaipc_subscriber* subscriber, int64_t ti
     auto& result = result_at(frame);
     auto& self = usable(subscriber);
     const Deadline deadline = deadline_of(timeout_ms);
-    const Turnstile::Turn turn(self.reading, deadline);
-    while (turn) {
+    const DeadlineMutex::Lock lock(self.reading, deadline);
+    while (lock) {
       if (self.in_hand) {
         result = self.frames.received(self.in_hand).release();
         if (result->info.copied != 0) ++self.copied;
@@ -117,7 +117,7 @@ cudaipc_status cudaipc_subscriber_get_stats(cudaipc_subscriber* subscriber,
 
 const char* cudaipc_subscriber_take_warning(cudaipc_subscriber* subscriber) {
   if (subscriber == nullptr || subscriber->stamp.inherited()) return nullptr;
-  return subscriber->warnings.take();
+  return take_warning(subscriber->warnings);
 }
 
 void cudaipc_subscriber_close(cudaipc_subscriber* subscriber) {

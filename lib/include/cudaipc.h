@@ -85,6 +85,40 @@ typedef enum cudaipc_ipc_mode {
   CUDAIPC_IPC_MODE_HOST = 3
 } cudaipc_ipc_mode;
 
+/* Logging */
+
+typedef struct cudaipc_log_handler cudaipc_log_handler;
+
+typedef enum cudaipc_log_level {
+  CUDAIPC_LOG_ERROR = 1,
+  CUDAIPC_LOG_WARNING = 2,
+  CUDAIPC_LOG_INFO = 3,
+  CUDAIPC_LOG_DEBUG = 4
+} cudaipc_log_level;
+
+/* Valid during the callback. It may gain fields at its end. */
+typedef struct cudaipc_log_record {
+  cudaipc_log_level level;
+  const char* category; /* Such as "producer". */
+  const char* message;  /* UTF-8, with no control characters. */
+  const char* file;
+  int line;
+  uint64_t time; /* Nanoseconds on CLOCK_MONOTONIC. */
+} cudaipc_log_record;
+
+/* Runs on the log's own thread, one call at a time. It may block, and may call this library. */
+typedef void (*cudaipc_log_callback)(const cudaipc_log_record* record, void* user_data);
+
+/* Passes the library's log to `callback`. `levels` is written as the CUDAIPC_LOG variable is, such
+ * as "warning,producer:debug". With NULL, the handler gets the records that the variable asks for,
+ * in place of standard error. A forked child keeps the handler. */
+cudaipc_status cudaipc_log_handler_open(const char* levels, cudaipc_log_callback callback,
+                                        void* user_data, cudaipc_log_handler** handler);
+cudaipc_status cudaipc_log_handler_set_levels(cudaipc_log_handler* handler, const char* levels);
+/* Gives waiting records a moment to arrive, and waits for a callback that is running on another
+ * thread. None follows. */
+void cudaipc_log_handler_close(cudaipc_log_handler* handler);
+
 /* Frames */
 
 typedef struct cudaipc_frame cudaipc_frame;

@@ -1,11 +1,11 @@
 #include <cstring>
 #include <map>
 
+#include "base/byte_codec.hpp"
 #include "base/error.hpp"
+#include "cuda/driver.hpp"
 #include "memory/backends.hpp"
-#include "memory/driver.hpp"
 #include "memory/picture.hpp"
-#include "wire/codec.hpp"
 
 namespace cudaipc::backends {
 namespace {
@@ -131,7 +131,7 @@ std::shared_ptr<Region> import_legacy(const RegionHandle& handle, const std::sha
     memory = open(handle, gpu);
     known.add(handle.key, memory);
   }
-  if (memory->size() < handle.size) wire::malformed("its memory is smaller than it says");
+  if (memory->size() < handle.size) throw_malformed("its memory is smaller than it says");
   return share(gpu, describe(Transport::Legacy, handle.key, handle.size), std::move(memory));
 }
 

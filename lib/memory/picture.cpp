@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "memory/driver.hpp"
+#include "cuda/driver.hpp"
 
 namespace cudaipc {
 namespace {

@@ -4,8 +4,9 @@
 
 #include <cstddef>
 
-#include "memory/gpu.hpp"
-#include "wire/video.hpp"
+#include "base/export.hpp"
+#include "cuda/gpu.hpp"
+#include "format/video_format.hpp"
 
 namespace cudaipc {
 
@@ -28,10 +29,11 @@ inline std::byte* device_address(CUdeviceptr pointer) {
 
 // Copies between any two kinds of memory. If either is on a GPU, the copy is only queued on
 // `stream` of `gpu`, and both pictures must stay as they are until it has run.
-void queue_copy(const VideoFormat& format, const Picture& from, const Picture& to, const Gpu* gpu,
-                CUstream stream);
+CUDAIPC_EXPORT void queue_copy(const VideoFormat& format, const Picture& from, const Picture& to,
+                               const Gpu* gpu, CUstream stream);
 
 // The same, on gpu->copy_stream(), and finished on return.
-void copy_now(const VideoFormat& format, const Picture& from, const Picture& to, Gpu* gpu);
+CUDAIPC_EXPORT void copy_now(const VideoFormat& format, const Picture& from, const Picture& to,
+                             Gpu* gpu);
 
 }  // namespace cudaipc

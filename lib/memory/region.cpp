@@ -1,20 +1,20 @@
 #include "memory/region.hpp"
 
-#include "base/background.hpp"
 #include "base/error.hpp"
+#include "base/work_queue.hpp"
 #include "memory/backends.hpp"
 
 namespace cudaipc {
 
-void Region::park(uint64_t offset, std::shared_ptr<void> wrapper) {
+void Region::cache_wrapper(uint64_t offset, std::shared_ptr<void> wrapper) {
   const std::lock_guard lock(mutex_);
-  parked_[offset].push_back(std::move(wrapper));
+  cached_wrappers_[offset].push_back(std::move(wrapper));
 }
 
-std::shared_ptr<void> Region::unpark(uint64_t offset) {
+std::shared_ptr<void> Region::take_cached_wrapper(uint64_t offset) {
   const std::lock_guard lock(mutex_);
-  const auto found = parked_.find(offset);
-  if (found == parked_.end() || found->second.empty()) return nullptr;
+  const auto found = cached_wrappers_.find(offset);
+  if (found == cached_wrappers_.end() || found->second.empty()) return nullptr;
   auto wrapper = std::move(found->second.back());
   found->second.pop_back();
   return wrapper;
@@ -23,8 +23,8 @@ std::shared_ptr<void> Region::unpark(uint64_t offset) {
 std::shared_ptr<Region> Region::share(std::unique_ptr<Region> region) {
   return {region.release(), [stamp = ProcessStamp()](Region* unused) {
             if (stamp.inherited()) return;
-            run_in_background([unused] {
-              unused->parked_.clear();
+            run_cleanup([unused] {
+              unused->cached_wrappers_.clear();
               delete unused;
             });
           }};

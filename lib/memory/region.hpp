@@ -9,8 +9,9 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/export.hpp"
 #include "base/fd.hpp"
-#include "memory/gpu.hpp"
+#include "cuda/gpu.hpp"
 #include "wire/stream.hpp"
 
 namespace cudaipc {
@@ -36,7 +37,7 @@ struct RegionHandle {
 };
 
 // One mapped allocation. Whoever drops the last reference, it is freed in the background.
-class Region {
+class CUDAIPC_EXPORT Region {
  public:
   Region(const Region&) = delete;
   Region& operator=(const Region&) = delete;
@@ -51,10 +52,10 @@ class Region {
   // True if the mapping belongs to another context, so that gpu() can only copy from it.
   [[nodiscard]] bool copy_only() const { return copy_only_; }
 
-  // Adapters park what they built around a frame's memory here, to use it for the next frame at
-  // that offset. It is destroyed before the memory is.
-  void park(uint64_t offset, std::shared_ptr<void> wrapper);
-  std::shared_ptr<void> unpark(uint64_t offset);
+  // Adapters cache_wrapper what they built around a frame's memory here, to use it for the next
+  // frame at that offset. It is destroyed before the memory is.
+  void cache_wrapper(uint64_t offset, std::shared_ptr<void> wrapper);
+  std::shared_ptr<void> take_cached_wrapper(uint64_t offset);
 
   // Gives the region its deleter.
   static std::shared_ptr<Region> share(std::unique_ptr<Region> region);
@@ -71,7 +72,7 @@ class Region {
  private:
   std::mutex mutex_;
   // A frame that is published twice can have two at once.
-  std::unordered_map<uint64_t, std::vector<std::shared_ptr<void>>> parked_;
+  std::unordered_map<uint64_t, std::vector<std::shared_ptr<void>>> cached_wrappers_;
 };
 
 // Memory that other processes can map. `gpu` is null for Transport::Host.

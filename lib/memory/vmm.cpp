@@ -4,8 +4,8 @@
 
 #include "base/error.hpp"
 #include "base/round.hpp"
+#include "cuda/driver.hpp"
 #include "memory/backends.hpp"
-#include "memory/driver.hpp"
 #include "memory/picture.hpp"
 
 namespace cudaipc::backends {

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "base/background.hpp"
 #include "base/process.hpp"
+#include "base/work_queue.hpp"
 
 namespace cudaipc {
 
@@ -22,7 +22,7 @@ class CoreHandle {
       return;
     }
     core_.reset();
-    await_cleanup();
+    wait_for_cleanup();
   }
 
   [[nodiscard]] bool inherited() const noexcept { return stamp_.inherited(); }

@@ -5,12 +5,13 @@
 
 #include <string>
 
+#include "base/export.hpp"
 #include "base/fd.hpp"
 
 namespace cudaipc {
 
 // A socket's path, or "@name" for an abstract socket.
-class Address {
+class CUDAIPC_EXPORT Address {
  public:
   // Throws Errc::Address for one that can never work.
   explicit Address(const std::string& text);

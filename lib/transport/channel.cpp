@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "wire/limits.hpp"
+#include "base/limits.hpp"
 
 namespace cudaipc {
 namespace {
@@ -119,7 +119,7 @@ Channel::Read Channel::read_more() {
   collect_fds(header, fds_);
   if (fds_.size() > limits::kUnclaimedFds) {
     fds_.clear();
-    wire::malformed("it sent file descriptors that no message asks for");
+    throw_malformed("it sent file descriptors that no message asks for");
   }
   if ((header.msg_flags & MSG_CTRUNC) != 0) throw system_error("receive a file descriptor", EMFILE);
   input_.insert(input_.end(), chunk.begin(), chunk.begin() + size);
@@ -138,7 +138,7 @@ bool Channel::receive(const std::function<bool(const wire::Message&)>& on_messag
 }
 
 Fd Channel::take_fd() {
-  if (fds_.empty()) wire::malformed("a message came without its file descriptor");
+  if (fds_.empty()) throw_malformed("a message came without its file descriptor");
   Fd fd = std::move(fds_.front());
   fds_.pop_front();
   return fd;

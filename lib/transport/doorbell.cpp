@@ -5,7 +5,7 @@
 #include <array>
 #include <cerrno>
 
-#include "wire/codec.hpp"
+#include "base/byte_codec.hpp"
 
 namespace cudaipc {
 
@@ -36,7 +36,7 @@ void check_doorbell_button(const Fd& button) {
   int domain = 0;
   socklen_t size = sizeof domain;
   if (getsockopt(button.get(), SOL_SOCKET, SO_DOMAIN, &domain, &size) != 0 || domain != AF_UNIX) {
-    wire::malformed("its doorbell is not a Unix socket");
+    throw_malformed("its doorbell is not a Unix socket");
   }
 }
 

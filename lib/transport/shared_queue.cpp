@@ -5,8 +5,8 @@
 #include <bit>
 #include <cstring>
 
+#include "base/byte_codec.hpp"
 #include "base/round.hpp"
-#include "wire/codec.hpp"
 
 namespace cudaipc {
 
@@ -40,7 +40,7 @@ SharedQueue::Shape checked(SharedQueue::Shape shape) {
   if (!std::has_single_bit(shape.record_bytes) || shape.record_bytes < kFewestRecordBytes ||
       shape.record_bytes > kMostRecordBytes || !std::has_single_bit(shape.release_slots) ||
       shape.release_slots > kMostReleaseSlots) {
-    wire::malformed("its queue has an impossible size");
+    throw_malformed("its queue has an impossible size");
   }
   return shape;
 }
@@ -114,7 +114,7 @@ uint64_t SharedQueue::taken_position() const {
 std::optional<uint64_t> SharedQueue::next_release() {
   const uint64_t unread = header().releases - releases_;
   if (unread == 0) return std::nullopt;
-  if (unread > shape_.release_slots) wire::malformed("its count of releases is impossible");
+  if (unread > shape_.release_slots) throw_malformed("its count of releases is impossible");
   return std::atomic_ref(release_slot(releases_++)).load(std::memory_order_relaxed);
 }
 
@@ -152,7 +152,7 @@ std::optional<uint64_t> SharedQueue::take(Bytes& record) {
     }
     const uint64_t end = plausible ? begin + stored_size(size) : begin;
     if (!header().taken.compare_exchange_strong(begin, end)) continue;
-    if (!plausible) wire::malformed("a frame's record has an impossible size");
+    if (!plausible) throw_malformed("a frame's record has an impossible size");
     return end;
   }
   return std::nullopt;

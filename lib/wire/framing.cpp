@@ -1,6 +1,6 @@
 #include "wire/framing.hpp"
 
-#include "wire/limits.hpp"
+#include "base/limits.hpp"
 
 namespace cudaipc::wire {
 namespace {
@@ -10,21 +10,16 @@ constexpr size_t kHeaderBytes = 9;
 
 }  // namespace
 
-void malformed(const std::string& problem) {
-  throw Error(Errc::Protocol, "The peer broke the protocol: " + problem +
-                                  ". Check that a cudaipc program is at the other end.");
-}
-
 std::optional<Message> first_message(std::span<const std::byte> input) {
   if (input.size() < kHeaderBytes) return std::nullopt;
   Type type{};
   uint32_t size = 0;
   uint32_t magic = 0;
-  Reader{input}(type, size, magic);
-  if (magic != kMagic) malformed("a message has the wrong magic number");
+  ByteReader{input}(type, size, magic);
+  if (magic != kMagic) throw_malformed("a message has the wrong magic number");
   if (size > limits::kMessageBytes) {
-    malformed("a message of " + byte_count_text(size) + " is past the limit of " +
-              byte_count_text(limits::kMessageBytes));
+    throw_malformed("a message of " + byte_count_text(size) + " is past the limit of " +
+                    byte_count_text(limits::kMessageBytes));
   }
   // Stock sends this message's fd with one more byte, which the size does not count.
   const size_t wire_size = kHeaderBytes + size + (type == Type::HaveMmapData ? 1 : 0);
@@ -35,7 +30,7 @@ std::optional<Message> first_message(std::span<const std::byte> input) {
 Bytes frame_message(Type type, std::span<const std::byte> payload) {
   Bytes bytes;
   bytes.reserve(kHeaderBytes + payload.size());
-  Writer writer(bytes);
+  ByteWriter writer(bytes);
   writer(type, static_cast<uint32_t>(payload.size()), kMagic);
   writer.raw(payload.data(), payload.size());
   return bytes;

@@ -4,7 +4,8 @@
 #include <optional>
 #include <span>
 
-#include "wire/codec.hpp"
+#include "base/byte_codec.hpp"
+#include "wire/stream.hpp"
 
 // How messages of both dialects follow one another on the socket.
 namespace cudaipc::wire {

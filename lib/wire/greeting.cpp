@@ -1,6 +1,6 @@
 #include "wire/greeting.hpp"
 
-#include "wire/limits.hpp"
+#include "base/limits.hpp"
 
 namespace cudaipc::wire {
 namespace {
@@ -11,7 +11,7 @@ constexpr std::string_view kOfferMark = "CUDAIPC+";
 
 Bytes encode(const Greeting& greeting) {
   Bytes payload;
-  Writer writer(payload);
+  ByteWriter writer(payload);
   writer(greeting.pid, int32_t{greeting.transport == Transport::Mmap ? 1 : 0});
   writer.raw(greeting.caps.c_str(), greeting.caps.size() + 1);
   if (const auto& offer = greeting.offer) {
@@ -23,13 +23,13 @@ Bytes encode(const Greeting& greeting) {
 
 Greeting decode_greeting(std::span<const std::byte> payload) {
   Greeting greeting;
-  Reader reader(payload);
+  ByteReader reader(payload);
   int32_t uses_mmap = 0;
   reader(greeting.pid, uses_mmap);
   greeting.transport = uses_mmap != 0 ? Transport::Mmap : Transport::Legacy;
 
   const size_t caps_size = as_text(reader.rest()).find('\0');
-  if (caps_size > limits::kCapsBytes) malformed("the caps have no end within their limit");
+  if (caps_size > limits::kCapsBytes) throw_malformed("the caps have no end within their limit");
   greeting.caps = as_text(reader.raw(caps_size));
   reader.raw(1);
   if (!as_text(reader.rest()).starts_with(kOfferMark)) return greeting;
@@ -37,10 +37,11 @@ Greeting decode_greeting(std::span<const std::byte> payload) {
   reader.raw(kOfferMark.size());
   Offer& offer = greeting.offer.emplace();
   reader(offer.version, offer.features, greeting.transport, offer.stream, offer.gpu);
-  if (offer.version == 0 || offer.stream == 0) malformed("the greeting has no version or stream");
+  if (offer.version == 0 || offer.stream == 0)
+    throw_malformed("the greeting has no version or stream");
   if (greeting.transport != Transport::Legacy && greeting.transport != Transport::Mmap &&
       greeting.transport != Transport::Host) {
-    malformed("the greeting names an unknown transport");
+    throw_malformed("the greeting names an unknown transport");
   }
   return greeting;
 }

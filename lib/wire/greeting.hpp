@@ -11,6 +11,12 @@ namespace cudaipc::wire {
 
 inline constexpr uint32_t kVersion = 1;
 
+// What a later release can do beyond version 1. The greeting offers bits, Hello asks for some of
+// them, and Welcome confirms those.
+inline constexpr uint64_t kFeatureFetchMany = 1;    // FetchMany and FetchFailed.
+inline constexpr uint64_t kFeatureBinaryMetas = 2;  // Metas in their binary form.
+inline constexpr uint64_t kAllFeatures = kFeatureFetchMany | kFeatureBinaryMetas;
+
 struct Offer {
   uint32_t version = kVersion;  // The newest that the producer speaks; it speaks all older ones.
   uint64_t features = 0;

@@ -1,8 +1,11 @@
 #include "wire/native.hpp"
 
-#include "wire/limits.hpp"
+#include "base/limits.hpp"
 
-namespace cudaipc::wire {
+namespace cudaipc {
+
+// The codec finds these overloads by its own namespace.
+using namespace wire;
 
 // The order of each message's fields on the wire.
 
@@ -59,20 +62,24 @@ void fields(auto& io, Is<PublisherStats> auto& m) {
      m.regions, m.bytes, m.history, m.consumers);
 }
 
+}  // namespace cudaipc
+
+namespace cudaipc::wire {
 namespace {
 
 void check_limit(uint64_t amount, uint64_t limit, const char* what) {
   if (amount <= limit) return;
-  malformed(std::string(what) + " is " + std::to_string(amount) + ", past the limit of " +
-            std::to_string(limit));
+  throw_malformed(std::string(what) + " is " + std::to_string(amount) + ", past the limit of " +
+                  std::to_string(limit));
 }
 
 void check(const auto& /*has no limits*/) {}
 
 void check(const Hello& hello) {
-  if (hello.version == 0 || hello.version > kVersion) malformed("it asks for an unknown version");
-  if (hello.delivery > Delivery::Store) malformed("it asks for an unknown delivery");
-  if (hello.buffer_size == 0) malformed("its buffer-size is 0");
+  if (hello.version == 0 || hello.version > kVersion)
+    throw_malformed("it asks for an unknown version");
+  if (hello.delivery > Delivery::Store) throw_malformed("it asks for an unknown delivery");
+  if (hello.buffer_size == 0) throw_malformed("its buffer-size is 0");
   check_limit(hello.buffer_size, limits::kBufferSize, "buffer-size");
   check_limit(hello.max_held, limits::kMaxHeld, "max-held");
   check_limit(hello.program.size(), limits::kProgramBytes, "the size of its name");
@@ -83,7 +90,7 @@ void check(const Format& format) {
 }
 
 void check(const Region& region) {
-  if (region.size == 0) malformed("a region is empty");
+  if (region.size == 0) throw_malformed("a region is empty");
   check_limit(region.size, limits::kRegionBytes, "the size of a region");
 }
 
@@ -106,7 +113,7 @@ void check(const Stored& stored) {
 
 Bytes encode_as(Type type, const auto& body) {
   Bytes payload;
-  Writer{payload}(body);
+  ByteWriter{payload}(body);
   return frame_message(type, payload);
 }
 
@@ -128,14 +135,14 @@ Bytes encode(const PublisherStats& report) {
 template <typename Body>
 Body decode(std::span<const std::byte> payload) {
   Body body;
-  Reader{payload}(body);
+  ByteReader{payload}(body);
   check(body);
   return body;
 }
 
 void encode_record(const FramePlace& place, const FrameInfo& info, Bytes& out) {
   out.clear();
-  Writer writer(out);
+  ByteWriter writer(out);
   writer(place);
   fields_before_metas(writer, info);
   if (place.metas_apart) {

@@ -2,9 +2,9 @@
 
 #include <string>
 
+#include "format/video_format.hpp"
 #include "wire/framing.hpp"
 #include "wire/greeting.hpp"
-#include "wire/video.hpp"
 
 // The messages of the native protocol; docs/protocol.md says when each is sent. A message may
 // grow at its end, so a decoder ignores what follows the fields that it knows.

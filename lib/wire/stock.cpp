@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "wire/limits.hpp"
+#include "base/limits.hpp"
 
 namespace cudaipc::wire::stock {
 namespace {
@@ -19,7 +19,7 @@ void name_fields(auto& io, auto& allocation) {
 
 Bytes encode(const Have& have) {
   Bytes payload;
-  Writer writer(payload);
+  ByteWriter writer(payload);
   writer(have.clock_time, static_cast<uint32_t>(have.layout.size), have.mapped_size,
          have.layout.stride[0]);
   for (const uint64_t offset : have.layout.offset) writer(static_cast<uint32_t>(offset));
@@ -30,7 +30,7 @@ Bytes encode(const Have& have) {
 
 Have decode_have(const Message& message) {
   Have have;
-  Reader reader(message.payload);
+  ByteReader reader(message.payload);
   uint32_t size = 0;
   uint32_t pitch = 0;
   std::array<uint32_t, kMaxPlanes> offsets{};
@@ -43,17 +43,18 @@ Have decode_have(const Message& message) {
   name_fields(reader, have.allocation);
   reader(have.caps, have.metas);
   if (!have.caps.empty()) {
-    if (have.caps.back() != '\0') malformed("the caps have no end");
+    if (have.caps.back() != '\0') throw_malformed("the caps have no end");
     have.caps.pop_back();
   }
-  if (have.caps.size() > limits::kCapsBytes) malformed("the caps are past their limit");
-  if (have.metas.size() > limits::kMetaBytes) malformed("a frame's metas are past their limit");
+  if (have.caps.size() > limits::kCapsBytes) throw_malformed("the caps are past their limit");
+  if (have.metas.size() > limits::kMetaBytes)
+    throw_malformed("a frame's metas are past their limit");
   return have;
 }
 
 Bytes encode_release(const Allocation& allocation) {
   Bytes payload;
-  Writer writer(payload);
+  ByteWriter writer(payload);
   name_fields(writer, allocation);
   return frame_message(allocation.mmap ? Type::ReleaseMmapData : Type::ReleaseData, payload);
 }
@@ -61,7 +62,7 @@ Bytes encode_release(const Allocation& allocation) {
 Allocation decode_release(const Message& message) {
   Allocation allocation;
   allocation.mmap = message.type == Type::ReleaseMmapData;
-  Reader reader(message.payload);
+  ByteReader reader(message.payload);
   name_fields(reader, allocation);
   return allocation;
 }

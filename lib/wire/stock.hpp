@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "format/video_format.hpp"
 #include "wire/framing.hpp"
-#include "wire/video.hpp"
 
 // The messages of GStreamer's own cudaipcsink and cudaipcsrc that have a payload.
 namespace cudaipc::wire::stock {

@@ -6,33 +6,20 @@
 #include <string>
 #include <vector>
 
+#include "base/export.hpp"
+#include "format/frame_info.hpp"
+
 // The plain values that describe a stream. Enumerators keep their numbers: they are on the wire.
 namespace cudaipc {
 
 enum class Transport : uint8_t { Legacy = 0, Mmap = 1, Host = 3 };
 enum class Delivery : uint8_t { Latest = 0, Lossless = 1, Store = 2 };
 
-const char* name_of(Transport transport);
-const char* name_of(Delivery delivery);
+CUDAIPC_EXPORT const char* name_of(Transport transport);
+CUDAIPC_EXPORT const char* name_of(Delivery delivery);
 
-using Bytes = std::vector<std::byte>;
 using GpuUuid = std::array<uint8_t, 16>;
 using LegacyHandle = std::array<std::byte, 64>;
-
-inline constexpr uint64_t kNone = UINT64_MAX;  // No time or offset, as in GStreamer.
-
-// All that travels with a frame, apart from its pixels. Times are nanoseconds.
-struct FrameInfo {
-  uint64_t index = 0;           // Counts the producer's frames from 0; the Publisher sets it.
-  uint64_t clock_time = kNone;  // When it is due, on CLOCK_MONOTONIC; by default, when published.
-  uint64_t pts = kNone;
-  uint64_t dts = kNone;
-  uint64_t duration = kNone;
-  uint64_t offset = kNone;
-  uint64_t offset_end = kNone;
-  uint32_t flags = 0;  // GstBufferFlags and GstVideoBufferFlags.
-  Bytes metas;         // See wire/metas.hpp.
-};
 
 // Something that happens between two frames. The library keeps its place but does not read it.
 struct Event {

@@ -5,7 +5,7 @@
 #include <random>
 #include <set>
 
-#include "capi/kernels.hpp"
+#include "memory/copy_kernels.hpp"
 
 namespace {
 
@@ -15,14 +15,14 @@ void expect(bool condition, const char* claim) {
   std::_Exit(1);
 }
 
-// What kernels.cu uses of CUDA.
+// What copy_kernels.cu uses of CUDA.
 #define __device__
 #define __global__
 #define __forceinline__ inline
 struct uint4 {
   uint32_t words[4];
 };
-cudaipc::capi::Grid blockIdx, threadIdx;
+cudaipc::Grid blockIdx, threadIdx;
 
 template <typename Unit>
 Unit __ldg(const Unit* place) {
@@ -38,7 +38,7 @@ void __stwb(Unit* place, Unit unit) {
 
 }  // namespace
 
-#include "capi/kernels.cu"  // NOLINT(bugprone-suspicious-include)
+#include "memory/copy_kernels.cu"  // NOLINT(bugprone-suspicious-include)
 
 namespace {
 

@@ -19,7 +19,7 @@ static uint32_t number_in(const char* text) {
   return (uint32_t)strtoul(text, NULL, 10);
 }
 
-/* tests/kit/README.md has the formula. */
+/* tests/support/kit/README.md has the formula. */
 static uint8_t stamp(uint32_t number, size_t plane, size_t row, size_t column) {
   return (uint8_t)(2 * number + (number >> 8 * (column % 4)) + 7 * column + column / 256 +
                    13 * row + row / 256 + 59 * plane);

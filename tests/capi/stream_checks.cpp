@@ -8,7 +8,7 @@
 #include <iterator>
 #include <thread>
 
-#include "../kit/spin_kernel.hpp"
+#include "../support/kit/spin_kernel.hpp"
 #include "claims.hpp"
 
 extern "C" CUresult cuCtxCreate_v2(CUcontext* context, unsigned int flags, CUdevice device);

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "format/video_format.hpp"
 #include "targets.hpp"
-#include "wire/video.hpp"
 
 namespace cudaipc::fuzz {
 

@@ -5,7 +5,7 @@
 
 #include "bounds.hpp"
 #include "scene.hpp"
-#include "session/consumer/feed.hpp"
+#include "session/consumer/live_connection.hpp"
 #include "session/consumer/store_connection.hpp"
 #include "transport/doorbell.hpp"
 #include "wire/stock.hpp"
@@ -114,7 +114,7 @@ class ScriptedProducer {
     wire::stock::Have have;
     if (script.below(4) == 3) {
       format_ = some_format(script);
-      have.caps = format_.cuda_caps();
+      have.caps = StreamFormat(format_).cuda_caps();
     }
     have.layout = format_.device_layout();
     have.layout.size = script.mostly(have.layout.size);
@@ -163,21 +163,23 @@ class ConsumerScene final : public Scene {
     SubscriberOptions options;
     options.delivery = kind == Kind::Lossless ? Delivery::Lossless : Delivery::Latest;
     options.max_held = 1;
-    Connection::Setup setup{Address("@scripted"),
-                            {1, Transport::Host, producer_->format().cuda_caps(), wire::Offer{}},
-                            options.max_held,
-                            [](int) { return test_gpu(); },
-                            std::make_shared<Tally>(),
-                            [] {}};
+    ProducerConnection::Setup setup{
+        Address("@scripted"),
+        {1, Transport::Host, StreamFormat(producer_->format()).cuda_caps(), wire::Offer{}},
+        options.max_held,
+        [](int) { return test_gpu(); },
+        std::make_shared<ConsumerCounters>(),
+        [] {}};
     if (kind == Kind::Store) {
       connection_ = store_ = StoreConnection::make(std::move(channel), std::move(setup));
     } else if (kind == Kind::Stock) {
       setup.greeting.offer.reset();
       setup.greeting.transport = Transport::Mmap;
-      connection_ = feed_ = make_stock_feed(std::move(channel), std::move(setup), options);
-    } else {
       connection_ = feed_ =
-          make_native_feed(std::move(channel), std::move(setup), options, doorbell_.button());
+          make_stock_live_connection(std::move(channel), std::move(setup), options);
+    } else {
+      connection_ = feed_ = make_native_live_connection(std::move(channel), std::move(setup),
+                                                        options, doorbell_.button());
     }
     connection_->start();
     if (feed_) feed_->join();
@@ -209,15 +211,15 @@ class ConsumerScene final : public Scene {
       if (!frame && !feed_->has_frame()) feed_->prepare_to_sleep(true);
     }
     if (!frame) return;
-    require_within(*frame.format(), frame.picture().layout, frame.offset_in_region(),
+    require_within(frame.format()->video(), frame.picture().layout, frame.offset_in_region(),
                    frame.picture().on_gpu ? kRegionStep : kRegionBytes);
     held_.push_back(std::move(frame));
   }
 
   Doorbell doorbell_;
   std::optional<ScriptedProducer> producer_;
-  std::shared_ptr<Connection> connection_;
-  std::shared_ptr<Feed> feed_;
+  std::shared_ptr<ProducerConnection> connection_;
+  std::shared_ptr<LiveConnection> feed_;
   std::shared_ptr<StoreConnection> store_;
   std::deque<Frame> held_;
 };

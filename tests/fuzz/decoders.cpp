@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "bounds.hpp"
+#include "format/meta_records.hpp"
 #include "targets.hpp"
-#include "wire/metas.hpp"
 #include "wire/native.hpp"
 #include "wire/stock.hpp"
 

@@ -6,8 +6,8 @@ fuzz_targets = static_library(
   'producer_scene.cpp',
   'session.cpp',
   'text.cpp',
-  objects: gst_plugin.extract_objects('events.cpp', 'metas.cpp', 'peer_text.cpp', 'plain_data.cpp'),
-  include_directories: include_directories('../../gst/cudaipc'),
+  objects: gst_plugin.extract_objects(plugin_meta_sources),
+  include_directories: include_directories('../../gst'),
   dependencies: [cudaipc_internal_dep, gst_deps],
   # A replay is over in moments, and so should its build be.
   override_options: fuzzing ? [] : ['optimization=0'],

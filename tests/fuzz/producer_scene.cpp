@@ -6,8 +6,8 @@
 #include <thread>
 
 #include "scene.hpp"
-#include "session/publisher.hpp"
-#include "session/subscriber.hpp"
+#include "session/consumer/subscriber.hpp"
+#include "session/producer/publisher.hpp"
 #include "transport/address.hpp"
 #include "transport/channel.hpp"
 #include "transport/doorbell.hpp"

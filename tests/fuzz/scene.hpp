@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "base/shared_memory.hpp"
-#include "memory/gpu.hpp"
+#include "cuda/gpu.hpp"
 #include "targets.hpp"
 #include "transport/shared_queue.hpp"
 #include "wire/native.hpp"

@@ -3,8 +3,8 @@
 
 #include <future>
 
-#include "base/background.hpp"
 #include "base/event_loop.hpp"
+#include "base/work_queue.hpp"
 #include "scene.hpp"
 
 namespace cudaipc::fuzz {
@@ -61,7 +61,7 @@ const std::shared_ptr<Gpu>& test_gpu() {
 void session(Input input) {
   static const auto* const loop = new std::shared_ptr<EventLoop>(EventLoop::shared());
   Performance(input, **loop).run();
-  await_cleanup();
+  wait_for_cleanup();
 }
 
 }  // namespace cudaipc::fuzz

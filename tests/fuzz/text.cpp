@@ -1,13 +1,13 @@
 // A peer's caps, events and metas, on their way into GStreamer. The first byte says which.
 #include <gst/video/video.h>
 
-#include "events.hpp"
-#include "metas.hpp"
-#include "peer_text.hpp"
+#include "base/byte_codec.hpp"
+#include "cudaipc/meta/events.hpp"
+#include "cudaipc/meta/metas.hpp"
+#include "cudaipc/meta/peer_text.hpp"
+#include "format/meta_records.hpp"
+#include "format/video_format.hpp"
 #include "targets.hpp"
-#include "wire/codec.hpp"
-#include "wire/metas.hpp"
-#include "wire/video.hpp"
 
 namespace cudaipc::fuzz {
 namespace {
@@ -70,7 +70,7 @@ void use_one_meta(std::string_view text) {
 void text(Input input) {
   [[maybe_unused]] static const bool started = start_gstreamer();
   if (input.empty()) return;
-  const std::string_view rest = wire::as_text(input.subspan(1));
+  const std::string_view rest = as_text(input.subspan(1));
   switch (static_cast<char>(input[0])) {
     case 'c':
       return use_caps(rest);

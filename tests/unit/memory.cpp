@@ -3,10 +3,10 @@
 #include <deque>
 #include <map>
 
-#include "session/slot_pool.hpp"
+#include "base/limits.hpp"
+#include "format/video_format.hpp"
+#include "memory/slot_pool.hpp"
 #include "support.hpp"
-#include "wire/limits.hpp"
-#include "wire/video.hpp"
 
 namespace cudaipc::test {
 namespace {
@@ -64,7 +64,7 @@ void use_pool_at_random(Dice& dice, uint64_t budget) {
   constexpr std::array<uint64_t, 4> kSizes{100, 300'000, kMiB, 3'110'400};
   Pool pool(budget, static_cast<int64_t>(dice.below(3)) - 1);
   std::vector<std::shared_ptr<Slot>> in_use;
-  std::vector<Place> tainted;
+  std::vector<Place> quarantined;
   uint64_t size = kSizes[1];
   for (int step = 0; step < 300; ++step) {
     const uint64_t choice = dice.below(20);
@@ -75,14 +75,15 @@ void use_pool_at_random(Dice& dice, uint64_t budget) {
       const Place place(*slot);
       REQUIRE((slot->size() >= size && place.begin % 512 == 0 && (choice > 0 || place.begin == 0)));
       REQUIRE(place.end <= slot->region()->size());
-      REQUIRE(std::ranges::none_of(tainted, [&](auto& other) { return place.overlaps(other); }));
+      REQUIRE(
+          std::ranges::none_of(quarantined, [&](auto& other) { return place.overlaps(other); }));
       REQUIRE(
           std::ranges::none_of(in_use, [&](auto& each) { return place.overlaps(Place(*each)); }));
       in_use.push_back(slot);
     } else if (choice < 18 && !in_use.empty()) {
       std::swap(in_use[dice.below(in_use.size())], in_use.back());
-      if (choice == 17) in_use.back()->taint();
-      if (choice == 17) tainted.emplace_back(*in_use.back());
+      if (choice == 17) in_use.back()->quarantine();
+      if (choice == 17) quarantined.emplace_back(*in_use.back());
       in_use.pop_back();
     } else if (choice == 18) {
       pool.slots->set_frame_size(size = kSizes.at(dice.below(kSizes.size())));
@@ -115,7 +116,7 @@ void check_layout(const VideoFormat& format, const Layout& layout) {
 
 }  // namespace
 
-TEST_CASE("a pool never hands out memory that is in use or tainted, and keeps to its budget") {
+TEST_CASE("a pool never hands out memory that is in use or quarantined, and keeps to its budget") {
   for (uint64_t seed = 0; seed < 100; ++seed) {
     CAPTURE(seed);
     Dice dice(seed);
@@ -124,13 +125,13 @@ TEST_CASE("a pool never hands out memory that is in use or tainted, and keeps to
 }
 
 TEST_CASE(
-    "a steady stream allocates nothing, and slots that are tainted in a loop do not pile up") {
+    "a steady stream allocates nothing, and slots that are quarantined in a loop do not pile up") {
   for (const bool tainting : {false, true}) {
     Pool pool;
     std::deque<std::shared_ptr<Slot>> held;
     for (int frame = 0; frame < 5000; ++frame) {
       held.push_back(pool.slots->acquire(500'000));
-      if (tainting && frame % 10 == 0) held.front()->taint();
+      if (tainting && frame % 10 == 0) held.front()->quarantine();
       if (held.size() > 6) held.pop_front();
       REQUIRE(pool.bytes() <= 6 * kMiB);
     }
@@ -138,7 +139,7 @@ TEST_CASE(
   }
 }
 
-TEST_CASE("slots that are tainted in a loop do not pile up beside a history") {
+TEST_CASE("slots that are quarantined in a loop do not pile up beside a history") {
   constexpr uint64_t kFrameBytes = 345'600;
   constexpr size_t kHistory = 900;
   for (const int interval : {1, 3, 30, 300}) {
@@ -148,7 +149,7 @@ TEST_CASE("slots that are tainted in a loop do not pile up beside a history") {
     uint64_t most = 0;
     for (int frame = 0; frame < 20'000; ++frame) {
       history.push_back(pool.slots->acquire(kFrameBytes));
-      if (frame % interval == 0) history.back()->taint();
+      if (frame % interval == 0) history.back()->quarantine();
       if (history.size() > kHistory) history.pop_front();
       most = std::max(most, pool.slots->usage().bytes);
     }

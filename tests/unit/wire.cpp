@@ -7,9 +7,9 @@
 #include <map>
 #include <sstream>
 
+#include "base/limits.hpp"
+#include "format/meta_records.hpp"
 #include "support.hpp"
-#include "wire/limits.hpp"
-#include "wire/metas.hpp"
 #include "wire/native.hpp"
 #include "wire/stock.hpp"
 

@@ -6,11 +6,11 @@
 #include "base/error.hpp"
 #include "common/pipeline.hpp"
 #include "common/terminal.hpp"
+#include "cuda/driver.hpp"
+#include "cuda/gpu.hpp"
 #include "cudaipc/commands.hpp"
 #include "cudaipc/json.hpp"
 #include "cudaipc/probe.hpp"
-#include "memory/driver.hpp"
-#include "memory/gpu.hpp"
 
 namespace cudaipc::command {
 namespace {

@@ -3,13 +3,13 @@
 #include <stdexcept>
 
 #include "common/terminal.hpp"
-#include "session/subscriber.hpp"
+#include "session/consumer/subscriber.hpp"
 
 namespace cudaipc::command {
 namespace {
 
 HostFrame download(const Frame& frame) {
-  const VideoFormat& format = *frame.format();
+  const VideoFormat& format = frame.format()->video();
   const Layout layout = format.host_layout();
   Bytes pixels(layout.size);
   copy_now(format, frame.picture(), {.base = pixels.data(), .on_gpu = false, .layout = layout},

@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "format/video_format.hpp"
 #include "wire/stream.hpp"
-#include "wire/video.hpp"
 
 namespace cudaipc::command {
 

@@ -9,7 +9,7 @@
 #include "cudaipc/commands.hpp"
 #include "cudaipc/probe.hpp"
 #include "cudaipc/size.hpp"
-#include "wire/video.hpp"
+#include "format/video_format.hpp"
 
 namespace cudaipc::command {
 namespace {

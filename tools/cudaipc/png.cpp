@@ -8,7 +8,7 @@
 
 #include "common/decoder_choice.hpp"
 #include "common/pipeline.hpp"
-#include "wire/structure_text.hpp"
+#include "format/structure_text.hpp"
 
 namespace cudaipc::command {
 namespace {

@@ -8,7 +8,7 @@
 #include "base/error.hpp"
 #include "common/child.hpp"
 #include "cudaipc/first_frame.hpp"
-#include "session/publisher.hpp"
+#include "session/producer/publisher.hpp"
 
 namespace cudaipc::command {
 namespace {

@@ -9,10 +9,10 @@
 #include "base/error.hpp"
 #include "common/decoding.hpp"
 #include "common/terminal.hpp"
+#include "cuda/driver.hpp"
 #include "cudaipc/commands.hpp"
 #include "cudaipc/reach.hpp"
 #include "cudaipc/survey.hpp"
-#include "memory/driver.hpp"
 
 namespace cudaipc::command {
 namespace {

@@ -7,7 +7,7 @@
 #include "common/terminal.hpp"
 #include "cudaipc/commands.hpp"
 #include "cudaipc/json.hpp"
-#include "session/inspect.hpp"
+#include "session/consumer/inspect.hpp"
 
 namespace cudaipc::command {
 namespace {

@@ -10,7 +10,7 @@
 #include "common/parsing.hpp"
 #include "common/pipeline.hpp"
 #include "cudaipc/reach.hpp"
-#include "wire/video.hpp"
+#include "format/video_format.hpp"
 
 namespace cudaipc::command {
 namespace {

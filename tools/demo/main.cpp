@@ -13,8 +13,8 @@
 #include "common/child.hpp"
 #include "common/file_check.hpp"
 #include "common/terminal.hpp"
+#include "cuda/driver.hpp"
 #include "demo/roles.hpp"
-#include "memory/driver.hpp"
 
 namespace cudaipc::demo {
 namespace {

@@ -11,8 +11,8 @@
 #include "base/time.hpp"
 #include "common/decoding.hpp"
 #include "common/pipeline.hpp"
-#include "memory/driver.hpp"
-#include "wire/video.hpp"
+#include "cuda/driver.hpp"
+#include "format/video_format.hpp"
 
 namespace cudaipc::demo {
 namespace {

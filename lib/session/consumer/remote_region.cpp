@@ -1,17 +1,17 @@
 #include "session/consumer/remote_region.hpp"
 
-#include "base/background.hpp"
+#include "base/work_queue.hpp"
 
 namespace cudaipc {
 
 RemoteRegion::~RemoteRegion() {
   if (mapped_) {
-    --tally_->regions;
-    tally_->bytes -= size();
+    --counters_->regions;
+    counters_->bytes -= size();
   }
   // The background works in order, so the unmapping comes first.
   mapped_.reset();
-  run_in_background(std::move(on_unmapped_));
+  run_cleanup(std::move(on_unmapped_));
 }
 
 Region& RemoteRegion::map(const std::shared_ptr<Gpu>& gpu) {
@@ -19,9 +19,9 @@ Region& RemoteRegion::map(const std::shared_ptr<Gpu>& gpu) {
   if (!mapped_) {
     mapped_ = import_region(handle_, gpu);
     handle_.fd.close();
-    ++tally_->imports;
-    ++tally_->regions;
-    tally_->bytes += size();
+    ++counters_->imports;
+    ++counters_->regions;
+    counters_->bytes += size();
   }
   return *mapped_;
 }

@@ -10,7 +10,7 @@
 namespace cudaipc {
 
 // A consumer's counters. They run on across connections, and frames outlive those.
-struct Tally {
+struct ConsumerCounters {
   std::atomic<uint64_t> received{0};
   std::atomic<uint64_t> dropped{0};
   std::atomic<uint64_t> skipped{0};
@@ -27,9 +27,10 @@ struct Tally {
 class RemoteRegion {
  public:
   // `on_unmapped` runs in the background once the mapping is really gone.
-  RemoteRegion(RegionHandle handle, std::shared_ptr<Tally> tally, std::function<void()> on_unmapped)
+  RemoteRegion(RegionHandle handle, std::shared_ptr<ConsumerCounters> counters,
+               std::function<void()> on_unmapped)
       : handle_(std::move(handle)),
-        tally_(std::move(tally)),
+        counters_(std::move(counters)),
         on_unmapped_(std::move(on_unmapped)) {}
   RemoteRegion(const RemoteRegion&) = delete;
   RemoteRegion& operator=(const RemoteRegion&) = delete;
@@ -40,7 +41,7 @@ class RemoteRegion {
 
  private:
   RegionHandle handle_;
-  std::shared_ptr<Tally> tally_;
+  std::shared_ptr<ConsumerCounters> counters_;
   std::function<void()> on_unmapped_;
   std::mutex mutex_;
   std::shared_ptr<Region> mapped_;

@@ -3,8 +3,8 @@
 #include <set>
 #include <unordered_map>
 
+#include "base/limits.hpp"
 #include "session/consumer/end_error.hpp"
-#include "wire/limits.hpp"
 
 namespace cudaipc {
 namespace {
@@ -50,7 +50,7 @@ class NativeStore final : public StoreConnection {
 
  private:
   struct Arrival {
-    Claim claim;
+    ValidatedFrame claim;
     Deadline time;
   };
 
@@ -58,7 +58,7 @@ class NativeStore final : public StoreConnection {
     if (failure_) throw Error(*failure_);
   }
 
-  std::optional<Claim> try_claim(uint64_t index) {
+  std::optional<ValidatedFrame> try_claim(uint64_t index) {
     throw_if_failed();
     const auto found = arrived_.find(index);
     if (found == arrived_.end()) return std::nullopt;
@@ -66,7 +66,7 @@ class NativeStore final : public StoreConnection {
     return std::move(arrived_.extract(found).mapped().claim);
   }
 
-  std::optional<Claim> wait_for_claim(Lock& lock, uint64_t index, Deadline deadline) {
+  std::optional<ValidatedFrame> wait_for_claim(Lock& lock, uint64_t index, Deadline deadline) {
     const std::shared_ptr<void> wanted(
         nullptr, [this, entry = wanted_.insert(index)](void*) { wanted_.erase(entry); });
     for (;;) {
@@ -129,7 +129,7 @@ class NativeStore final : public StoreConnection {
     } else if (message.type == Type::Welcome && history_ == 0) {
       history_ = wire::decode<wire::Welcome>(message.payload).history;
     } else if (history_ == 0 || !wire::is_native(message.type)) {
-      wire::malformed("it sent a message out of turn");
+      throw_malformed("it sent a message out of turn");
     } else if (message.type == Type::Format) {
       format_ = parse_caps(wire::decode<wire::Format>(message.payload).caps);
     } else if (message.type == Type::Progress) {
@@ -152,13 +152,13 @@ class NativeStore final : public StoreConnection {
     const uint64_t index = stored.record.info.index;
     const bool was_asked = asked_.erase(index) > 0;
     if ((stored.loan != 0) != (history_ > 0) || (history_ > 0 && !was_asked)) {
-      wire::malformed("it lent a frame that was not asked for");
+      throw_malformed("it lent a frame that was not asked for");
     }
     if (failure_) {
       if (stored.loan != 0) return_loan(stored.loan);
       return;
     }
-    Claim claim = claim_for(std::move(stored.record), format_);
+    ValidatedFrame claim = claim_for(std::move(stored.record), format_);
     claim.loan = stored.loan;
     arrived_.emplace(index, Arrival{std::move(claim), Clock::now()});
   }
@@ -182,7 +182,7 @@ class NativeStore final : public StoreConnection {
   int64_t history_ = 0;  // 0 until we are welcomed.
   wire::Progress progress_;
   bool awaiting_ = false;
-  std::shared_ptr<const VideoFormat> format_;
+  FormatRef format_;
   std::multiset<uint64_t> wanted_;
   std::set<uint64_t> asked_;
   // A frame that is never rewritten stays here; one on loan stays until it is claimed.

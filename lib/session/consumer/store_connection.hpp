@@ -3,12 +3,12 @@
 #include <memory>
 #include <optional>
 
-#include "session/consumer/connection.hpp"
+#include "session/consumer/producer_connection.hpp"
 
 namespace cudaipc {
 
 // A connection that asks for frames by index. Store's header says what the methods do.
-class StoreConnection : public Connection {
+class StoreConnection : public ProducerConnection {
  public:
   static std::shared_ptr<StoreConnection> make(Channel channel, Setup setup);
 
@@ -17,7 +17,7 @@ class StoreConnection : public Connection {
   [[nodiscard]] virtual bool keeps_every_frame() const = 0;
 
  protected:
-  using Connection::Connection;
+  using ProducerConnection::ProducerConnection;
 };
 
 }  // namespace cudaipc

@@ -5,7 +5,8 @@
 #include <functional>
 #include <vector>
 
-#include "session/producer/published_frame.hpp"
+#include "frame/published_frame.hpp"
+#include "wire/stream.hpp"
 
 namespace cudaipc {
 

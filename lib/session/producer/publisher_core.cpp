@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <random>
 
-#include "base/background.hpp"
-#include "wire/limits.hpp"
-#include "wire/metas.hpp"
+#include "base/limits.hpp"
+#include "base/work_queue.hpp"
+#include "format/meta_records.hpp"
 
 namespace cudaipc {
 namespace {
@@ -29,11 +29,11 @@ void check_limit(size_t size, size_t limit, const char* what) {
 PublisherCore::PublisherCore(PublisherOptions options)
     : options_(std::move(options)),
       stream_id_(new_stream_id()),
-      audience_(stream_, Address(options_.address), options_.perms, options_.max_clients) {
+      consumers_(stream_, Address(options_.address), options_.perms, options_.max_clients) {
   stream_.transport = options_.transport;
   if (stream_.transport != Transport::Host) stream_.gpu = options_.gpu;
   stream_.loop = EventLoop::shared();
-  stream_.fences = std::make_shared<FenceQueue>(FenceQueue::Pace::Prompt);
+  stream_.fences = std::make_shared<FenceQueue>(FenceQueue::Pace::Spin);
   stream_.history_limit = options_.history;
 }
 
@@ -55,8 +55,8 @@ void PublisherCore::open() {
   };
   // The pool calls this under its own lock, which comes after ours.
   pool.retire = [this, locked](std::shared_ptr<Region> region) {
-    run_in_background(locked([this, region = std::move(region)] {
-      audience_.each_link([&](Link& link) { link.retire(region); });
+    run_cleanup(locked([this, region = std::move(region)] {
+      consumers_.each_link([&](ConsumerConnection& link) { link.retire(region); });
     }));
   };
   pool.step = stream_.gpu ? kRegionStep : kHostStep;
@@ -66,13 +66,13 @@ void PublisherCore::open() {
   const Lock lock(mutex_);
   stream_.pool = std::make_shared<SlotPool>(std::move(pool));
   stream_.service = locked([this] { service(); });
-  audience_.open({locked, [this](Link& link) { on_joined(link); },
-                  [this](std::string text) { warn(std::move(text)); },
-                  [this] { return report(); }});
+  consumers_.open({locked, [this](ConsumerConnection& link) { on_joined(link); },
+                   [this](std::string text) { warn(std::move(text)); },
+                   [this] { return report(); }});
 }
 
-Layout PublisherCore::layout_for(const VideoFormat& format) const {
-  return stream_.gpu ? format.device_layout() : format.host_layout();
+Layout PublisherCore::layout_for(const StreamFormat& format) const {
+  return format.layout(stream_.gpu != nullptr);
 }
 
 void PublisherCore::check_usable() const {
@@ -80,12 +80,12 @@ void PublisherCore::check_usable() const {
   if (failure_) throw Error(*failure_);
 }
 
-void PublisherCore::set_format(const VideoFormat& format) {
+void PublisherCore::set_format(const StreamFormat& format) {
   const Lock lock(mutex_);
   check_usable();
   if (format_ && format_->caps() == format.caps()) return;
-  format_ = std::make_shared<const VideoFormat>(format);
-  audience_.set_format(format_, stream_id_);
+  format_ = std::make_shared<const StreamFormat>(format);
+  consumers_.set_format(format_, stream_id_);
   after_change();
 }
 
@@ -114,7 +114,8 @@ std::shared_ptr<PublishedFrame> PublisherCore::stamp(FrameInfo info, const Layou
 }
 
 uint64_t PublisherCore::publish(OutgoingFrame outgoing) {
-  std::optional<Unwatched> superseded;  // It holds the caller's things, so it goes after the lock.
+  std::optional<DeferredFrame>
+      superseded;  // It holds the caller's things, so it goes after the lock.
   const Lock lock(mutex_);
   check_usable();
   if (!format_ || !outgoing.slot || outgoing.slot->pool() != stream_.pool.get() ||
@@ -138,15 +139,15 @@ uint64_t PublisherCore::publish(OutgoingFrame outgoing) {
   return frame->info.index;
 }
 
-bool PublisherCore::publish_if_unwatched(const FrameInfo& info, const Publisher::Painter& paint) {
-  std::optional<Unwatched> superseded;
+bool PublisherCore::publish_deferred(const FrameInfo& info, const Publisher::CopyFunction& paint) {
+  std::optional<DeferredFrame> superseded;
   const Lock lock(mutex_);
   check_usable();
-  if (!format_ || options_.history != 0 || audience_.clients() > 0 || !pending_.empty()) {
+  if (!format_ || options_.history != 0 || consumers_.clients() > 0 || !pending_.empty()) {
     return false;
   }
-  superseded = Unwatched{stamp(info, layout_for(*format_)),
-                         std::make_shared<const Publisher::Painter>(paint)};
+  superseded = DeferredFrame{stamp(info, layout_for(*format_)),
+                             std::make_shared<const Publisher::CopyFunction>(paint)};
   superseded.swap(unwatched_);
   newest_.reset();
   stream_.announced = next_index_;
@@ -156,8 +157,8 @@ bool PublisherCore::publish_if_unwatched(const FrameInfo& info, const Publisher:
   return true;
 }
 
-void PublisherCore::forget_unwatched() {
-  std::optional<Unwatched> superseded;
+void PublisherCore::drop_deferred() {
+  std::optional<DeferredFrame> superseded;
   const Lock lock(mutex_);
   superseded.swap(unwatched_);
 }
@@ -234,10 +235,11 @@ void PublisherCore::announce_frame(const FrameRef& frame) {
   stream_.failure.clear();
   // A frame that was left unwritten and then found no memory has no slot.
   if (!frame->slot) return;
-  audience_.each_link([&](Link& link) {
+  consumers_.each_link([&](ConsumerConnection& link) {
     if (link.is_active()) link.offer_frame(frame);
   });
-  is_prompt_.store(Clock::now() - room_given_at_ < kHeraldTime, std::memory_order_relaxed);
+  is_prompt_.store(Clock::now() - room_given_at_ < time_limits::kEarlyWakeLead,
+                   std::memory_order_relaxed);
   newest_ = frame;
   stream_.announced = frame->info.index + 1;
   if (options_.history == 0) return;
@@ -249,7 +251,7 @@ void PublisherCore::announce_frame(const FrameRef& frame) {
 
 void PublisherCore::announce_event(const Event& event) {
   const auto message = std::make_shared<const Bytes>(wire::encode(event));
-  audience_.each_link([&](Link& link) {
+  consumers_.each_link([&](ConsumerConnection& link) {
     if (link.is_active()) link.offer_event(message);
   });
   if (event.sticky_key.empty()) return;
@@ -267,21 +269,21 @@ void PublisherCore::announce_event(const Event& event) {
 void PublisherCore::announce_failure(const std::string& failure) {
   stream_.failure = failure;
   stream_.finished = false;
-  audience_.each_link([&](Link& link) {
+  consumers_.each_link([&](ConsumerConnection& link) {
     if (link.is_active()) link.end(wire::EndReason::Failed, failure);
   });
-  audience_.greet();
+  consumers_.greet();
 }
 
 void PublisherCore::set_finished(bool finished) {
   if (std::exchange(stream_.finished, finished) == finished) return;
-  audience_.each_link([](Link& link) {
+  consumers_.each_link([](ConsumerConnection& link) {
     if (link.is_active()) link.on_finished_changed();
   });
-  audience_.greet();
+  consumers_.greet();
 }
 
-void PublisherCore::on_joined(Link& link) {
+void PublisherCore::on_joined(ConsumerConnection& link) {
   if (!stream_.failure.empty()) return link.end(wire::EndReason::Failed, stream_.failure);
   for (const StickyEvent& event : sticky_events_) link.offer_event(event.message);
   if (newest_) link.offer_frame(newest_);
@@ -291,7 +293,7 @@ void PublisherCore::on_joined(Link& link) {
     if (std::exchange(stream_.finished, false)) {
       pending_.push_back({Pending::Kind::Finish, nullptr, {}, true});
     }
-    run_in_background([self = shared_from_this(), unwatched = std::move(*unwatched_)] {
+    run_cleanup([self = shared_from_this(), unwatched = std::move(*unwatched_)] {
       self->paint_late(unwatched);
     });
     unwatched_.reset();
@@ -299,7 +301,7 @@ void PublisherCore::on_joined(Link& link) {
   if (stream_.finished) link.on_finished_changed();
 }
 
-void PublisherCore::paint_late(const Unwatched& unwatched) {
+void PublisherCore::paint_late(const DeferredFrame& unwatched) {
   PublishedFrame& frame = *unwatched.frame;
   try {
     frame.slot = stream_.pool->acquire(frame.layout.size);
@@ -311,25 +313,25 @@ void PublisherCore::paint_late(const Unwatched& unwatched) {
     }
     if (written.empty()) return on_written(frame, nullptr);
     when_written(unwatched.frame, std::move(written),
-                 std::const_pointer_cast<Publisher::Painter>(unwatched.paint));
+                 std::const_pointer_cast<Publisher::CopyFunction>(unwatched.paint));
   } catch (const Error& error) {
     on_written(frame, &error);
   }
 }
 
 void PublisherCore::service() {
-  audience_.each_link([](Link& link) { link.service(); });
+  consumers_.each_link([](ConsumerConnection& link) { link.service(); });
 }
 
 // The caller must hold a reference, because this may drop the one that let us linger.
 void PublisherCore::after_change() {
-  audience_.tidy();
+  consumers_.tidy();
   if (waiters_ > 0) changed_.notify_all();
-  const unsigned clients = audience_.clients();
+  const unsigned clients = consumers_.clients();
   if (std::exchange(reported_clients_, clients) != clients && options_.on_clients_changed) {
     stream_.loop->post(options_.on_clients_changed);
   }
-  if (audience_.empty()) lingering_.reset();
+  if (consumers_.empty()) lingering_.reset();
 }
 
 void PublisherCore::warn(std::string text) {
@@ -340,7 +342,7 @@ void PublisherCore::warn(std::string text) {
 
 unsigned PublisherCore::clients() {
   const Lock lock(mutex_);
-  return audience_.clients();
+  return consumers_.clients();
 }
 
 PublisherStats PublisherCore::stats() {
@@ -362,7 +364,7 @@ PublisherStats PublisherCore::report() {
   stats.regions = usage.regions;
   stats.bytes = usage.bytes;
   stats.history = stream_.history.size();
-  audience_.add_stats(stats);
+  consumers_.add_stats(stats);
   return stats;
 }
 

@@ -6,9 +6,9 @@
 #include <mutex>
 #include <optional>
 
-#include "session/brief_spin.hpp"
-#include "session/producer/audience.hpp"
-#include "session/publisher.hpp"
+#include "session/adaptive_spin.hpp"
+#include "session/producer/consumer_set.hpp"
+#include "session/producer/publisher.hpp"
 
 namespace cudaipc {
 
@@ -25,13 +25,13 @@ class PublisherCore : public std::enable_shared_from_this<PublisherCore> {
   void open();
 
   [[nodiscard]] const StreamState& fixed() const { return stream_; }  // Transport, GPU and pool.
-  [[nodiscard]] Layout layout_for(const VideoFormat& format) const;
+  [[nodiscard]] Layout layout_for(const StreamFormat& format) const;
 
-  void set_format(const VideoFormat& format);
+  void set_format(const StreamFormat& format);
   void expect_frames(uint64_t count);
   uint64_t publish(OutgoingFrame outgoing);
-  bool publish_if_unwatched(const FrameInfo& info, const Publisher::Painter& paint);
-  void forget_unwatched();
+  bool publish_deferred(const FrameInfo& info, const Publisher::CopyFunction& paint);
+  void drop_deferred();
   void send_event(Event event);
   void forget_events(const std::string& prefix);
   void finish(const std::string& failure);
@@ -43,8 +43,8 @@ class PublisherCore : public std::enable_shared_from_this<PublisherCore> {
   Wait wait_for_clients(unsigned count, Deadline deadline);
   Wait wait_for_room(Deadline deadline);
   Wait wait_until_delivered(Deadline deadline);
-  [[nodiscard]] bool is_prompt() const { return is_prompt_; }
-  void herald_frame();
+  [[nodiscard]] bool last_publish_was_fast() const { return is_prompt_; }
+  void wake_early();
   void interrupt(bool interrupted);
   void close(const std::string& failure);
 
@@ -61,9 +61,9 @@ class PublisherCore : public std::enable_shared_from_this<PublisherCore> {
   };
 
   // The newest frame, left unwritten because nobody could read it.
-  struct Unwatched {
+  struct DeferredFrame {
     std::shared_ptr<PublishedFrame> frame;
-    std::shared_ptr<const Publisher::Painter> paint;
+    std::shared_ptr<const Publisher::CopyFunction> paint;
   };
 
   struct StickyEvent {
@@ -89,8 +89,8 @@ class PublisherCore : public std::enable_shared_from_this<PublisherCore> {
   void announce_event(const Event& event);
   void announce_failure(const std::string& failure);
   void set_finished(bool finished);
-  void on_joined(Link& link);
-  void paint_late(const Unwatched& unwatched);
+  void on_joined(ConsumerConnection& link);
+  void paint_late(const DeferredFrame& unwatched);
   void service();
   void after_change();
   void warn(std::string text);
@@ -99,9 +99,9 @@ class PublisherCore : public std::enable_shared_from_this<PublisherCore> {
   enum class Goal : uint8_t { Room, Delivery };
   Wait wait_for(Goal goal, Deadline deadline);
   [[nodiscard]] size_t pending_frames() const;
-  void wake_early();
+  void wake_consumers_early();
   bool is_reached(Goal goal, Deadline& next_check);
-  bool is_in_the_way(Link& link, Goal goal, Deadline& next_check);
+  bool is_in_the_way(ConsumerConnection& link, Goal goal, Deadline& next_check);
   std::shared_ptr<Slot> try_acquire(uint64_t size);
   bool shed_memory();
   void give_up_on_budget(uint64_t size);
@@ -112,16 +112,16 @@ class PublisherCore : public std::enable_shared_from_this<PublisherCore> {
   std::mutex mutex_;
   std::condition_variable changed_;
   StreamState stream_;
-  Audience audience_;
+  ConsumerSet consumers_;
 
-  std::shared_ptr<const VideoFormat> format_;
+  FormatRef format_;
   uint64_t next_index_ = 0;
   std::deque<Pending> pending_;
   FrameRef newest_;
-  std::optional<Unwatched> unwatched_;
+  std::optional<DeferredFrame> unwatched_;
   std::vector<StickyEvent> sticky_events_;
 
-  BriefSpin spin_{std::chrono::microseconds(150)};
+  AdaptiveSpin spin_{std::chrono::microseconds(150)};
   Deadline room_given_at_;
   std::atomic<bool> is_prompt_{false};
   unsigned waiters_ = 0;

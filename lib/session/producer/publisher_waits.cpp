@@ -54,7 +54,7 @@ Wait PublisherCore::wait_for_clients(unsigned count, Deadline deadline) {
                 "one or raise the other.");
   }
   const Waiting waiting(*this);
-  for (check_usable(); audience_.clients() < count; check_usable()) {
+  for (check_usable(); consumers_.clients() < count; check_usable()) {
     if (interrupted_) return Wait::Interrupted;
     if (Clock::now() >= deadline) return Wait::TimedOut;
     wait_until(changed_, lock, deadline);
@@ -77,7 +77,7 @@ Wait PublisherCore::wait_for(Goal goal, Deadline deadline) {
   if (is_reached(goal, next_check)) {
     if (goal == Goal::Room) {
       room_given_at_ = Clock::now();
-      wake_early();
+      wake_consumers_early();
     }
     return Wait::Done;
   }
@@ -104,20 +104,20 @@ Wait PublisherCore::wait_for(Goal goal, Deadline deadline) {
   return Wait::Done;
 }
 
-void PublisherCore::herald_frame() {
+void PublisherCore::wake_early() {
   const Lock lock(mutex_);
-  wake_early();
+  wake_consumers_early();
 }
 
 // Waking a thread takes longer than all else that a frame needs, so where frames have been coming
 // promptly, the two are overlapped.
-void PublisherCore::wake_early() {
+void PublisherCore::wake_consumers_early() {
   // Each ring delays the frame itself by some microseconds.
   constexpr unsigned kMostHeralded = 2;
   if (!is_prompt_) return;
   unsigned heralded = 0;
-  audience_.each_link([&](Link& link) {
-    if (heralded < kMostHeralded && link.is_active() && link.herald_frame()) ++heralded;
+  consumers_.each_link([&](ConsumerConnection& link) {
+    if (heralded < kMostHeralded && link.is_active() && link.wake_early()) ++heralded;
   });
 }
 
@@ -131,7 +131,7 @@ bool PublisherCore::is_reached(Goal goal, Deadline& next_check) {
   if (goal == Goal::Room ? pending_frames() >= kMostPending : !pending_.empty()) return false;
   bool reached = true;
   bool anybody_ended = false;
-  audience_.each_link([&](Link& link) {
+  consumers_.each_link([&](ConsumerConnection& link) {
     if (link.delivery() != Delivery::Lossless || link.has_ended()) return;
     if (is_in_the_way(link, goal, next_check)) reached = false;
     anybody_ended = anybody_ended || link.has_ended();
@@ -140,7 +140,7 @@ bool PublisherCore::is_reached(Goal goal, Deadline& next_check) {
   return reached;
 }
 
-bool PublisherCore::is_in_the_way(Link& link, Goal goal, Deadline& next_check) {
+bool PublisherCore::is_in_the_way(ConsumerConnection& link, Goal goal, Deadline& next_check) {
   const LoanLedger& ledger = link.ledger();
   const auto is_ready = [&] {
     return goal == Goal::Room ? ledger.has_room() : link.is_safe_from_exit();
@@ -166,10 +166,10 @@ bool PublisherCore::is_in_the_way(Link& link, Goal goal, Deadline& next_check) {
                                      ? ledger.queued() > 0
                                      : ledger.next_waiting() != nullptr;
   if (goal == Goal::Room || (would_lose_frames && options_.max_stall_ms > 0)) {
-    audience_.evict(link, "Its lossless queue stayed full for max-stall-ms=" +
-                              std::to_string(options_.max_stall_ms) +
-                              ". Make it faster, raise its buffer-size or the sink's "
-                              "max-stall-ms, or use delivery=latest.");
+    consumers_.evict(link, "Its lossless queue stayed full for max-stall-ms=" +
+                               std::to_string(options_.max_stall_ms) +
+                               ". Make it faster, raise its buffer-size or the sink's "
+                               "max-stall-ms, or use delivery=latest.");
   }
   return false;
 }
@@ -213,7 +213,7 @@ std::shared_ptr<Slot> PublisherCore::acquire(uint64_t size, Deadline deadline) {
 // Lets go of a frame that was never promised to anybody. False if there is none.
 bool PublisherCore::shed_memory() {
   bool shed = false;
-  audience_.each_link([&](Link& link) {
+  consumers_.each_link([&](ConsumerConnection& link) {
     if (link.delivery() == Delivery::Latest && link.is_active() && link.ledger().shed(1))
       shed = true;
   });
@@ -238,11 +238,11 @@ void PublisherCore::give_up_on_budget(uint64_t size) {
   }
   const auto waited = Clock::now() - budget_stall_->since;
 
-  const auto loans_of = [](Link& link) {
+  const auto loans_of = [](ConsumerConnection& link) {
     return link.ledger().held().size() + link.ledger().queued();
   };
-  Link* greediest = nullptr;
-  audience_.each_link([&](Link& link) {
+  ConsumerConnection* greediest = nullptr;
+  consumers_.each_link([&](ConsumerConnection& link) {
     if (link.has_ended()) return;
     if (greediest == nullptr || loans_of(link) > loans_of(*greediest)) greediest = &link;
   });
@@ -260,9 +260,9 @@ void PublisherCore::give_up_on_budget(uint64_t size) {
   if (loans == 0) {
     throw budget_error("the frames of " + byte_count_text(slot_bytes) + " that are in use at once");
   }
-  audience_.evict(*greediest, "It keeps " + std::to_string(loans) +
-                                  " frames while the sink's memory-budget is full. Lower its "
-                                  "max-held and buffer-size, or raise memory-budget.");
+  consumers_.evict(*greediest, "It keeps " + std::to_string(loans) +
+                                   " frames while the sink's memory-budget is full. Lower its "
+                                   "max-held and buffer-size, or raise memory-budget.");
   after_change();
 }
 
@@ -273,7 +273,7 @@ Error PublisherCore::budget_error(const std::string& what) const {
 }
 
 void PublisherCore::close(const std::string& failure) {
-  std::optional<Unwatched> superseded;
+  std::optional<DeferredFrame> superseded;
   Lock lock(mutex_);
   if (std::exchange(closed_, true)) return;
   superseded.swap(unwatched_);
@@ -282,14 +282,15 @@ void PublisherCore::close(const std::string& failure) {
     return failure_ ? failure_->what() : stream_.failure;
   };
   const bool is_clean = failure_so_far().empty();
-  audience_.stop_listening(is_clean);
-  if (is_clean) audience_.each_link([](Link& link) { link.prepare_to_stop(); });
+  consumers_.stop_listening(is_clean);
+  if (is_clean) consumers_.each_link([](ConsumerConnection& link) { link.prepare_to_stop(); });
   after_change();
 
   const auto is_safe = [&] {
     bool safe = pending_.empty() || failure_;
-    audience_.each_link(
-        [&](Link& link) { safe = safe && (link.has_ended() || link.is_safe_from_exit()); });
+    consumers_.each_link([&](ConsumerConnection& link) {
+      safe = safe && (link.has_ended() || link.is_safe_from_exit());
+    });
     return safe;
   };
   // The event loop's own thread cannot wait for the event loop.
@@ -305,7 +306,7 @@ void PublisherCore::close(const std::string& failure) {
   pending_.clear();
   newest_.reset();
   stream_.history.clear();
-  audience_.each_link([&](Link& link) {
+  consumers_.each_link([&](ConsumerConnection& link) {
     if (link.is_active()) link.ledger().drop_unoffered(unwritten);
     std::string why = failure_so_far();
     // The stream was whole, so a plain stop would pass for the end of all of it.
@@ -318,7 +319,7 @@ void PublisherCore::close(const std::string& failure) {
     link.end(why.empty() ? wire::EndReason::Stopped : wire::EndReason::Failed, why);
     link.service();
   });
-  audience_.disconnect();
+  consumers_.disconnect();
   lingering_ = shared_from_this();
   after_change();
 }

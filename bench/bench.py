@@ -1,0 +1,225 @@
+"""Measures our elements beside GStreamer's own and beside the floors. See docs/performance.md."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import platform
+import re
+import resource
+import shlex
+import signal
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+
+import chart
+import rows_python
+import rows_scale
+import rows_speed
+import tables
+from lab import Lab, Scale
+from link import Effort
+from workers import Failure, Json, Site, Unavailable
+
+PAGE = Path(__file__).resolve().parents[1] / "docs/performance.md"
+FIGURES = re.compile(r"(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)", re.DOTALL)
+
+QUICK_ROWS: dict[str, Callable[[Lab], None]] = {
+    "floors": rows_speed.floors,
+    "single": rows_speed.single,
+    "lossless": rows_speed.lossless,
+    "busy-poll": rows_speed.busy_poll,
+    "copy": rows_speed.copy,
+    "sizes": rows_speed.sizes,
+    "several": rows_speed.several,
+}
+# The slowest to set up come last, so that a time limit costs the fewest figures.
+ROWS = QUICK_ROWS | {
+    "host-small": rows_speed.host_small,
+    "host-route": rows_speed.host_route,
+    "python": rows_python.python,
+    "decode": rows_scale.decode,
+    "busy-gpu": rows_scale.busy_gpu,
+    "consumers": rows_scale.consumers,
+    "streams": rows_scale.streams,
+    "crowd": rows_scale.crowd,
+}
+
+FULL = Effort(repeats=3, rate_seconds=0.3, latency_seconds=0.6, idle_seconds=1)
+QUICK = Effort(repeats=2, rate_seconds=0.3, latency_seconds=0.6, idle_seconds=0.5)
+SMOKE = Effort(repeats=1, rate_seconds=0.05, latency_seconds=0.1, idle_seconds=0.05)
+SMOKE_SCALE = Scale(
+    frame=(320, 240), small=(64, 64), large=(640, 480), several=2, crowd=3, streams=(4,)
+)
+
+
+def row_names(text: str) -> list[str]:
+    names = text.split(",")
+    for name in names:
+        if name not in ROWS:
+            raise argparse.ArgumentTypeError(f"no row is called {name!r}: use {', '.join(ROWS)}")
+    return names
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
+    add = parser.add_argument
+    add("--quick", action="store_true", help="only the elements' targets, with fewer repeats")
+    add("--only", type=row_names, metavar="ROWS", help=f"some of: {', '.join(ROWS)}; with commas")
+    add("--smoke", action="store_true", help="tiny frames and runs, to check the benchmark itself")
+    add(
+        "--time-limit",
+        type=float,
+        default=150,
+        metavar="SECONDS",
+        help="start nothing after this long (default: %(default)s)",
+    )
+    add(
+        "--out",
+        type=Path,
+        default=Path("bench-results"),
+        metavar="FOLDER",
+        help="for results.json and chart.svg (default: %(default)s)",
+    )
+    add(
+        "--render",
+        type=Path,
+        nargs="+",
+        metavar="JSON",
+        help="measure nothing, but put these results into the page; later files replace rows",
+    )
+    add(
+        "--page",
+        type=Path,
+        default=PAGE,
+        help="the page for --render (default: docs/performance.md)",
+    )
+    driver = parser.add_mutually_exclusive_group().add_argument
+    driver("--host", action="store_true", help="measure host mode even if there is a GPU")
+    driver("--simulated", action="store_true", help="use the tests' simulated CUDA driver")
+    return parser.parse_args()
+
+
+def describe_machine(site: Site) -> Json:
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return {
+        "gpu": site.gpu,
+        "simulated": site.simulated,
+        "cpu": model[1] if model else platform.machine(),
+        "cores": len(os.sched_getaffinity(0)),
+        "kernel": platform.release(),
+        "gstreamer": site.gstreamer,
+    }
+
+
+def save(results: Json, path: Path) -> None:
+    """Whole or not at all, since the run may be cut short at any moment."""
+    draft = path.with_suffix(".part")
+    rounded = json.loads(json.dumps(results), parse_float=lambda text: round(float(text), 3))
+    draft.write_text(json.dumps(rounded, indent=1) + "\n")
+    draft.replace(path)
+
+
+def progress(figures: Json) -> str:
+    for key in ("error", "skipped"):
+        if key in figures:
+            return f"{key}: {tables.printable(figures[key])[:600]}"
+    shown = ["fps", "delivered_fps", "handoff_p50_us", "write_read_p50_us", "growth"]
+    shown += ["batch_us", "bounded_batch_us", "kernel"]
+    return ", ".join(f"{key} {tables.number(figures[key])}" for key in shown if key in figures)
+
+
+def measure(site: Site, arguments: argparse.Namespace) -> Json:
+    start = time.monotonic()
+    site.crew("ours", 2)
+    effort = SMOKE if arguments.smoke else QUICK if arguments.quick else FULL
+    scale = SMOKE_SCALE if arguments.smoke else Scale()
+    options = [
+        f"--{name}" for name in ("quick", "smoke", "host", "simulated") if getattr(arguments, name)
+    ]
+    options += ["--only", ",".join(arguments.only)] if arguments.only else []
+    results: Json = {
+        "command": shlex.join(["./run", "bench", *options]),
+        "machine": describe_machine(site),
+        "effort": asdict(effort),
+        "scale": asdict(scale),
+        "rows": {},
+    }
+    print(tables.heading(results), flush=True)
+
+    def keep(row: str, name: str, figures: Json) -> None:
+        results["rows"].setdefault(row, {})[name] = figures
+        results["seconds"] = time.monotonic() - start
+        save(results, arguments.out / "results.json")
+        print(f"{results['seconds']:4.0f} s  {row}: {name}: {progress(figures)}", flush=True)
+
+    lab = Lab(site, effort, scale, start + arguments.time_limit, keep)
+    try:
+        for lab.row in arguments.only or (QUICK_ROWS if arguments.quick else ROWS):
+            ROWS[lab.row](lab)
+    except KeyboardInterrupt:
+        results["interrupted"] = True
+    return results
+
+
+def render(files: list[Path], page: Path) -> None:
+    results, *later = (json.loads(file.read_text()) for file in files)
+    for more in later:
+        if (more["machine"], more["scale"]) != (results["machine"], results["scale"]):
+            raise Failure("these results come from different machines or sizes: render one of them")
+        results["rows"] |= more["rows"]
+        results["command"] += f"; {more['command']}"
+    picture = page.with_suffix(".svg")
+    figures = tables.as_markdown(results, picture.name)
+    text, count = FIGURES.subn(lambda _: f"\n{figures}\n\n", page.read_text())
+    if not count:
+        raise Failure(f"{page} lacks the lines <!-- figures --> and <!-- end of figures -->")
+    picture.write_text(chart.as_svg(results))
+    save(results, page.with_suffix(".json"))
+    page.write_text(text)
+
+
+def run(arguments: argparse.Namespace) -> bool:
+    """False if anything but stock failed or gave a wrong pixel. A missed target is no failure."""
+    if "CUDAIPC_BUILD" not in os.environ:
+        raise Failure("CUDAIPC_BUILD is not set: start the benchmark with ./run bench")
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    _, most_fds = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_fds, most_fds))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Not under TMPDIR, which may be too long for a socket's path.
+    with tempfile.TemporaryDirectory(prefix="cudaipc-bench-", dir="/tmp") as folder:
+        build = Path(os.environ["CUDAIPC_BUILD"])
+        site = Site(build, Path(folder), host=arguments.host, simulated=arguments.simulated)
+        try:
+            results = measure(site, arguments)
+        finally:
+            site.close()
+    (arguments.out / "chart.svg").write_text(chart.as_svg(results))
+    print(f"\n{tables.for_terminal(results)}\n\nThe figures and the chart are in {arguments.out}.")
+    return "interrupted" not in results and not any(
+        "error" in figures or tables.wrong_frames(figures)
+        for row in results["rows"].values()
+        for name, figures in row.items()
+        if not name.startswith("stock")
+    )
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    try:
+        if arguments.render:
+            render(arguments.render, arguments.page)
+        elif not run(arguments):
+            sys.exit(1)
+    except (Failure, Unavailable, OSError, json.JSONDecodeError) as error:
+        sys.exit(f"bench: {error}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,216 @@
+"""Long-lived worker processes, and the watchdog on every word said to them."""
+
+from __future__ import annotations
+
+import json
+import os
+import select
+import subprocess
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+Json = dict[str, Any]
+
+PATIENCE = 8.0  # seconds for a reply, beyond the time that the command is meant to take
+START_PATIENCE = 60.0
+
+
+class Failure(Exception):
+    """A measurement could not be made."""
+
+
+class Unavailable(Exception):
+    """This machine lacks what a measurement needs."""
+
+
+class Worker:
+    def __init__(self, command: Sequence[str], environment: dict[str, str], log: Path) -> None:
+        self._log = log
+        with log.open("wb") as errors:
+            self._process = subprocess.Popen(
+                command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                env=environment,
+                bufsize=0,
+            )
+        self.pid = self._process.pid
+        self.first_threads: set[str] = set()
+        self._unread = b""
+        self._command = ""
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def send(self, command: str, **arguments: Any) -> None:
+        assert self._process.stdin
+        self._command = command
+        try:
+            self._process.stdin.write(
+                json.dumps({"command": command, **arguments}).encode() + b"\n"
+            )
+        except BrokenPipeError:
+            raise self._death() from None
+
+    def receive(self, deadline: float) -> Json:
+        assert self._process.stdout
+        poller = select.poll()
+        poller.register(self._process.stdout, select.POLLIN)
+        while b"\n" not in self._unread:
+            if not poller.poll(max(0.0, deadline - time.monotonic()) * 1000):
+                raise Failure(f"no answer to '{self._command}' in time{self._last_words()}")
+            chunk = os.read(self._process.stdout.fileno(), 1 << 20)
+            if not chunk:
+                raise self._death()
+            self._unread += chunk
+        line, _, self._unread = self._unread.partition(b"\n")
+        try:
+            reply: Json = json.loads(line)
+        except ValueError:
+            raise Failure(f"'{self._command}' was answered with {line[:200]!r}") from None
+        if "error" in reply:
+            raise Failure(f"{self._command}: {reply['error']}")
+        return reply
+
+    def ask(self, command: str, patience: float = PATIENCE, **arguments: Any) -> Json:
+        return ask_all([self], command, patience, **arguments)[0]
+
+    def kill(self) -> None:
+        self._process.kill()
+
+    def reap(self) -> None:
+        self._process.wait()
+        for pipe in (self._process.stdin, self._process.stdout):
+            assert pipe
+            pipe.close()
+
+    def _death(self) -> Failure:
+        self.kill()
+        status = self._process.wait()
+        return Failure(f"a worker ended with {status} in '{self._command}'{self._last_words()}")
+
+    def _last_words(self) -> str:
+        text = self._log.read_text(errors="replace").strip()
+        return f": {text[-300:]}" if text else ""
+
+
+def ask_all(
+    workers: Sequence[Worker], command: str, patience: float = PATIENCE, **arguments: Any
+) -> list[Json]:
+    """The workers do the command at the same time."""
+    for worker in workers:
+        worker.send(command, **arguments)
+    deadline = time.monotonic() + patience
+    return [worker.receive(deadline) for worker in workers]
+
+
+def dismiss(workers: Iterable[Worker]) -> None:
+    doomed = list(workers)
+    for worker in doomed:
+        worker.kill()
+    for worker in doomed:
+        worker.reap()
+
+
+def _system_plugin_folders() -> list[str]:
+    for variable in ("GST_PLUGIN_SYSTEM_PATH_1_0", "GST_PLUGIN_SYSTEM_PATH"):
+        if os.environ.get(variable):
+            return os.environ[variable].split(":")
+    question = ["pkg-config", "--variable=pluginsdir", "gstreamer-1.0"]
+    return [subprocess.check_output(question, text=True).strip()]
+
+
+class Site:
+    """The build, a scratch folder and two crews of workers: "ours" and "stock".
+
+    Workers have an empty registry and load plugins by file. So our plugin is never in a process
+    that measures stock, and nvcodec, which is slow to load, is only where it is needed.
+    """
+
+    def __init__(self, build: Path, folder: Path, *, host: bool, simulated: bool) -> None:
+        self.folder = folder
+        self.simulated = simulated
+        self._build = build
+        self._wants_gpu = not host
+        self._plugin_folders = [str(build / "gst/cudaipc"), *_system_plugin_folders()]
+        self._crews: dict[str, list[Worker]] = {"ours": [], "stock": []}
+        self._others: list[Worker] = []
+        self._names = 0
+
+        dropped = ("GST_PLUGIN_", "GST_REGISTRY", "GST_TRACERS")
+        self._environment = {k: v for k, v in os.environ.items() if not k.startswith(dropped)}
+        self._environment |= {
+            "GST_PLUGIN_SYSTEM_PATH": "",
+            "GST_PLUGIN_PATH": "",
+            "GST_REGISTRY": str(folder / "registry.bin"),
+            "GST_REGISTRY_FORK": "no",
+        }
+        if simulated:
+            libraries = [str(build / "tests/support/sim"), os.environ.get("LD_LIBRARY_PATH")]
+            self._environment["LD_LIBRARY_PATH"] = ":".join(filter(None, libraries))
+        if host:
+            self._environment["CUDA_VISIBLE_DEVICES"] = ""
+
+        self.gpu: str | None = None
+        self.gstreamer = ""
+        self.has_stock = True
+        self.has_nvdec = False
+
+    def new_path(self, kind: str) -> str:
+        self._names += 1
+        return str(self.folder / f"{kind}{self._names}")
+
+    def spawn(self, command: Sequence[str]) -> Worker:
+        worker = Worker(command, self._environment, Path(self.new_path("log")))
+        self._others.append(worker)
+        return worker
+
+    def plugin_files(self, names: Iterable[str]) -> list[str]:
+        files = []
+        for name in names:
+            paths = (Path(folder, f"libgst{name}.so") for folder in self._plugin_folders)
+            found = next(filter(Path.exists, paths), None)
+            if found is None:
+                raise Unavailable(f"the {name} plugin is not installed")
+            files.append(str(found))
+        return files
+
+    def load(self, workers: Sequence[Worker], *names: str) -> list[Json]:
+        return ask_all(workers, "load", START_PATIENCE, plugins=self.plugin_files(names))
+
+    def crew(self, kind: str, count: int) -> list[Worker]:
+        """The first `count` workers of a crew. Those that are missing start side by side."""
+        if kind == "stock" and not (self.gpu and self.has_stock):
+            raise Unavailable("the stock elements need a GPU and the nvcodec plugin")
+        crew = self._crews[kind] = [worker for worker in self._crews[kind] if worker.alive]
+        program = str(self._build / "bench/bench-worker")
+        recruits = [self.spawn([program]) for _ in range(count - len(crew))]
+        if recruits:
+            try:
+                self._train(kind, recruits)
+            except BaseException:
+                dismiss(recruits)
+                raise
+        crew += recruits
+        return crew[:count]
+
+    def _train(self, kind: str, recruits: list[Worker]) -> None:
+        greetings = ask_all(recruits, "start", START_PATIENCE, gpu=self._wants_gpu)
+        if not self.gstreamer:
+            self.gpu, self.gstreamer = greetings[0]["gpu"], greetings[0]["gstreamer"]
+        if any(greeting["gpu"] != self.gpu for greeting in greetings):
+            raise Failure("a worker could not make a CUDA context")
+        for worker in recruits:
+            worker.first_threads = set(os.listdir(f"/proc/{worker.pid}/task"))
+        found = self.load(recruits, "coreelements", "nvcodec" if kind == "stock" else "cudaipc")[0]
+        if kind == "stock":
+            self.has_stock, self.has_nvdec = found["nvcodec"], found["nvdec"]
+            if not self.has_stock:
+                raise Unavailable("the nvcodec plugin offers no elements here")
+
+    def close(self) -> None:
+        dismiss(self._others)

@@ -1,0 +1,7 @@
+plugin_sources += files(
+  'clock_map.cpp',
+  'enums.cpp',
+  'formats.cpp',
+  'report.cpp',
+  'stats.cpp',
+)

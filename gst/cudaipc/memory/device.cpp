@@ -1,0 +1,127 @@
+#include "cudaipc/memory/device.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "cuda/driver.hpp"
+
+namespace cudaipc::gst {
+namespace {
+
+Ref<GstCudaContext> another_ref(GstCudaContext* context) {
+  return Ref<GstCudaContext>(context != nullptr ? GST_CUDA_CONTEXT(gst_object_ref(context))
+                                                : nullptr);
+}
+
+// A context costs hundreds of megabytes, so pipelines that have none of their own share one.
+Ref<GstCudaContext> process_context(int ordinal) {
+  struct Contexts {
+    std::mutex mutex;
+    std::map<int, GWeakRef> by_ordinal;
+  };
+  auto& contexts = per_process<Contexts>();
+  const std::lock_guard lock(contexts.mutex);
+  device_at(ordinal);
+  GWeakRef* shared = &contexts.by_ordinal[ordinal];
+  Ref<GstCudaContext> context(static_cast<GstCudaContext*>(g_weak_ref_get(shared)));
+  if (!context) context.reset(gst_cuda_context_new(static_cast<guint>(ordinal)));
+  if (!context) {
+    throw Error(Errc::Driver, "Could not create a CUDA context on GPU " + std::to_string(ordinal) +
+                                  ". It may be out of GPU memory; run `cudaipc doctor`.");
+  }
+  g_weak_ref_set(shared, context.get());
+  return context;
+}
+
+bool is_on(GstCudaContext* context, int device_id) {
+  guint ordinal = 0;
+  g_object_get(context, "cuda-device-id", &ordinal, nullptr);
+  return device_id < 0 || std::cmp_equal(ordinal, device_id);
+}
+
+}  // namespace
+
+std::shared_ptr<Gpu> gpu_for(GstCudaContext* context) {
+  return Gpu::adopt(static_cast<CUcontext>(gst_cuda_context_get_handle(context)),
+                    std::shared_ptr<GstCudaContext>(another_ref(context)));
+}
+
+Device::Device(Ref<GstCudaContext> context)
+    : context_(std::move(context)),
+      gpu_(gpu_for(context_.get())),
+      stream_(gst_cuda_stream_new(context_.get())) {
+  if (stream_ == nullptr) check_cuda(CUDA_ERROR_UNKNOWN, "cuStreamCreate");
+}
+
+std::shared_ptr<SlotPool> Device::private_pool() {
+  // Not owned here: its idle memories refer to this Device, and neither would ever be freed.
+  const std::lock_guard lock(mutex_);
+  auto pool = private_pool_.lock();
+  if (!pool) private_pool_ = pool = SlotPool::make_private(gpu_);
+  return pool;
+}
+
+Ref<GstCudaContext> ContextShare::current() {
+  const std::lock_guard lock(mutex_);
+  return another_ref(context_.get());
+}
+
+void ContextShare::offer(GstContext* offered, int device_id) {
+  if (gst_context_has_context_type(offered, GST_CUDA_CONTEXT_TYPE) == FALSE) return;
+  GstCudaContext* inside = nullptr;
+  gst_structure_get(gst_context_get_structure(offered), GST_CUDA_CONTEXT_TYPE,
+                    GST_TYPE_CUDA_CONTEXT, &inside, nullptr);
+  Ref<GstCudaContext> context(inside);
+  if (!context || !is_on(inside, device_id)) return;
+  const std::lock_guard lock(mutex_);
+  if (!context_) context_ = std::move(context);
+}
+
+bool ContextShare::answer(GstElement* element, GstQuery* query) {
+  const auto context = current();
+  return context && gst_cuda_handle_context_query(element, query, context.get()) != FALSE;
+}
+
+// Each answer comes back through offer(). No lock is held, because neighbours and the application
+// may be asking us at the same time.
+void ContextShare::ask_around(GstElement* element) {
+  const Ref<GstPad> pad(
+      gst_element_get_static_pad(element, element->numsinkpads > 0 ? "sink" : "src"));
+  const Ref<GstQuery> query(gst_query_new_context(GST_CUDA_CONTEXT_TYPE));
+  GstContext* found = nullptr;
+  if (gst_pad_peer_query(pad.get(), query.get()) != FALSE) {
+    gst_query_parse_context(query.get(), &found);
+  }
+  if (found != nullptr) gst_element_set_context(element, found);
+  if (current()) return;
+  gst_element_post_message(
+      element, gst_message_new_need_context(GST_OBJECT(element), GST_CUDA_CONTEXT_TYPE));
+}
+
+std::shared_ptr<Device> ContextShare::obtain(GstElement* element, int device_id,
+                                             int default_device) {
+  driver();
+  if (gst_cuda_load_library() == FALSE) {
+    throw Error(Errc::Unavailable,
+                "GStreamer's CUDA library cannot use this NVIDIA driver. Update the driver, or use "
+                "ipc-mode=host.");
+  }
+  gst_cuda_memory_init_once();
+  if (const auto early = current(); early && !is_on(early.get(), device_id)) forget();
+  if (!current()) ask_around(element);
+  if (auto context = current()) return std::make_shared<Device>(std::move(context));
+
+  auto context = process_context(device_id >= 0 ? device_id : std::max(default_device, 0));
+  GstContext* announced = gst_context_new_cuda_context(context.get());
+  gst_element_set_context(element, announced);
+  gst_element_post_message(element, gst_message_new_have_context(GST_OBJECT(element), announced));
+  return std::make_shared<Device>(std::move(context));
+}
+
+void ContextShare::forget() {
+  Ref<GstCudaContext> last;  // Destroying a context is slow, so it happens after the lock.
+  const std::lock_guard lock(mutex_);
+  last.swap(context_);
+}
+
+}  // namespace cudaipc::gst

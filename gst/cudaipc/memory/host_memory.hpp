@@ -1,0 +1,14 @@
+#pragma once
+
+#include "cudaipc/common/refs.hpp"
+#include "cudaipc/memory/memory_backing.hpp"
+
+namespace cudaipc::gst {
+
+// System memory for the first `size` bytes of a lease, which ends with it.
+Ref<GstMemory> wrap_host_memory(MemoryBacking lease, gsize size);
+
+// The slot behind such a memory, or null for any other.
+std::shared_ptr<Slot> host_slot_of(GstMemory* memory);
+
+}  // namespace cudaipc::gst

@@ -1,0 +1,106 @@
+#include "cudaipc/sink/buffer_copier.hpp"
+
+#include <algorithm>
+#include <list>
+
+#include "cudaipc/common/formats.hpp"
+
+namespace cudaipc::gst {
+namespace {
+
+// Part of a buffer, mapped.
+class Mapped {
+ public:
+  Mapped(GstBuffer* buffer, gsize offset, gsize size, GstMapFlags flags) : buffer_(buffer) {
+    guint first = 0;
+    guint count = 0;
+    if (gst_buffer_find_memory(buffer, offset, size, &first, &count, &skip_) == FALSE ||
+        gst_buffer_map_range(buffer, first, static_cast<gint>(count), &info_, flags) == FALSE) {
+      throw Error(Errc::System,
+                  "Could not map a buffer to read it. Check the element before the sink.");
+    }
+  }
+  Mapped(const Mapped&) = delete;
+  Mapped& operator=(const Mapped&) = delete;
+  ~Mapped() { gst_buffer_unmap(buffer_, &info_); }
+
+  [[nodiscard]] std::byte* data() const { return reinterpret_cast<std::byte*>(info_.data + skip_); }
+
+ private:
+  GstBuffer* buffer_;
+  GstMapInfo info_{};
+  gsize skip_ = 0;
+};
+
+}  // namespace
+
+Layout BufferCopier::checked_layout(GstBuffer* buffer) const {
+  const Layout layout = layout_of(buffer, info_);
+  if (format_.fits(layout)) return layout;
+  throw Error(Errc::InvalidArgument,
+              "A buffer of " + std::to_string(layout.size) + " bytes does not hold a whole " +
+                  std::to_string(format_.width()) + "x" + std::to_string(format_.height()) + " " +
+                  std::string(format_.pixels().name) +
+                  " picture at its strides and offsets. Check the caps and the GstVideoMeta.");
+}
+
+Fence BufferCopier::paint(GstBuffer* buffer, const Picture& to) {
+  if (gst_buffer_n_memory(buffer) == 1 &&
+      gst_is_cuda_memory(gst_buffer_peek_memory(buffer, 0)) != FALSE) {
+    return paint_from_device(buffer, to);
+  }
+  paint_from_host(buffer, to);
+  return {};
+}
+
+Fence BufferCopier::paint_from_device(GstBuffer* buffer, const Picture& to) {
+  const Layout layout = checked_layout(buffer);
+  const Mapped mapped(buffer, 0, layout.size,
+                      static_cast<GstMapFlags>(GST_MAP_READ | GST_MAP_CUDA));
+  const Picture from{mapped.data(), true, layout};
+  GstCudaMemory* memory = GST_CUDA_MEMORY_CAST(gst_buffer_peek_memory(buffer, 0));
+  if (!device_ || memory->context != device_->context()) {
+    gst_cuda_memory_sync(memory);
+    copy_now(format_, from, to,
+             (device_ ? device_->gpu() : gpu_for_download(memory->context)).get());
+    return {};
+  }
+  // On the memory's own stream, the copy follows the writing without anybody having to wait.
+  CUstream stream = gst_cuda_stream_get_handle(gst_cuda_memory_get_stream(memory));
+  queue_copy(format_, from, to, device_->gpu().get(), stream);
+  Fence copied;
+  copied.add_stream(device_->gpu(), stream);
+  return copied;
+}
+
+void BufferCopier::paint_from_host(GstBuffer* buffer, const Picture& to) const {
+  const Layout layout = checked_layout(buffer);
+  Gpu* gpu = device_ ? device_->gpu().get() : nullptr;
+  if (gst_buffer_n_memory(buffer) == 1) {
+    const Mapped mapped(buffer, 0, layout.size, GST_MAP_READ);
+    copy_now(format_, {mapped.data(), false, layout}, to, gpu);
+    return;
+  }
+  // Plane by plane, because mapping the whole buffer would first copy its memories into one.
+  std::list<Mapped> planes;
+  for (unsigned plane = 0; plane < format_.pixels().plane_count; ++plane) {
+    planes.emplace_back(buffer, layout.offset.at(plane), format_.extent(layout, plane),
+                        GST_MAP_READ);
+  }
+  Picture from{std::ranges::min_element(planes, {}, &Mapped::data)->data(), false, layout};
+  from.layout.size = 0;  // It is not one block.
+  std::ranges::transform(planes, from.layout.offset.begin(), [&](const Mapped& plane) {
+    return reinterpret_cast<uintptr_t>(plane.data()) - reinterpret_cast<uintptr_t>(from.base);
+  });
+  copy_now(format_, from, to, gpu);
+}
+
+std::shared_ptr<Gpu> BufferCopier::gpu_for_download(GstCudaContext* context) {
+  const std::lock_guard lock(mutex_);
+  if (!download_gpu_ || download_gpu_->context() != gst_cuda_context_get_handle(context)) {
+    download_gpu_ = gpu_for(context);
+  }
+  return download_gpu_;
+}
+
+}  // namespace cudaipc::gst

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <gst/video/video.h>
+
+#include "cuda/fence.hpp"
+#include "cudaipc/memory/device.hpp"
+#include "memory/picture.hpp"
+
+namespace cudaipc::gst {
+
+// Copies buffers that the sink cannot lend into its own memory. One serves one set of caps.
+class BufferCopier {
+ public:
+  // `device` is null for a sink that shares host memory.
+  BufferCopier(VideoFormat format, const GstVideoInfo& info, std::shared_ptr<Device> device)
+      : format_(std::move(format)), info_(info), device_(std::move(device)) {}
+
+  [[nodiscard]] const VideoFormat& format() const { return format_; }
+  [[nodiscard]] const GstVideoInfo& info() const { return info_; }
+
+  // Throws unless the buffer holds a whole picture of these caps.
+  [[nodiscard]] Layout checked_layout(GstBuffer* buffer) const;
+  // `buffer` must be kept until the fence has passed.
+  Fence paint(GstBuffer* buffer, const Picture& to);
+
+ private:
+  Fence paint_from_device(GstBuffer* buffer, const Picture& to);
+  void paint_from_host(GstBuffer* buffer, const Picture& to) const;
+  std::shared_ptr<Gpu> gpu_for_download(GstCudaContext* context);
+
+  VideoFormat format_;
+  GstVideoInfo info_;
+  std::shared_ptr<Device> device_;
+  std::mutex mutex_;
+  std::shared_ptr<Gpu> download_gpu_;
+};
+
+}  // namespace cudaipc::gst

@@ -1,0 +1,320 @@
+#include "cudaipc/sink/sink_stream.hpp"
+
+#include <thread>
+
+#include "cuda/driver.hpp"
+#include "cudaipc/common/clock_map.hpp"
+#include "cudaipc/common/formats.hpp"
+#include "cudaipc/common/pads.hpp"
+#include "cudaipc/memory/device_memory.hpp"
+#include "cudaipc/memory/host_memory.hpp"
+#include "cudaipc/meta/events.hpp"
+#include "cudaipc/meta/metas.hpp"
+#include "cudaipc/sink/sink_pool.hpp"
+#include "session/adaptive_spin.hpp"
+
+namespace cudaipc::gst {
+namespace {
+
+using namespace std::chrono_literals;
+
+// How often a wait for room in the memory budget looks up to see whether it should end.
+constexpr auto kBudgetSlice = 20ms;
+// A write that ends within this is cheaper to wait for than to hand to another thread.
+constexpr auto kShortWrite = 20us;
+constexpr size_t kMostHeldEvents = 256;
+
+std::optional<Transport> transport_for(IpcMode mode) {
+  if (mode == IpcMode::Auto) return std::nullopt;
+  return static_cast<Transport>(mode);
+}
+
+// Whether another thread is within the sink now, with a frame or an event.
+bool is_busy(GstBaseSink* sink) {
+  GstPad* pad = GST_BASE_SINK_PAD(sink);
+  if (GST_PAD_STREAM_TRYLOCK(pad) == FALSE) return true;
+  GST_PAD_STREAM_UNLOCK(pad);
+  return false;
+}
+
+// By the stream's duration and frame rate, if it has both.
+std::optional<uint64_t> frames_to_come(GstBaseSink* sink, const GstVideoInfo& info) {
+  const GstSegment& segment = sink->segment;
+  gint64 duration = -1;
+  if (info.fps_n <= 0 || info.fps_d <= 0 || segment.format != GST_FORMAT_TIME ||
+      gst_pad_peer_query_duration(GST_BASE_SINK_PAD(sink), GST_FORMAT_TIME, &duration) == FALSE ||
+      duration <= 0 || std::cmp_less_equal(duration, segment.time)) {
+    return std::nullopt;
+  }
+  const uint64_t left = std::min<uint64_t>(static_cast<uint64_t>(duration) - segment.time,
+                                           segment.stop - segment.start);
+  return gst_util_uint64_scale_round(left, static_cast<guint64>(info.fps_n),
+                                     static_cast<guint64>(info.fps_d) * GST_SECOND);
+}
+
+}  // namespace
+
+std::shared_ptr<SinkStream> SinkStream::start(GstBaseSink* sink, const SinkSettings& settings,
+                                              ContextShare& contexts) {
+  auto stream = std::make_shared<SinkStream>(sink, settings, contexts);
+  if (stream->device_) {
+    stream->device_->on_gpu_write = [weak = stream->weak_from_this()] {
+      if (const auto self = weak.lock()) self->on_gpu_write();
+    };
+  }
+  return stream;
+}
+
+SinkStream::SinkStream(GstBaseSink* sink, const SinkSettings& settings, ContextShare& contexts)
+    : sink_(sink),
+      weak_sink_(std::make_shared<WeakElement>(GST_ELEMENT(sink))),
+      errors_(weak_sink_),
+      wait_for_clients_(settings.wait_for_clients),
+      lingers_(settings.linger),
+      keeps_every_frame_(settings.publisher.history < 0) {
+  PublisherOptions options = settings.publisher;
+  if (settings.mode != IpcMode::Host && (settings.device_id >= 0 || why_no_gpu().empty())) {
+    device_ = contexts.obtain(GST_ELEMENT(sink), settings.device_id, 0);
+    options.gpu = device_->gpu();
+  }
+  const TransportChoice choice = choose_transport(transport_for(settings.mode), options.gpu);
+  options.transport = choice.transport;
+  options.on_clients_changed = [weak = weak_sink_] {
+    weak->call_async(
+        [](GstElement* element) { g_object_notify(G_OBJECT(element), "num-clients"); });
+  };
+  options.on_warning = [weak = weak_sink_](const std::string& text) {
+    weak->call_async([text](GstElement* element) { post_warning(element, text); });
+  };
+  publisher_.emplace(std::move(options));
+  if (!choice.fallback.empty()) post_warning(GST_ELEMENT(sink), choice.fallback);
+}
+
+void SinkStream::set_caps(GstCaps* caps) {
+  copier_ = std::make_shared<BufferCopier>(format_of(caps), info_of(caps), device_);
+  publisher_->set_format(copier_->format());
+}
+
+void SinkStream::propose_allocation(GstQuery* query) {
+  GstCaps* caps = nullptr;
+  gboolean needs_pool = FALSE;
+  gst_query_parse_allocation(query, &caps, &needs_pool);
+  gst_query_add_allocation_meta(query, GST_VIDEO_META_API_TYPE, nullptr);
+  // Memory of the other kind has to be copied anyway, so upstream may as well use its own.
+  if (caps == nullptr || needs_pool == FALSE || is_cuda(caps) != (device_ != nullptr)) return;
+  const auto [pool, size] = make_sink_pool(shared_from_this(), caps);
+  gst_query_add_allocation_pool(query, pool.get(), size, 0, 0);
+}
+
+void SinkStream::forward(GstEvent* event) {
+  if (GST_EVENT_TYPE(event) == GST_EVENT_FLUSH_STOP) {
+    pacer_.reset();
+    errors_.on_restart(event);
+    let_go_of_buffers();
+  }
+  if (GST_EVENT_TYPE(event) == GST_EVENT_STREAM_START) {
+    // An aggregator makes its first one late, perhaps after an input's error.
+    if (had_first_frame_) errors_.on_restart(event);
+    publisher_->forget_events(std::string(kPerStreamKeyPrefix));
+  }
+  if (!kind_crosses(event)) return;
+  auto written = write_event(event);
+  if (!written) {
+    ++skipped_.events;
+    return;
+  }
+  held_events_.push_back(std::move(*written));
+  if (had_first_frame_ || wait_for_clients_ == 0 || held_events_.size() > kMostHeldEvents) {
+    send_held_events();
+  }
+}
+
+void SinkStream::let_go_of_buffers() {
+  last_lent_.reset();
+  publisher_->drop_deferred();
+}
+
+void SinkStream::send_held_events() {
+  for (Event& event : std::exchange(held_events_, {})) publisher_->send_event(std::move(event));
+}
+
+// GstBaseSink interrupts a wait for a pause as well as for a flush or a stop. `in_hand` is the
+// buffer or event that is being rendered.
+template <typename WaitFunction>
+GstFlowReturn SinkStream::wait_through_pauses(gpointer in_hand, const WaitFunction& wait) {
+  GstFlowReturn flow = GST_FLOW_OK;
+  while (flow == GST_FLOW_OK && wait() == Wait::Interrupted) {
+    if ((interruptions_ & static_cast<unsigned>(Interruption::Unlock)) != 0) {
+      flow = gst_base_sink_wait_preroll(sink_);
+      continue;
+    }
+    GST_BASE_SINK_PREROLL_UNLOCK(sink_);
+    std::this_thread::sleep_for(100us);
+    GST_BASE_SINK_PREROLL_LOCK(sink_);
+    flow = sink_->flushing != FALSE
+               ? GST_FLOW_FLUSHING
+               : gst_base_sink_do_preroll(sink_, GST_MINI_OBJECT_CAST(in_hand));
+  }
+  return flow;
+}
+
+GstFlowReturn SinkStream::before_first_frame(GstBuffer* buffer, GstClockTime running_time) {
+  if (keeps_every_frame_) {
+    if (const auto count = frames_to_come(sink_, copier_->info()))
+      publisher_->expect_frames(*count);
+  }
+  if (publisher_->clients() < wait_for_clients_) {
+    const GstFlowReturn flow = wait_through_pauses(
+        buffer, [this] { return publisher_->wait_for_clients(wait_for_clients_, kForever); });
+    if (flow != GST_FLOW_OK) return flow;
+    pacer_.start_from(sink_, running_time);
+  }
+  had_first_frame_ = true;
+  send_held_events();
+  return GST_FLOW_OK;
+}
+
+GstFlowReturn SinkStream::render(GstBuffer* buffer) {
+  if (!copier_) return GST_FLOW_NOT_NEGOTIATED;
+  const GstClockTime time = GST_BUFFER_PTS_IS_VALID(buffer) ? buffer->pts : buffer->dts;
+  const GstClockTime running_time =
+      sink_->segment.format == GST_FORMAT_TIME
+          ? gst_segment_to_running_time(&sink_->segment, GST_FORMAT_TIME,
+                                        std::max(time, sink_->segment.start))
+          : GST_CLOCK_TIME_NONE;
+
+  GstFlowReturn flow = had_first_frame_ ? pacer_.wait(sink_, buffer, running_time)
+                                        : before_first_frame(buffer, running_time);
+  if (flow == GST_FLOW_OK) {
+    flow = wait_through_pauses(buffer, [this] { return publisher_->wait_for_room(kForever); });
+  }
+  if (flow != GST_FLOW_OK) return flow;
+  errors_.on_frame();
+  FrameInfo info = describe(buffer, running_time);
+  if (!lend(buffer, info)) {
+    last_lent_.reset();
+    return copy(buffer, std::move(info));
+  }
+  last_lent_.reset(gst_base_sink_is_last_sample_enabled(sink_) != FALSE ? gst_buffer_ref(buffer)
+                                                                        : nullptr);
+  return GST_FLOW_OK;
+}
+
+FrameInfo SinkStream::describe(GstBuffer* buffer, GstClockTime running_time) {
+  FrameInfo info;
+  const auto origin = clock_.origin(GST_ELEMENT(sink_));
+  if (origin && GST_CLOCK_TIME_IS_VALID(running_time)) {
+    info.clock_time = static_cast<uint64_t>(*origin) + running_time + pacer_.delay() +
+                      gst_base_sink_get_latency(sink_);
+  }
+  info.pts = buffer->pts;
+  info.dts = buffer->dts;
+  info.duration = buffer->duration;
+  info.offset = buffer->offset;
+  info.offset_end = buffer->offset_end;
+  info.flags = GST_BUFFER_FLAGS(buffer) & kStreamFlags;
+  if (const unsigned skipped = write_metas(buffer, info.metas)) skipped_.metas += skipped;
+  return info;
+}
+
+bool SinkStream::lend(GstBuffer* buffer, FrameInfo& info) {
+  if (gst_buffer_n_memory(buffer) != 1) return false;
+  GstMemory* memory = gst_buffer_peek_memory(buffer, 0);
+  OutgoingFrame frame;
+  frame.slot = device_ ? device_slot_of(memory) : host_slot_of(memory);
+  if (!frame.slot || !publisher_->owns(*frame.slot) || memory->offset != 0) return false;
+
+  frame.layout = copier_->checked_layout(buffer);
+  // Another branch of a tee may come to own the buffer alone. To write, it must now copy.
+  g_atomic_int_or(&memory->mini_object.flags, GST_MEMORY_FLAG_READONLY);
+  if (device_)
+    frame.written =
+        take_over_writes(memory, publisher_->last_publish_was_fast() ? kShortWrite : 0us);
+  frame.info = std::move(info);
+  publisher_->publish(std::move(frame));
+  lends_right_after_writes_ = Clock::now() - write_began_.load() < time_limits::kEarlyWakeLead;
+  return true;
+}
+
+// Where frames come straight from their writer, consumers can wake up while the GPU writes.
+void SinkStream::on_gpu_write() {
+  write_began_ = Clock::now();
+  if (lends_right_after_writes_.exchange(false)) publisher_->wake_early();
+}
+
+GstFlowReturn SinkStream::copy(GstBuffer* buffer, FrameInfo info) {
+  (void)copier_->checked_layout(buffer);
+  const std::shared_ptr<GstBuffer> source = Ref<GstBuffer>(gst_buffer_ref(buffer));
+  const auto paint = [painter = copier_, source](const Picture& to) {
+    return painter->paint(source.get(), to);
+  };
+  if (publisher_->publish_deferred(info, paint)) return GST_FLOW_OK;
+
+  OutgoingFrame frame;
+  frame.layout = publisher_->layout_for(copier_->format());
+  const GstFlowReturn flow = wait_through_pauses(buffer, [&] {
+    while (!(frame.slot = publisher_->acquire(frame.layout.size, Clock::now() + kBudgetSlice))) {
+      if (interruptions_ != 0) return Wait::Interrupted;
+    }
+    return Wait::Done;
+  });
+  if (flow != GST_FLOW_OK) return flow;
+  frame.written = paint({frame.slot->data(), device_ != nullptr, frame.layout});
+  frame.source = source;
+  frame.info = std::move(info);
+  frame.copied = true;
+  publisher_->publish(std::move(frame));
+  return GST_FLOW_OK;
+}
+
+GstFlowReturn SinkStream::finish(GstEvent* eos) {
+  send_held_events();
+  errors_.on_eos();
+  publisher_->finish(errors_.error());
+  return wait_through_pauses(eos, [this] { return publisher_->wait_until_delivered(kForever); });
+}
+
+void SinkStream::interrupt(Interruption why, bool interrupted) {
+  const auto bit = static_cast<unsigned>(why);
+  const std::lock_guard lock(interrupting_);
+  interruptions_ = interrupted ? interruptions_ | bit : interruptions_ & ~bit;
+  publisher_->interrupt(interruptions_ != 0);
+}
+
+std::shared_ptr<Slot> SinkStream::acquire_for(GstBufferPool* pool, uint64_t size) {
+  if (device_) device_->pending_releases().poll();
+  for (;;) {
+    const auto element = weak_sink_->get();
+    GstBaseSink* sink = GST_BASE_SINK(element.get());
+    if (sink == nullptr) throw Error(Errc::Closed, "The sink has gone.");
+    // A queue before a sink that is paused or waiting may fill the budget, and that is no fault.
+    const bool is_ahead = is_busy(sink);
+    if (auto slot =
+            is_ahead ? publisher_->acquire_spare(size) : publisher_->acquire(size, kNoWait)) {
+      return slot;
+    }
+    if (GST_BUFFER_POOL_IS_FLUSHING(pool) || is_flushing(GST_BASE_SINK_PAD(sink))) return nullptr;
+    std::this_thread::sleep_for(500us);
+  }
+}
+
+Ref<GstStructure> SinkStream::stats() const {
+  return sink_stats(publisher_->stats(), skipped_);
+}
+
+Ref<GstStructure> SinkStream::stats_before_start() {
+  return sink_stats(std::nullopt, {});
+}
+
+void SinkStream::stop() {
+  publisher_->close(errors_.error());
+}
+
+void SinkStream::fail(const std::exception& error) noexcept {
+  if (failed_.exchange(true)) return;
+  // First, because the application may answer the error by stopping the sink, which is an EOS.
+  publisher_->close(error.what());
+  if (const auto sink = weak_sink_->get()) post_error(sink.get(), error);
+}
+
+}  // namespace cudaipc::gst

@@ -1,0 +1,6 @@
+plugin_sources += files(
+  'frame_buffers.cpp',
+  'src.cpp',
+  'src_stream.cpp',
+  'uri.cpp',
+)

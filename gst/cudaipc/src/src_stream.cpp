@@ -1,0 +1,270 @@
+#include "cudaipc/src/src_stream.hpp"
+
+#include <algorithm>
+#include <thread>
+
+#include "cuda/driver.hpp"
+#include "cudaipc/common/formats.hpp"
+#include "cudaipc/common/report.hpp"
+#include "cudaipc/meta/events.hpp"
+#include "cudaipc/meta/metas.hpp"
+#include "cudaipc/meta/peer_text.hpp"
+
+namespace cudaipc::gst {
+namespace {
+
+constexpr size_t kMostEarlyEvents = 1024;
+
+Ref<GstCaps> caps_of(const VideoFormat& format) {
+  Ref<GstCaps> caps = parse_caps(format.caps());
+  if (caps && gst_caps_is_fixed(caps.get()) != FALSE) {
+    // Frames were checked against the library's reading of the text, so GStreamer's must agree.
+    const GstVideoInfo info = info_of(caps.get());
+    if (std::cmp_equal(info.width, format.width()) &&
+        std::cmp_equal(info.height, format.height()) &&
+        GST_VIDEO_INFO_NAME(&info) == format.pixels().name) {
+      return caps;
+    }
+  }
+  throw Error(Errc::Protocol, "The producer's caps cannot be used: " + printable(format.caps()));
+}
+
+bool is_segment(const Ref<GstEvent>& event) {
+  return GST_EVENT_TYPE(event.get()) == GST_EVENT_SEGMENT;
+}
+
+GstPadProbeReturn drop_allocation_query(GstPad* /*pad*/, GstPadProbeInfo* info, gpointer /*data*/) {
+  const bool allocation =
+      GST_QUERY_TYPE(gst_pad_probe_info_get_query(info)) == GST_QUERY_ALLOCATION;
+  return allocation ? GST_PAD_PROBE_DROP : GST_PAD_PROBE_OK;
+}
+
+}  // namespace
+
+SourceStream::SourceStream(GstBaseSrc* source, const SourceSettings& settings,
+                           ContextShare& contexts)
+    : source_(source),
+      contexts_(contexts),
+      device_id_(settings.device_id),
+      io_mode_(settings.io_mode),
+      timestamps_(settings.timestamps),
+      skips_frames_(settings.subscriber.max_rate != 0),
+      subscriber_(options_from(settings)),
+      times_(settings.subscriber.delivery) {
+  GstPad* pad = GST_BASE_SRC_PAD(source);
+  early_queries_.emplace(pad, GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM, drop_allocation_query);
+  if (settings.subscriber.delivery == Delivery::Lossless) {
+    eos_watch_.emplace(pad, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, stop_at_eos, this);
+  }
+}
+
+// GstBaseSrc sends EOS after num-buffers, on request, and when downstream ends or fails.
+GstPadProbeReturn SourceStream::stop_at_eos(GstPad* /*pad*/, GstPadProbeInfo* info,
+                                            gpointer stream) {
+  if (GST_EVENT_TYPE(gst_pad_probe_info_get_event(info)) == GST_EVENT_EOS) {
+    auto& self = *static_cast<SourceStream*>(stream);
+    self.has_sent_eos_ = true;
+    self.stop();
+  }
+  return GST_PAD_PROBE_OK;
+}
+
+SubscriberOptions SourceStream::options_from(const SourceSettings& settings) {
+  SubscriberOptions options = settings.subscriber;
+  options.wants_events = true;
+  options.connect_on_first_read = true;
+  options.choose_gpu = [this](int producer_device) { return device(producer_device)->gpu(); };
+  return options;
+}
+
+const std::shared_ptr<Device>& SourceStream::device(int default_device) {
+  if (!device_) device_ = contexts_.obtain(GST_ELEMENT(source_), device_id_, default_device);
+  return device_;
+}
+
+GstFlowReturn SourceStream::create(GstBuffer** buffer) {
+  if (has_sent_eos_) return GST_FLOW_EOS;
+  const GstFlowReturn flow = unconfirmed_ ? GST_FLOW_OK : make_buffer();
+  if (flow != GST_FLOW_OK) return flow;
+  if (!is_open()) open_stream();
+  *buffer = gst_buffer_ref(unconfirmed_.get());
+  return GST_FLOW_OK;
+}
+
+void SourceStream::stop() noexcept {
+  eos_watch_.reset();
+  frame_.release();
+  subscriber_.close();
+}
+
+GstFlowReturn SourceStream::make_buffer() {
+  while (buffers_.is_backed_up()) {
+    if (is_flushing(GST_BASE_SRC_PAD(source_))) return GST_FLOW_FLUSHING;
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+  }
+  GstFlowReturn flow = frame_ ? GST_FLOW_OK : receive_frame();
+  if (flow == GST_FLOW_OK && (frame_.format() != format_ || !negotiated_)) flow = adopt_format();
+  if (flow != GST_FLOW_OK) return flow;
+
+  const FrameInfo& info = unconfirmed_info_ = frame_.info();
+  after_gap_ = frame_.after_gap();
+  Ref<GstBuffer> made = buffers_.make(std::move(frame_));
+  made->offset = info.offset != kNone ? info.offset : info.index;
+  made->offset_end = info.offset_end;
+  GST_BUFFER_FLAG_SET(made.get(), info.flags & kStreamFlags);
+  if (after_gap_) GST_BUFFER_FLAG_SET(made.get(), GST_BUFFER_FLAG_DISCONT);
+  if (!info.metas.empty()) skipped_.metas += read_metas(info.metas, made.get());
+  unconfirmed_ = std::move(made);
+  return GST_FLOW_OK;
+}
+
+GstFlowReturn SourceStream::receive_frame() {
+  buffers_.prepare();
+  for (;;) {
+    Received received = subscriber_.next(kForever);
+    switch (received.kind) {
+      case Received::Kind::Frame:
+        frame_ = std::move(received.frame);
+        return GST_FLOW_OK;
+      case Received::Kind::Event:
+        on_event(received.event);
+        break;
+      case Received::Kind::Notice:
+        post_warning(GST_ELEMENT(source_), received.notice);
+        break;
+      case Received::Kind::EndOfStream:
+        return GST_FLOW_EOS;
+      case Received::Kind::Interrupted:
+      case Received::Kind::TimedOut:
+        return GST_FLOW_FLUSHING;
+    }
+  }
+}
+
+void SourceStream::on_event(const Event& event) {
+  Ref<GstEvent> restored(read_event(event));
+  if (!restored) ++skipped_.events;
+  if (!restored || (is_segment(restored) && timestamps_ == Timestamps::Clock)) return;
+  if (is_segment(restored)) segment_.reset(gst_event_ref(restored.get()));
+  if (opened_) {
+    if (!is_open()) open_stream();
+    gst_pad_push_event(GST_BASE_SRC_PAD(source_), restored.release());
+  } else if (events_.size() < kMostEarlyEvents) {
+    events_.push_back(std::move(restored));
+  } else if (!is_segment(restored)) {
+    ++skipped_.events;
+  }
+}
+
+// A flush takes the segment off the pad, and GstBaseSrc would put its own in the producer's place.
+bool SourceStream::is_open() const {
+  return opened_ && (!segment_ || Ref<GstEvent>(gst_pad_get_sticky_event(GST_BASE_SRC_PAD(source_),
+                                                                         GST_EVENT_SEGMENT, 0)));
+}
+
+// GstBaseSrc would push its segment after the frame is made, and events must come after that.
+void SourceStream::open_stream() {
+  GstSegment open_ended;
+  gst_segment_init(&open_ended, GST_FORMAT_TIME);
+  const GstSegment* first = &open_ended;
+  if (segment_) gst_event_parse_segment(segment_.get(), &first);
+  gst_base_src_push_segment(source_, first);
+  // It would also end the stream at the segment's stop, although the producer may seek and go on.
+  GST_OBJECT_LOCK(source_);
+  source_->segment = open_ended;
+  GST_OBJECT_UNLOCK(source_);
+  for (auto& event : std::exchange(events_, {})) {
+    if (!is_segment(event)) gst_pad_push_event(GST_BASE_SRC_PAD(source_), event.release());
+  }
+  opened_ = true;
+}
+
+GstFlowReturn SourceStream::adopt_format() {
+  Ref<GstCaps> caps = caps_of(frame_.format()->video());
+  {
+    const std::lock_guard lock(caps_mutex_);
+    caps_.swap(caps);
+  }
+  format_ = frame_.format();
+  frames_on_gpu_ = frame_.picture().on_gpu;
+  from_stock_ = subscriber_.stats().stock;
+  negotiated_ = gst_base_src_negotiate(source_) != FALSE;
+  if (negotiated_) return GST_FLOW_OK;
+  if (is_flushing(GST_BASE_SRC_PAD(source_))) return GST_FLOW_FLUSHING;
+  GST_ELEMENT_ERROR(source_, CORE, NEGOTIATION,
+                    ("Downstream does not accept the producer's caps: %s. Put videoconvert and "
+                     "videoscale, or cudaconvertscale, after the source.",
+                     printable(format_->caps()).c_str()),
+                    (nullptr));
+  return GST_FLOW_NOT_NEGOTIATED;
+}
+
+// The stream's caps in one kind of memory, if downstream takes them.
+Ref<GstCaps> SourceStream::agree_on(bool cuda) const {
+  GstPad* pad = GST_BASE_SRC_PAD(source_);
+  Ref<GstCaps> ours = with_memory(caps_.get(), cuda);
+  const Ref<GstCaps> theirs(gst_pad_peer_query_caps(pad, ours.get()));
+  Ref<GstCaps> common(gst_caps_intersect_full(ours.get(), theirs.get(), GST_CAPS_INTERSECT_FIRST));
+  if (gst_caps_is_empty(common.get()) != FALSE || (cuda && !why_no_gpu().empty())) return nullptr;
+  if (gst_pad_peer_query_accept_caps(pad, ours.get()) != FALSE) return ours;
+  // Downstream insists on a field that the producer left out.
+  return Ref<GstCaps>(gst_caps_fixate(common.release()));
+}
+
+bool SourceStream::negotiate() {
+  if (!format_) return true;
+  early_queries_.reset();
+  Ref<GstCaps> caps = agree_on(frames_on_gpu_);
+  if (!caps) caps = agree_on(!frames_on_gpu_);
+  if (!caps) return false;
+  buffers_.set_terms(
+      {info_of(caps.get()), is_cuda(caps.get()) ? device(0) : nullptr, io_mode_ == IoMode::Import},
+      format_->video());
+  buffers_.set_reads_video_meta(false);
+  return gst_base_src_set_caps(source_, caps.get()) != FALSE;
+}
+
+void SourceStream::decide_allocation(GstQuery* query) {
+  buffers_.set_reads_video_meta(
+      gst_query_find_allocation_meta(query, GST_VIDEO_META_API_TYPE, nullptr) != FALSE);
+  // Otherwise GstBaseSrc would fill a pool that nobody uses.
+  while (gst_query_get_n_allocation_pools(query) > 0)
+    gst_query_remove_nth_allocation_pool(query, 0);
+}
+
+// Times are set this late because the buffer may have waited through a pause.
+void SourceStream::confirm_buffer(GstBuffer* buffer) {
+  unconfirmed_.reset();
+  const FrameInfo& info = unconfirmed_info_;
+  buffer->duration = info.duration;
+  // A stock sink sends only the clock time.
+  if (timestamps_ == Timestamps::Original && !from_stock_) {
+    buffer->pts = info.pts;
+    buffer->dts = info.dts;
+    return;
+  }
+  buffer->pts = times_.next(GST_ELEMENT(source_), info, after_gap_ && !skips_frames_);
+  if (times_.has_just_begun()) GST_BUFFER_FLAG_SET(buffer, GST_BUFFER_FLAG_DISCONT);
+  if (info.dts != kNone && info.pts != kNone) {
+    const uint64_t lead = info.pts - std::min(info.pts, info.dts);
+    buffer->dts = buffer->pts - std::min(buffer->pts, lead);
+  }
+}
+
+Ref<GstCaps> SourceStream::possible_caps() const {
+  const std::lock_guard lock(caps_mutex_);
+  if (!caps_) return nullptr;
+  Ref<GstCaps> caps = with_memory(caps_.get(), true);
+  gst_caps_append(caps.get(), with_memory(caps_.get(), false).release());
+  return caps;
+}
+
+Ref<GstStructure> SourceStream::stats_before_start() {
+  return source_stats({}, 0, {});
+}
+
+Ref<GstStructure> SourceStream::stats() const {
+  return source_stats(subscriber_.stats(), buffers_.copies(), skipped_);
+}
+
+}  // namespace cudaipc::gst

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// What a peer may send. docs/guarantees.md lists the same figures.
+namespace cudaipc::limits {
+
+inline constexpr size_t kMessageBytes = size_t{2} << 20;
+inline constexpr size_t kCapsBytes = size_t{64} << 10;
+inline constexpr size_t kMetaBytes = size_t{1} << 20;  // All of one frame's metas.
+inline constexpr size_t kEventBytes = size_t{1} << 20;
+inline constexpr size_t kTextBytes = 4096;  // A key or a reason.
+inline constexpr size_t kProgramBytes = 64;
+inline constexpr unsigned kTextNesting = 32;   // Brackets within caps, events and metas.
+inline constexpr uint32_t kDimension = 32768;  // Width and height.
+inline constexpr uint32_t kTensorRank = 8;
+inline constexpr uint64_t kFrameBytes = uint64_t{1} << 30;
+inline constexpr uint64_t kRegionBytes = uint64_t{16} << 30;
+inline constexpr size_t kRegions = 4096;  // Known to one connection at a time.
+inline constexpr size_t kUnclaimedFds = 4;
+inline constexpr uint32_t kClients = 8192;
+inline constexpr uint32_t kBufferSize = 65536;
+inline constexpr uint32_t kMaxHeld = 4096;
+inline constexpr uint32_t kStockHeld = 256;  // A stock source cannot be told a limit.
+inline constexpr size_t kStickyEvents = 64;
+inline constexpr size_t kBacklogBytes = size_t{16} << 20;  // Events that a consumer has not read.
+
+// Loans beyond max-held, for frames that are being copied or that the GPU still reads.
+inline constexpr uint32_t kSpareLoans = 4;
+
+}  // namespace cudaipc::limits

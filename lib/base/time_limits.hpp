@@ -1,0 +1,85 @@
+#pragma once
+
+#include <chrono>
+
+// Every time limit and polling interval of the library, with the reason for it. The plugin's are in
+// gst/cudaipc/common/element_time_limits.hpp.
+namespace cudaipc::time_limits {
+
+using namespace std::chrono_literals;
+
+// Closing and exiting.
+
+// How long a producer that stops waits for consumers to take or give back their last frames.
+inline constexpr auto kCloseGrace = 500ms;
+// How long closing an object waits for its memory to be freed. A busy GPU must not block a
+// shutdown.
+inline constexpr auto kCleanupWait = 300ms;
+// How long exit() waits for helper threads, one of which may be stuck in the driver.
+inline constexpr auto kHelpersAtExit = 500ms;
+inline constexpr auto kHelpersAtExitPoll = 200us;
+// How long exit() waits for the log to be written. Standard error may be a full pipe.
+inline constexpr auto kLogFlush = 300ms;
+// How long legacy memory is kept for a consumer that left with frames on loan, where its process
+// cannot be watched: on an old kernel, in another PID namespace, or if it is this process.
+inline constexpr auto kBlindRegionRetention = 10s;
+// A stock source fails if EOS follows a frame sooner than this.
+inline constexpr auto kStockEosDelay = 250ms;
+
+// Spinning. Waking a thread takes about 50 us, which is most of the cost of a frame.
+
+// A thread whose last wait was shorter than this spins before its next sleep.
+inline constexpr auto kShortWait = 200us;
+inline constexpr auto kProducerSpin = 150us;
+inline constexpr auto kConsumerSpin = 30us;
+// How long before a frame its producer may wake the consumer, which then spins for it.
+inline constexpr auto kEarlyWakeLead = 150us;
+
+// Fences.
+
+// How long the fence thread spins for a frame that is being written.
+inline constexpr auto kFenceSpin = 1ms;
+// The pause between two queries of a spin, which leaves the driver's locks to other threads.
+inline constexpr auto kFenceSpinPause = 2us;
+// After the spin, the sleep between queries grows with the age of the newest fence.
+inline constexpr auto kFenceShortestSleep = 150us;
+inline constexpr auto kFenceLongestSleep = 2ms;
+// The sleep between queries for a caller that blocks on a fence.
+inline constexpr auto kFenceBlockingPoll = 50us;
+// The driver refuses to wait for a context while a graph is captured in it, so the wait is retried.
+inline constexpr auto kContextWaitRetry = 2ms;
+
+// The memory budget.
+
+// Slots that the producer's own threads give back wake nobody, so a full budget is polled.
+inline constexpr auto kBudgetPoll = 2ms;
+// How long the budget may stay full when no consumer holds more than its share.
+inline constexpr auto kBudgetTimeout = 5s;
+// The same when a latest consumer fills it. It must not hold up the others, but may be about to
+// release a frame.
+inline constexpr auto kBudgetTimeoutForLatest = 250ms;
+
+// Connecting.
+
+// The delay between attempts to connect doubles from the first of these to the second.
+inline constexpr auto kFirstConnectRetry = 2ms;
+inline constexpr auto kLongestConnectRetry = 100ms;
+// A new socket gets its permissions a moment after its name, so one denial is tried again.
+inline constexpr auto kPermissionRetry = 100ms;
+// Keeps a producer that turns a consumer away from being asked in a tight loop.
+inline constexpr auto kReconnectDelay = 50ms;
+// How long a producer stops accepting after accept() has failed. The event loop would spin.
+inline constexpr auto kAcceptRetry = 100ms;
+
+// Reading.
+
+// A dying process loses its GPU memory before its sockets. After a failed import, a consumer waits
+// this long to see whether that was the cause.
+inline constexpr auto kHangUpAfterFailedImport = 300ms;
+inline constexpr auto kHangUpPoll = 1ms;
+// How long a lossless consumer has to read what a producer queued before it crashed.
+inline constexpr auto kReadAfterCrash = 1s;
+// How long a store keeps a fetched frame for a caller that timed out and may ask again.
+inline constexpr auto kUnclaimedFrame = 1s;
+
+}  // namespace cudaipc::time_limits

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <memory>
+#include <vector>
+
+#include "base/export.hpp"
+#include "base/time.hpp"
+#include "cuda/gpu.hpp"
+
+namespace cudaipc {
+
+// A point in this process's GPU work. It never crosses to another process, where a peer's death
+// would leave it unsignalled for ever. A default Fence has passed.
+class CUDAIPC_EXPORT Fence {
+ public:
+  Fence() = default;
+  Fence(Fence&& other) noexcept = default;
+  Fence& operator=(Fence&& other) noexcept;
+  ~Fence() { clear(); }
+
+  // Also waits for what is now queued on `stream`. An idle stream costs no GPU work.
+  // A busy one is given `patience` to fall idle. `gpu` says whose default stream is meant; any
+  // other stream may belong to another context.
+  void add_stream(const std::shared_ptr<Gpu>& gpu, CUstream stream, Clock::duration patience = {});
+  // Also waits for what is now queued on any stream made without CU_STREAM_NON_BLOCKING.
+  void add_blocking_streams(const std::shared_ptr<Gpu>& gpu);
+
+  // True if there is nothing to wait for, without asking the driver.
+  [[nodiscard]] bool empty() const noexcept { return marks_.empty(); }
+  // Throws if the work failed.
+  bool has_passed();
+
+ private:
+  struct Mark {
+    std::shared_ptr<Gpu> gpu;
+    CUevent event;
+  };
+
+  CUresult record(const std::shared_ptr<Gpu>& gpu, CUstream stream);
+  void clear() noexcept;
+
+  std::vector<Mark> marks_;
+};
+
+}  // namespace cudaipc

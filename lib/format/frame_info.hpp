@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/bytes.hpp"
+
+namespace cudaipc {
+
+inline constexpr uint64_t kNone = UINT64_MAX;  // No time or offset, as in GStreamer.
+
+// All that travels with a frame, apart from its pixels. Times are nanoseconds.
+struct FrameInfo {
+  uint64_t index = 0;           // Counts the producer's frames from 0; the Publisher sets it.
+  uint64_t clock_time = kNone;  // When it is due, on CLOCK_MONOTONIC; by default, when published.
+  uint64_t pts = kNone;
+  uint64_t dts = kNone;
+  uint64_t duration = kNone;
+  uint64_t offset = kNone;
+  uint64_t offset_end = kNone;
+  uint32_t flags = 0;  // GstBufferFlags and GstVideoBufferFlags.
+  Bytes metas;         // See format/meta_records.hpp.
+};
+
+}  // namespace cudaipc

@@ -1,0 +1,7 @@
+lib_sources += files(
+  'meta_records.cpp',
+  'stream_format.cpp',
+  'structure_text.cpp',
+  'tensor_format.cpp',
+  'video_format.cpp',
+)

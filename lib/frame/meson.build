@@ -1,0 +1,4 @@
+lib_sources += files(
+  'frame.cpp',
+  'frame_source.cpp',
+)

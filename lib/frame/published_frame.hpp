@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+
+#include "format/frame_info.hpp"
+#include "format/stream_format.hpp"
+
+namespace cudaipc {
+
+class Slot;
+
+// A complete frame in this process's shared memory. The history and the consumers' queues share
+// it, and its slot is not reused while any of them does. It never changes once it is shared.
+struct PublishedFrame {
+  std::shared_ptr<Slot> slot;
+  Layout layout;
+  FrameInfo info;
+  FormatRef format;
+
+  // The metas in the form that a consumer reads. Call it under the publisher's lock.
+  [[nodiscard]] const Bytes& metas_for(bool /*reads_binary_metas*/) const { return info.metas; }
+};
+
+using FrameRef = std::shared_ptr<const PublishedFrame>;
+
+}  // namespace cudaipc

@@ -1,0 +1,105 @@
+#include "memory/copy_kernels.hpp"
+
+#include "base/work_queue.hpp"
+#include "cuda/driver.hpp"
+
+namespace cudaipc {
+namespace {
+
+constexpr char kPtx[] =
+#include "memory/copy_kernels.ptx.inc"
+    ;
+
+uint32_t blocks_for(uint32_t items, uint32_t per_block) {
+  return (items + per_block - 1) / per_block;
+}
+
+void launch(CUfunction kernel, Grid grid, void* job, CUstream stream) {
+  check_cuda(driver().cuLaunchKernel(kernel, grid.x, grid.y, 1, kThreadsPerBlock, 1, 1, 0, stream,
+                                     &job, nullptr),
+             "cuLaunchKernel");
+}
+
+}  // namespace
+
+std::shared_ptr<CopyKernels> CopyKernels::load(const std::shared_ptr<Gpu>& gpu,
+                                               Warnings& warnings) {
+  const Gpu::Scope scope(*gpu);
+  auto kernels = std::make_shared<CopyKernels>(gpu);
+  CUresult result = driver().cuModuleLoadData(&kernels->module_, kPtx);
+  const auto find = [&](CUfunction& function, const char* name) {
+    if (result != CUDA_SUCCESS) return;
+    result = driver().cuModuleGetFunction(&function, kernels->module_, name);
+  };
+  find(kernels->gather_16_, "cudaipc_gather_16");
+  find(kernels->gather_4_, "cudaipc_gather_4");
+  find(kernels->gather_1_, "cudaipc_gather_1");
+  find(kernels->pack_, "cudaipc_pack");
+  if (result == CUDA_SUCCESS) return kernels;
+  warnings.add("The driver did not load the copy kernels (" + result_name(result) +
+               "), so slower copies are used. It needs its PTX compiler, libnvidia-ptxjitcompiler");
+  return nullptr;
+}
+
+CopyKernels::~CopyKernels() {
+  if (module_ == nullptr) return;
+  run_cleanup([gpu = gpu_, module = module_] {
+    if (const Gpu::Scope scope(*gpu, std::nothrow); scope) driver().cuModuleUnload(module);
+  });
+}
+
+void CopyKernels::gather(std::span<const Picture> pictures, uint32_t rows, uint32_t row_bytes,
+                         std::byte* to, CUstream stream) const {
+  while (!pictures.empty()) {
+    GatherPlan plan = plan_gather(pictures, rows, row_bytes, to);
+    CUfunction kernel = plan.unit == 16 ? gather_16_ : plan.unit == 4 ? gather_4_ : gather_1_;
+    launch(kernel, plan.grid, &plan.job, stream);
+    pictures = pictures.subspan(plan.grid.y);
+    to += uint64_t{plan.grid.y} * rows * row_bytes;
+  }
+}
+
+void CopyKernels::pack(const cudaipc_pixels& from, const cudaipc_plane& to, CUstream stream) const {
+  PackPlan plan = plan_pack(from, to);
+  launch(pack_, plan.grid, &plan.job, stream);
+}
+
+GatherPlan plan_gather(std::span<const Picture> pictures, uint32_t rows, uint32_t row_bytes,
+                       std::byte* to) {
+  const auto count =
+      static_cast<uint32_t>(std::min<size_t>(pictures.size(), GatherJob::kMaxFrames));
+  GatherJob job{};
+  job.to = device_pointer(to);
+  uint64_t address_bits = job.to;
+  uint32_t stride_bits = 0;
+  bool padded = false;
+  for (uint32_t i = 0; i < count; ++i) {
+    job.from[i] = device_pointer(pictures[i].plane(0));
+    job.stride[i] = pictures[i].layout.stride[0];
+    address_bits |= job.from[i];
+    stride_bits |= job.stride[i];
+    padded = padded || job.stride[i] != row_bytes;
+  }
+  // A frame with no padding is one long row, which is more often a whole number of wide units.
+  const uint32_t run_bytes = padded ? row_bytes : rows * row_bytes;
+  const uint64_t bits = address_bits | run_bytes | (padded ? stride_bits : 0);
+  const uint32_t unit = bits % 16 == 0 ? 16 : bits % 4 == 0 ? 4 : 1;
+  job.row_units = run_bytes / unit;
+  job.frame_units = rows * row_bytes / unit;
+  return {job, {blocks_for(job.frame_units, GatherJob::kUnitsPerBlock), count}, unit};
+}
+
+PackPlan plan_pack(const cudaipc_pixels& from, const cudaipc_plane& to) {
+  const PackJob job{.from = reinterpret_cast<uint64_t>(from.data),
+                    .row_stride = from.row_stride,
+                    .column_stride = from.column_stride,
+                    .channel_stride = from.channel_stride,
+                    .to = reinterpret_cast<uint64_t>(to.data),
+                    .to_stride = static_cast<uint32_t>(to.stride),
+                    .row_bytes = to.columns * to.channels * to.sample_bytes,
+                    .channels = to.channels,
+                    .sample_bytes = to.sample_bytes};
+  return {job, {blocks_for(job.row_bytes, kThreadsPerBlock), to.rows}};
+}
+
+}  // namespace cudaipc

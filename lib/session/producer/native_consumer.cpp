@@ -1,0 +1,102 @@
+#include "session/producer/native_consumer.hpp"
+
+#include <unistd.h>
+
+#include "base/limits.hpp"
+
+namespace cudaipc {
+namespace {
+
+ConsumerStats identity_of(int pid, const wire::Hello& hello) {
+  ConsumerStats identity;
+  identity.pid = pid;
+  identity.program = hello.program;
+  identity.delivery = hello.delivery;
+  return identity;
+}
+
+}  // namespace
+
+NativeConsumer::NativeConsumer(StreamState& stream, Channel& channel, int pid,
+                               const wire::Hello& hello, LoanLedger::TakeBack take_back)
+    : ConsumerConnection(stream, channel, identity_of(pid, hello),
+                         LoanLedger(hello.delivery, hello.buffer_size,
+                                    hello.max_held + limits::kSpareLoans, std::move(take_back))) {}
+
+void NativeConsumer::on_message(const wire::Message& message) {
+  if (message.type == wire::Type::Unmapped) {
+    const uint64_t id = wire::decode<wire::Unmapped>(message.payload).value;
+    regions_.erase(id);
+    retiring_.erase(id);
+  } else if (message.type == wire::Type::Leave && is_active()) {
+    state_ = State::Left;
+    ledger_.withdraw();
+  } else if (!wire::is_native(message.type) || message.type == wire::Type::Hello) {
+    throw_malformed("it sent a message that has no place after the handshake");
+  }
+}
+
+void NativeConsumer::send(Bytes message, std::shared_ptr<const Fd> fd) {
+  ++messages_sent_;
+  channel_.send(std::move(message), std::move(fd));
+}
+
+bool NativeConsumer::introduce(const PublishedFrame& frame) {
+  const std::shared_ptr<Region>& region = frame.slot->region();
+  const RegionHandle& handle = region->handle();
+  if (!regions_.contains(handle.key.region)) {
+    // Otherwise a frozen consumer would pin one more set of regions at each change of caps.
+    if (!retiring_.empty()) return false;
+    regions_.insert(handle.key.region);
+    ++identity_.imports;
+    send(wire::encode(wire::Region{handle.key.region, handle.size, handle.legacy}),
+         handle.fd ? std::shared_ptr<const Fd>(region, &handle.fd) : nullptr);
+  }
+  if (format_ != frame.format) {
+    format_ = frame.format;
+    send(wire::encode(wire::Format{format_->caps()}));
+  }
+  return true;
+}
+
+wire::FramePlace NativeConsumer::place_of(const PublishedFrame& frame, uint64_t sequence) const {
+  return {messages_sent_, sequence, frame.slot->region()->handle().key.region, frame.slot->offset(),
+          frame.layout};
+}
+
+void NativeConsumer::release(uint64_t loan) {
+  if (!ledger_.release(loan)) throw_malformed("it released a frame that it does not hold");
+}
+
+void NativeConsumer::retire(const std::shared_ptr<Region>& region) {
+  const uint64_t id = region->handle().key.region;
+  if (regions_.erase(id) == 0) return;
+  retiring_[id] = stream_.transport == Transport::Legacy ? region : nullptr;
+  send(wire::encode(wire::Retire{id}));
+}
+
+void NativeConsumer::end(wire::EndReason reason, const std::string& text) {
+  if (has_ended()) return;
+  state_ = State::Ended;
+  queue_outlives_us_ = reason == wire::EndReason::Stopped || reason == wire::EndReason::Failed;
+  if (queue_outlives_us_) {
+    ledger_.drop_waiting();
+  } else {
+    ledger_.shed(0);
+    write_off_loans();
+  }
+  send(wire::encode(
+      wire::End{reason, ledger_.offered(), stream_.announced, text.substr(0, limits::kTextBytes)}));
+}
+
+bool NativeConsumer::exit_would_spoil_held_frames() const {
+  // A consumer in this very process ends with it.
+  return stream_.transport == Transport::Legacy && !ledger_.held().empty() &&
+         identity_.pid != getpid();
+}
+
+bool NativeConsumer::must_linger() const {
+  return stream_.transport == Transport::Legacy && (!regions_.empty() || !retiring_.empty());
+}
+
+}  // namespace cudaipc

@@ -1,0 +1,158 @@
+#include "session/producer/publisher.hpp"
+
+#include "base/limits.hpp"
+#include "base/option_checks.hpp"
+#include "cuda/driver.hpp"
+#include "session/producer/publisher_core.hpp"
+
+namespace cudaipc {
+namespace {
+
+PublisherOptions checked(PublisherOptions options) {
+  check_range("perms", options.perms, 0, 0777);
+  check_range("max-clients", options.max_clients, 1, limits::kClients);
+  check_range("max-stall-ms", options.max_stall_ms, -1, INT32_MAX);
+  check_range("history", options.history, -1, INT32_MAX);
+  if (options.history < 0 && options.memory_budget == 0) {
+    throw Error(Errc::InvalidArgument,
+                "history=-1 keeps every frame, and needs a memory-budget. Set that to the bytes "
+                "that the frames may take.");
+  }
+  if (options.transport != Transport::Host && !options.gpu) {
+    throw Error(Errc::InvalidArgument, "Sharing GPU memory needs a CUDA context.");
+  }
+  return options;
+}
+
+}  // namespace
+
+TransportChoice choose_transport(std::optional<Transport> wanted, const std::shared_ptr<Gpu>& gpu) {
+  if (wanted == Transport::Host) return {Transport::Host, {}};
+  const auto unavailable = [&](const std::string& why) {
+    return Error(Errc::Unavailable, std::string("ipc-mode=") +
+                                        (wanted ? name_of(*wanted) : "auto") +
+                                        " is not available. " + why);
+  };
+  if (!gpu) {
+    const std::string why = why_no_gpu();
+    const std::string no_gpu = "There is no GPU to use" + (why.empty() ? "" : ": " + why) + ".";
+    if (wanted) throw unavailable(no_gpu + " Use ipc-mode=auto or host.");
+    return {Transport::Host,
+            no_gpu + " Sharing host memory instead; set ipc-mode=host if that is what you want."};
+  }
+  const Transport best = wanted.value_or(Transport::Mmap);
+  const auto problem = why_unusable(best, gpu);
+  if (!problem) return {best, {}};
+  if (wanted) throw unavailable(*problem + " Or use ipc-mode=auto.");
+  if (const auto also = why_unusable(Transport::Legacy, gpu)) {
+    throw unavailable("This GPU can share neither mmap nor legacy memory; use ipc-mode=host. " +
+                      *also);
+  }
+  return {Transport::Legacy,
+          "The driver lacks mmap mode, so legacy mode is used, which does not cross between "
+          "containers. " +
+              *problem};
+}
+
+Publisher::Publisher(PublisherOptions options)
+    : core_(std::make_shared<PublisherCore>(checked(std::move(options)))) {
+  core_->open();
+}
+
+Publisher::~Publisher() {
+  close();
+}
+
+Transport Publisher::transport() const {
+  return core_.unchecked().fixed().transport;
+}
+
+const std::shared_ptr<Gpu>& Publisher::gpu() const {
+  return core_.unchecked().fixed().gpu;
+}
+
+Layout Publisher::layout_for(const StreamFormat& format) const {
+  return core_.unchecked().layout_for(format);
+}
+
+bool Publisher::owns(const Slot& slot) const {
+  return slot.pool() == core_.unchecked().fixed().pool.get();
+}
+
+void Publisher::set_format(const StreamFormat& format) {
+  core_->set_format(format);
+}
+
+void Publisher::expect_frames(uint64_t count) {
+  core_->expect_frames(count);
+}
+
+std::shared_ptr<Slot> Publisher::acquire(uint64_t size, Deadline deadline) {
+  return core_->acquire(size, deadline);
+}
+
+std::shared_ptr<Slot> Publisher::acquire_spare(uint64_t size) {
+  return core_->acquire_spare(size);
+}
+
+Wait Publisher::wait_for_clients(unsigned count, Deadline deadline) {
+  return core_->wait_for_clients(count, deadline);
+}
+
+Wait Publisher::wait_for_room(Deadline deadline) {
+  return core_->wait_for_room(deadline);
+}
+
+bool Publisher::last_publish_was_fast() const {
+  return core_->last_publish_was_fast();
+}
+
+void Publisher::wake_early() {
+  if (!core_.inherited()) core_.unchecked().wake_early();
+}
+
+uint64_t Publisher::publish(OutgoingFrame frame) {
+  return core_->publish(std::move(frame));
+}
+
+bool Publisher::publish_deferred(const FrameInfo& info, const CopyFunction& paint) {
+  return core_->publish_deferred(info, paint);
+}
+
+void Publisher::drop_deferred() {
+  core_->drop_deferred();
+}
+
+void Publisher::send_event(Event event) {
+  core_->send_event(std::move(event));
+}
+
+void Publisher::forget_events(const std::string& prefix) {
+  core_->forget_events(prefix);
+}
+
+void Publisher::finish(const std::string& failure) {
+  core_->finish(failure);
+}
+
+Wait Publisher::wait_until_delivered(Deadline deadline) {
+  return core_->wait_until_delivered(deadline);
+}
+
+void Publisher::interrupt(bool interrupted) {
+  core_->interrupt(interrupted);
+}
+
+void Publisher::close(const std::string& failure) noexcept {
+  if (!core_.inherited()) core_.unchecked().close(failure);
+}
+
+unsigned Publisher::clients() const {
+  return core_->clients();
+}
+
+PublisherStats Publisher::stats() const {
+  return core_->stats();
+}
+
+}  // namespace cudaipc

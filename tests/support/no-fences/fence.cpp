@@ -1,0 +1,20 @@
+#include "cuda/fence.hpp"
+
+namespace cudaipc {
+
+Fence& Fence::operator=(Fence&& /*other*/) noexcept {
+  return *this;
+}
+
+void Fence::add_stream(const std::shared_ptr<Gpu>& /*gpu*/, CUstream /*stream*/,
+                       Clock::duration /*patience*/) {}
+
+void Fence::add_blocking_streams(const std::shared_ptr<Gpu>& /*gpu*/) {}
+
+bool Fence::has_passed() {
+  return true;
+}
+
+void Fence::clear() noexcept {}
+
+}  // namespace cudaipc
