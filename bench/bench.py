@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import json
 import os
 import platform
@@ -14,10 +15,11 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import chart
+import comparison
 import rows_python
 import rows_scale
 import rows_speed
@@ -28,6 +30,11 @@ from workers import Failure, Json, Site, Unavailable
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/performance.md"
 FIGURES = re.compile(r"(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)", re.DOTALL)
+PRODUCT_PARTS = (
+    "lib/libcudaipc*.so*",
+    "gst/cudaipc/libgstcudaipc.so",
+    "python/cudaipc/_native*.so",
+)
 
 QUICK_ROWS: dict[str, Callable[[Lab], None]] = {
     "floors": rows_speed.floors,
@@ -42,6 +49,9 @@ QUICK_ROWS: dict[str, Callable[[Lab], None]] = {
 ROWS = QUICK_ROWS | {
     "host-small": rows_speed.host_small,
     "host-route": rows_speed.host_route,
+    "metas": rows_speed.metas,
+    "python-metas": rows_python.python_metas,
+    "wait": rows_python.wait,
     "python": rows_python.python,
     "decode": rows_scale.decode,
     "busy-gpu": rows_scale.busy_gpu,
@@ -50,11 +60,22 @@ ROWS = QUICK_ROWS | {
     "crowd": rows_scale.crowd,
 }
 
+# With --released, these rows have targets of their own, and each build runs them once.
+IMPROVED_ROWS = ("metas", "python-metas", "wait")
+# With --released, these run only if --only names them: one pair of their runs takes seconds.
+SLOW_ROWS = ("decode", "consumers", "crowd")
+
 FULL = Effort(repeats=3, rate_seconds=0.3, latency_seconds=0.6, idle_seconds=1)
 QUICK = Effort(repeats=2, rate_seconds=0.3, latency_seconds=0.6, idle_seconds=0.5)
 SMOKE = Effort(repeats=1, rate_seconds=0.05, latency_seconds=0.1, idle_seconds=0.05)
 SMOKE_SCALE = Scale(
-    frame=(320, 240), small=(64, 64), large=(640, 480), several=2, crowd=3, streams=(4,)
+    frame=(320, 240),
+    small=(64, 64),
+    large=(640, 480),
+    several=2,
+    crowd=3,
+    streams=(4,),
+    cameras=(2, 4),
 )
 
 
@@ -73,9 +94,15 @@ def parse_arguments() -> argparse.Namespace:
     add("--only", type=row_names, metavar="ROWS", help=f"some of: {', '.join(ROWS)}; with commas")
     add("--smoke", action="store_true", help="tiny frames and runs, to check the benchmark itself")
     add(
+        "--released",
+        type=Path,
+        metavar="FOLDER",
+        help="compare with the release that is built in FOLDER, in place of stock",
+    )
+    add(
         "--time-limit",
         type=float,
-        default=150,
+        default=170,
         metavar="SECONDS",
         help="start nothing after this long (default: %(default)s)",
     )
@@ -130,11 +157,12 @@ def progress(figures: Json) -> str:
         if key in figures:
             return f"{key}: {tables.printable(figures[key])[:600]}"
     shown = ["fps", "delivered_fps", "handoff_p50_us", "write_read_p50_us", "growth"]
-    shown += ["batch_us", "bounded_batch_us", "kernel"]
+    shown += ["batch_us", "bounded_batch_us", "kernel", "none_p50_us", "boxes_p50_us"]
+    shown += ["publish_us", "read_us", "few_cpu_us", "many_cpu_us"]
     return ", ".join(f"{key} {tables.number(figures[key])}" for key in shown if key in figures)
 
 
-def measure(site: Site, arguments: argparse.Namespace) -> Json:
+def measure(site: Site, released: Site | None, arguments: argparse.Namespace) -> Json:
     start = time.monotonic()
     site.crew("ours", 2)
     effort = SMOKE if arguments.smoke else QUICK if arguments.quick else FULL
@@ -143,6 +171,7 @@ def measure(site: Site, arguments: argparse.Namespace) -> Json:
         f"--{name}" for name in ("quick", "smoke", "host", "simulated") if getattr(arguments, name)
     ]
     options += ["--only", ",".join(arguments.only)] if arguments.only else []
+    options += ["--released", "FOLDER"] if released else []
     results: Json = {
         "command": shlex.join(["./run", "bench", *options]),
         "machine": describe_machine(site),
@@ -160,11 +189,46 @@ def measure(site: Site, arguments: argparse.Namespace) -> Json:
 
     lab = Lab(site, effort, scale, start + arguments.time_limit, keep)
     try:
-        for lab.row in arguments.only or (QUICK_ROWS if arguments.quick else ROWS):
-            ROWS[lab.row](lab)
+        rows = arguments.only or list(QUICK_ROWS if arguments.quick else ROWS)
+        if released:
+            rows = [row for row in rows if arguments.only or row not in SLOW_ROWS]
+            compare(lab, released, rows, results, arguments)
+        else:
+            for lab.row in rows:
+                ROWS[lab.row](lab)
     except KeyboardInterrupt:
         results["interrupted"] = True
     return results
+
+
+def compare(
+    lab: Lab, released: Site, rows: list[str], results: Json, arguments: argparse.Namespace
+) -> None:
+    """Runs the rows on today's build and on the released one, and adds to `results`."""
+
+    def keep_released(row: str, name: str, figures: Json) -> None:
+        lab.on_figures(row, name.replace("ours", "released"), figures)
+
+    def keep_round(figures: Json, text: str) -> None:
+        results["comparison"] = figures
+        save(results, arguments.out / "results.json")
+        print(text, flush=True)
+
+    released.crew("ours", 2)
+    released_lab = Lab(released, lab.effort, lab.scale, lab.deadline, keep_released)
+    for row in filter(IMPROVED_ROWS.__contains__, rows):
+        for each in (lab, released_lab):
+            each.row = row
+            ROWS[row](each)
+    comparison.run(
+        {"ours": lab.site, "released": released},
+        {row: ROWS[row] for row in rows if row in comparison.FIGURES},
+        SMOKE if arguments.smoke else comparison.EFFORT,
+        replace(lab.scale, streams=lab.scale.streams[:1]),
+        lab.deadline,
+        2 if arguments.smoke else comparison.MAX_PAIRS,
+        keep_round,
+    )
 
 
 def render(files: list[Path], page: Path) -> None:
@@ -173,6 +237,7 @@ def render(files: list[Path], page: Path) -> None:
         if (more["machine"], more["scale"]) != (results["machine"], results["scale"]):
             raise Failure("these results come from different machines or sizes: render one of them")
         results["rows"] |= more["rows"]
+        results["comparison"] = results.get("comparison", {}) | more.get("comparison", {})
         results["command"] += f"; {more['command']}"
     picture = page.with_suffix(".svg")
     figures = tables.as_markdown(results, picture.name)
@@ -185,29 +250,41 @@ def render(files: list[Path], page: Path) -> None:
 
 
 def run(arguments: argparse.Namespace) -> bool:
-    """False if anything but stock failed or gave a wrong pixel. A missed target is no failure."""
+    """Measures, prints the tables, and returns whether the run succeeded."""
     if "CUDAIPC_BUILD" not in os.environ:
         raise Failure("CUDAIPC_BUILD is not set: start the benchmark with ./run bench")
+    for part in PRODUCT_PARTS if arguments.released else ():
+        if not any(arguments.released.glob(part)):
+            raise Failure(
+                f"{arguments.released} has no {part}: give --released a Meson build folder,"
+                " or the build/ folder of a bundle"
+            )
     arguments.out.mkdir(parents=True, exist_ok=True)
     _, most_fds = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_fds, most_fds))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Not under TMPDIR, which may be too long for a socket's path.
-    with tempfile.TemporaryDirectory(prefix="cudaipc-bench-", dir="/tmp") as folder:
+    with (
+        tempfile.TemporaryDirectory(prefix="cudaipc-bench-", dir="/tmp") as folder,
+        contextlib.ExitStack() as sites,
+    ):
         build = Path(os.environ["CUDAIPC_BUILD"])
-        site = Site(build, Path(folder), host=arguments.host, simulated=arguments.simulated)
-        try:
-            results = measure(site, arguments)
-        finally:
-            site.close()
+
+        def open_site(product: Path, name: str) -> Site:
+            site = Site(
+                build,
+                product,
+                Path(folder, name),
+                host=arguments.host,
+                simulated=arguments.simulated,
+            )
+            return sites.enter_context(contextlib.closing(site))
+
+        released = open_site(arguments.released, "released") if arguments.released else None
+        results = measure(open_site(build, "ours"), released, arguments)
     (arguments.out / "chart.svg").write_text(chart.as_svg(results))
     print(f"\n{tables.for_terminal(results)}\n\nThe figures and the chart are in {arguments.out}.")
-    return "interrupted" not in results and not any(
-        "error" in figures or tables.wrong_frames(figures)
-        for row in results["rows"].values()
-        for name, figures in row.items()
-        if not name.startswith("stock")
-    )
+    return tables.succeeded(results)
 
 
 def main() -> None:

@@ -56,6 +56,7 @@ class Scale:
     several: int = 8
     crowd: int = 64
     streams: tuple[int, ...] = (32, 320)
+    cameras: tuple[int, int] = (8, 80)
 
 
 def caps(memory: str, size: Size, pixels: str = "NV12") -> str:
@@ -79,15 +80,15 @@ class Lab:
         self.ours = OURS if site.gpu else (HOST,)
         self.stock = STOCK if site.gpu else ()
         self.row = ""
-        self._deadline = deadline
-        self._on_figures = on_figures
+        self.deadline = deadline
+        self.on_figures = on_figures
 
     def measure(self, name: str, action: Callable[..., None], *arguments: object) -> None:
         """Calls action(figures, *arguments). What it measured before a failure is kept."""
         figures: Json = {}
         start = time.monotonic()
         try:
-            if start > self._deadline:
+            if start > self.deadline:
                 raise Unavailable("the time limit was reached")
             action(figures, *arguments)
         except Unavailable as reason:
@@ -95,7 +96,7 @@ class Lab:
         except (Failure, OSError) as failure:
             figures["error"] = str(failure)
         figures["seconds"] = time.monotonic() - start
-        self._on_figures(self.row, name, figures)
+        self.on_figures(self.row, name, figures)
 
     @contextlib.contextmanager
     def link(

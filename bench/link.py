@@ -14,6 +14,7 @@ import usage
 from workers import PATIENCE, Failure, Json, Worker, ask_all, dismiss
 
 PACE = 240  # frames a second, for every latency
+BOXES = 50  # regions of interest on a frame, in the rows for metas
 SETTLE = 0.02  # seconds for the last frames to arrive
 CLOSE_PATIENCE = 2.0
 WRITING_KERNEL = 500_000  # nanoseconds
@@ -25,6 +26,8 @@ class Effort:
     rate_seconds: float
     latency_seconds: float
     idle_seconds: float
+    warm_up_seconds: float = 0.05
+    verify: bool = True
 
 
 @dataclass(frozen=True)
@@ -97,11 +100,13 @@ class Link:
             reports = ask_all(self.consumers, "report")
         return pushed, reports
 
-    def warm_up(self, rate: float = PACE) -> None:
+    def warm_up(self, rate: float = PACE, boxes: int = 0) -> None:
         """Until every consumer has frames, and so has made its first imports."""
         deadline = time.monotonic() + PATIENCE
         while True:
-            _, reports = self.run(rate=rate, seconds=max(0.05, 4 / rate))
+            _, reports = self.run(
+                rate=rate, seconds=max(self._effort.warm_up_seconds, 4 / rate), boxes=boxes
+            )
             if all(stream["frames"] >= 2 for report in reports for stream in report["streams"]):
                 return
             if time.monotonic() > deadline:
@@ -127,7 +132,8 @@ class Link:
 
     def rate(self, reading: str = "nothing") -> Json:
         """Frames a second that reach the slowest consumer, with the producer flat out."""
-        self.run(reading, rate=0, seconds=0.05)  # pools grow to their working size
+        # Pools grow to their working size.
+        self.run(reading, rate=0, seconds=self._effort.warm_up_seconds)
         rates, offered = [], []
         for _ in range(self._effort.repeats):
             pushed, reports = self.run(reading, rate=0, seconds=self._effort.rate_seconds)
@@ -180,6 +186,8 @@ class Link:
         return spread("blocked", [[(end - start) / 1e3 for _, start, end in pushed["streams"][0]]])
 
     def idle(self) -> Json:
+        if not self._effort.idle_seconds:
+            return {}
         workers = [self.producer, *self.consumers]
         time.sleep(0.1)
         before = usage.switches(workers)
@@ -196,6 +204,8 @@ class Link:
 
     def verify(self, rate: float = 1000) -> Json:
         """Checks every byte of every frame that arrives."""
+        if not self._effort.verify:
+            return {}
         trips: list[Trip] = []
         deadline = time.monotonic() + PATIENCE
         while len(trips) < 2 * len(self.consumers):

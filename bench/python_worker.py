@@ -166,8 +166,8 @@ class Worker:
         return int(words[0]) if (words == words[0]).all() else 0
 
 
-def main() -> None:
-    worker = Worker()
+def serve(worker: object) -> None:
+    """Answers each line of JSON by calling the worker's method that it names."""
     for line in sys.stdin:
         request = json.loads(line)
         try:
@@ -178,4 +178,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    serve(Worker())

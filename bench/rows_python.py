@@ -1,34 +1,24 @@
-"""The rows for Python consumers. python_worker.py is the consumer."""
+"""The rows for Python. python_worker.py and python_calls_worker.py are its processes."""
 
 from __future__ import annotations
 
 import statistics
-import sys
 import time
-from pathlib import Path
 
-from lab import Contender, Lab, caps
-from link import SETTLE, borrowed, stamp_of
-from workers import PATIENCE, START_PATIENCE, Failure, Json, Unavailable, Worker, dismiss
+from lab import HOST, Contender, Lab, caps
+from link import BOXES, SETTLE, borrowed, stamp_of
+from workers import PATIENCE, START_PATIENCE, Failure, Json, Unavailable, Worker
 
 STREAMS, FRAMES, HISTORY = 6, 4, 8
 BUDGET = 128 << 20  # Bytes for each store.
+WAIT_RATE = 800  # Frames a second from all cameras together.
 
 
 def python(lab: Lab) -> None:
-    started: list[Worker] = []
-
     def consumer() -> Worker:
         if lab.site.simulated:
             raise Unavailable("PyTorch cannot use the simulated driver")
-        if not (started and started[-1].alive):
-            script = Path(__file__).with_name("python_worker.py")
-            started.append(lab.site.spawn([sys.executable, str(script)]))
-            missing = started[-1].ask("start", START_PATIENCE, gpu=bool(lab.site.gpu))["missing"]
-            if missing:
-                dismiss(started[-1:])
-                raise Unavailable(missing)
-        return started[-1]
+        return lab.site.python_worker("python_worker.py", gpu=bool(lab.site.gpu))
 
     def tensors(figures: Json, contender: Contender) -> None:
         (producer,), reader = lab.site.crew("ours", 1), consumer()
@@ -45,7 +35,7 @@ def python(lab: Lab) -> None:
                 return pushed, reader.receive(time.monotonic() + PATIENCE)
 
             deadline = time.monotonic() + PATIENCE
-            while not run(False, rate=0, seconds=0.05)[1]["frames"]:
+            while not run(False, rate=0, seconds=lab.effort.warm_up_seconds)[1]["frames"]:
                 if time.monotonic() > deadline:
                     raise Failure("the Python consumer got no frames")
             rates = []
@@ -55,6 +45,8 @@ def python(lab: Lab) -> None:
                     got["frames"] * 1e9 / (max(got["last"], pushed["end"]) - pushed["start"])
                 )
             figures |= {"fps": statistics.median(rates), "fps_by_run": rates}
+            if not lab.effort.verify:
+                return
             pushed, got = run(True, rate=100, seconds=0.1, write=True, record=True)
             expected = [stamp_of(begun) for begun, _, _ in pushed["streams"][0]]
             figures["verified"] = len(expected)
@@ -112,4 +104,56 @@ def python(lab: Lab) -> None:
     for contender in lab.ours:
         lab.measure(f"{contender.name}, batch", batch, contender)
     lab.measure("torch queue", queue)
-    dismiss(started)
+
+
+def python_metas(lab: Lab) -> None:
+    """What boxes add to publish() and to reading a frame. Metas cost the same in every mode."""
+
+    def measure(figures: Json) -> None:
+        worker = lab.site.python_worker("python_calls_worker.py")
+        with borrowed([worker]):
+            figures |= worker.ask(
+                "metas",
+                address=lab.site.new_path("socket"),
+                count=BOXES,
+                seconds=lab.effort.rate_seconds * lab.effort.repeats,
+            )
+        for call in ("publish", "read"):
+            figures[f"{call}_own_us"] = figures[f"{call}_us"] - figures[f"{call}_none_us"]
+
+    lab.measure(HOST.name, measure)
+
+
+def wait(lab: Lab) -> None:
+    """The total frame rate is the same for few and many cameras, so only their number differs."""
+
+    def cpu_us(cameras: int) -> float:
+        (producer,) = lab.site.crew("ours", 1)
+        reader = lab.site.python_worker("python_calls_worker.py")
+        addresses = [lab.site.new_path("socket") for _ in range(cameras)]
+        with borrowed([producer, reader]):
+            producer.ask(
+                "open",
+                pipelines=[HOST.sink(address, "async=false") for address in addresses],
+                caps=caps(HOST.memory, lab.scale.small),
+            )
+            reader.ask("subscribe", addresses=addresses)
+
+            def run(seconds: float) -> Json:
+                reader.send("wait", quiet=5 * SETTLE)
+                producer.ask("push", rate=WAIT_RATE / cameras, seconds=seconds)
+                return reader.receive(time.monotonic() + PATIENCE)
+
+            deadline = time.monotonic() + PATIENCE
+            while run(2 * cameras / WAIT_RATE)["cameras"] < cameras:
+                if time.monotonic() > deadline:
+                    raise Failure("not every camera's frames arrived")
+            runs = [run(lab.effort.rate_seconds) for _ in range(lab.effort.repeats)]
+        if not all(each["frames"] for each in runs):
+            raise Failure("no frame arrived while measuring wait()")
+        return float(statistics.median(each["cpu"] / 1e3 / each["frames"] for each in runs))
+
+    def measure(figures: Json) -> None:
+        figures["few_cpu_us"], figures["many_cpu_us"] = map(cpu_us, lab.scale.cameras)
+
+    lab.measure(HOST.name, measure)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 from lab import GPU_MEMORY, HOST, Contender, Lab, Size, caps
-from link import Link, borrowed
-from workers import Json, Unavailable
+from link import BOXES, PACE, Link, borrowed, spread
+from workers import Failure, Json, Unavailable
 
 
 def _reading(contender: Contender) -> str:
@@ -104,6 +104,25 @@ def sizes(lab: Lab) -> None:
 
     for contender in (*lab.ours, *lab.stock[:1]):
         lab.measure(contender.name, measure, contender)
+
+
+def metas(lab: Lab) -> None:
+    """The handoff with boxes and with none, by turns. Metas cost the same in every mode."""
+
+    def measure(figures: Json, contender: Contender) -> None:
+        runs: dict[int, list[list[float]]] = {0: [], BOXES: []}
+        seconds = lab.effort.latency_seconds / 4
+        with lab.link(contender) as link:
+            for _ in range(2 * lab.effort.repeats):
+                for boxes, latencies in runs.items():
+                    trips, _ = link.trips(rate=PACE, seconds=seconds, boxes=boxes)
+                    latencies.append([trip.latency for trip in trips])
+            link.warm_up(boxes=BOXES)
+            if (arrived := link.consumers[0].ask("inspect")["boxes"]) != BOXES:
+                raise Failure(f"{arrived} of a frame's {BOXES} boxes arrived intact")
+        figures |= spread("none", runs[0]) | spread("boxes", runs[BOXES])
+
+    lab.measure(lab.ours[0].name, measure, lab.ours[0])
 
 
 def host_route(lab: Lab) -> None:

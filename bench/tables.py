@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from targets import size_text, verdicts
+from comparison import CONFIDENCE, TOLERANCE, changes
+from targets import fill_in, size_text, verdicts
 from workers import Json
 
 Rows = list[list[str]]
@@ -33,6 +34,12 @@ COSTS = {
     "consumer_host_mib": "C",
     "gpu_mib": "GPU MiB",
 }
+PYTHON_METAS = {
+    "publish_none_us": "publish none",
+    "publish_us": "publish boxes",
+    "read_none_us": "read none",
+    "read_us": "read boxes",
+}
 JOB = {"frames": "frames each", "fps": "frames/s each", "cpu_s": "CPU s", "gpu_mib": "GPU MiB"}
 
 
@@ -55,6 +62,17 @@ DETAILS = (
     ),
     Detail("Streams at 30 fps between two processes", ("streams",), COSTS),
     Detail("One H.264 stream for {several} workers", ("decode",), JOB),
+    Detail(
+        "Handoff with {boxes} boxes that each have a label and a score (times in us)",
+        ("metas",),
+        {"none_p50_us": "none p50", "boxes_p50_us": "boxes p50", "boxes_p99_us": "p99"},
+    ),
+    Detail("The same boxes from Python (times in us)", ("python-metas",), PYTHON_METAS),
+    Detail(
+        "CPU time a frame in a loop around wait() (us)",
+        ("wait",),
+        {"few_cpu_us": "{few} cameras", "many_cpu_us": "{many} cameras"},
+    ),
 )
 
 
@@ -74,6 +92,19 @@ def _entries(results: Json) -> Iterator[tuple[str, Json]]:
     for row, contenders in results["rows"].items():
         for name, figures in contenders.items():
             yield f"{row}: {name}", figures
+    for row, contenders in results.get("comparison", {}).items():
+        for name, builds in contenders.items():
+            for build, figures in builds.items():
+                yield f"{row}: {name.replace('ours', build)}", figures
+
+
+def succeeded(results: Json) -> bool:
+    """False if anything but stock failed or gave a wrong pixel. A missed target is no failure."""
+    return "interrupted" not in results and not any(
+        "error" in figures or wrong_frames(figures)
+        for label, figures in _entries(results)
+        if ": stock" not in label
+    )
 
 
 def wrong_frames(figures: Json) -> int:
@@ -103,7 +134,28 @@ def _target_rows(results: Json) -> Rows:
             ratio = f"{number(each.ratio)}x"
         base = "stock" if each.target.base == each.target.stock else number(each.base)
         figures = [number(each.ours), number(each.stock), base, ratio]
-        rows.append([each.title, each.mode, *figures, each.target.wording, each.outcome])
+        wording = fill_in(each.target.wording, results)
+        rows.append([each.title, each.mode, *figures, wording, each.outcome])
+    return rows
+
+
+def _comparison_rows(results: Json) -> Rows:
+    interval = f"{CONFIDENCE:.0%} interval"
+    rows = [["measure", "mode", "ours", "released", "pairs", "worse by", interval, "result"]]
+    for each in changes(results.get("comparison", {})):
+        bounds = each.interval
+        rows.append(
+            [
+                f"{each.row}: {fill_in(each.title, results)}",
+                each.name.removeprefix("ours "),
+                number(each.ours),
+                number(each.released),
+                str(len(each.ratios)),
+                f"{each.ratio - 1:+.1%}",
+                f"{bounds[0] - 1:+.0%} to {bounds[1] - 1:+.0%}" if bounds else "-",
+                each.outcome,
+            ]
+        )
     return rows
 
 
@@ -117,9 +169,11 @@ def _tables(results: Json) -> Iterator[tuple[str, Rows]]:
         ]
         keys = [key for key in detail.columns if any(key in figures for _, figures in entries)]
         if keys:
-            rows = [["route", *(detail.columns[key] for key in keys)]]
+            rows = [["route", *(fill_in(detail.columns[key], results) for key in keys)]]
             rows += [[name, *(number(found.get(key)) for key in keys)] for name, found in entries]
-            yield detail.title.format(several=results["scale"]["several"]), rows
+            yield fill_in(detail.title, results), rows
+    if len(rows := _comparison_rows(results)) > 1:
+        yield f"Beside the released build (target: at most {TOLERANCE - 1:.0%} worse)", rows
 
 
 def _notes(results: Json) -> Iterator[str]:

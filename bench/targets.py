@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from link import BOXES
 from workers import Json
 
 
@@ -58,6 +59,11 @@ def _near_floor(title: str, key: str, limit: float, floor: str) -> Target:
     return Target(title, "single", key, limit, f"<= {limit}x {floor}", Figure("single", key), base)
 
 
+def _faster_than_released(title: str, key: str) -> Target:
+    base = Figure("python-metas", key, "released")
+    return Target(title, "python-metas", key, 1 / 10, "<= 1/10 of released", base=base)
+
+
 TARGETS = (
     _faster("frames/s, 1 consumer, latest", "single", Figure("single", "fps"), 30),
     _faster("frames/s, 1 consumer, lossless", "lossless", Figure("single", "fps"), 30),
@@ -98,6 +104,26 @@ TARGETS = (
         "<= 1.5x one copy",
         base=Figure("python", "copy_us", "ours"),
     ),
+    Target(
+        "handoff p50 with {boxes} boxes, us",
+        "metas",
+        "boxes_p50_us",
+        2,
+        "<= 2x with none",
+        base=Figure("metas", "none_p50_us", "ours"),
+    ),
+    _faster_than_released("Python publishes {boxes} boxes, us", "publish_us"),
+    _faster_than_released("Python publishes {boxes} boxes, less none, us", "publish_own_us"),
+    _faster_than_released("Python reads {boxes} boxes, us", "read_us"),
+    _faster_than_released("Python reads {boxes} boxes, less none, us", "read_own_us"),
+    Target(
+        "wait(), CPU a frame, {many} cameras, us",
+        "wait",
+        "many_cpu_us",
+        1.5,
+        "<= 1.5x with {few}",
+        base=Figure("wait", "few_cpu_us", "ours"),
+    ),
 )
 
 
@@ -129,12 +155,18 @@ def size_text(size: list[int]) -> str:
     return f"{size[0]}x{size[1]}"
 
 
+def fill_in(text: str, results: Json) -> str:
+    """Puts the run's sizes and counts into a title."""
+    scale = results["scale"]
+    few, many = scale.get("cameras", ("few", "many"))  # The results of 1.0.0 lack this.
+    sizes = {name: size_text(scale[name]) for name in ("small", "large")}
+    return text.format(several=scale["several"], boxes=BOXES, few=few, many=many, **sizes)
+
+
 def verdicts(results: Json) -> Iterator[Verdict]:
     """One for each target and each of our modes that was measured, or that failed."""
-    scale = results["scale"]
-    words = {name: size_text(scale[name]) for name in ("small", "large")}
     for target in TARGETS:
-        title = target.title.format(several=scale["several"], **words)
+        title = fill_in(target.title, results)
         stock, base = (
             figure.best(results, target.at_least) if figure else None
             for figure in (target.stock, target.base)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import select
 import subprocess
+import sys
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -15,6 +17,9 @@ Json = dict[str, Any]
 
 PATIENCE = 8.0  # seconds for a reply, beyond the time that the command is meant to take
 START_PATIENCE = 60.0
+PRODUCT_FILE = re.compile(
+    r" (/.*/(?:libcudaipc|libgstcudaipc|cudaipc/_native)[^/]*)$", re.MULTILINE
+)
 
 
 class Failure(Exception):
@@ -129,16 +134,24 @@ class Site:
 
     Workers have an empty registry and load plugins by file. So our plugin is never in a process
     that measures stock, and nvcodec, which is slow to load, is only where it is needed.
+
+    The workers always come from `build`. The plugin, the library and the Python package come from
+    `product`, which is another build's folder when a release is measured.
     """
 
-    def __init__(self, build: Path, folder: Path, *, host: bool, simulated: bool) -> None:
+    def __init__(
+        self, build: Path, product: Path, folder: Path, *, host: bool, simulated: bool
+    ) -> None:
+        folder.mkdir()
         self.folder = folder
+        self._product = product.resolve()
         self.simulated = simulated
         self._build = build
         self._wants_gpu = not host
-        self._plugin_folders = [str(build / "gst/cudaipc"), *_system_plugin_folders()]
+        self._plugin_folders = [str(self._product / "gst/cudaipc"), *_system_plugin_folders()]
         self._crews: dict[str, list[Worker]] = {"ours": [], "stock": []}
         self._others: list[Worker] = []
+        self._python_workers: dict[str, Worker] = {}
         self._names = 0
 
         dropped = ("GST_PLUGIN_", "GST_REGISTRY", "GST_TRACERS")
@@ -149,9 +162,10 @@ class Site:
             "GST_REGISTRY": str(folder / "registry.bin"),
             "GST_REGISTRY_FORK": "no",
         }
+        self._prepend("LD_LIBRARY_PATH", self._product / "lib")
+        self._prepend("PYTHONPATH", self._product / "python")
         if simulated:
-            libraries = [str(build / "tests/support/sim"), os.environ.get("LD_LIBRARY_PATH")]
-            self._environment["LD_LIBRARY_PATH"] = ":".join(filter(None, libraries))
+            self._prepend("LD_LIBRARY_PATH", build / "tests/support/sim")
         if host:
             self._environment["CUDA_VISIBLE_DEVICES"] = ""
 
@@ -167,6 +181,21 @@ class Site:
     def spawn(self, command: Sequence[str]) -> Worker:
         worker = Worker(command, self._environment, Path(self.new_path("log")))
         self._others.append(worker)
+        return worker
+
+    def python_worker(self, script: str, **options: Any) -> Worker:
+        """The one process that runs this script. It is kept, because PyTorch is slow to start."""
+        worker = self._python_workers.get(script)
+        if worker is None or not worker.alive:
+            worker = self.spawn([sys.executable, str(Path(__file__).with_name(script))])
+            try:
+                if missing := worker.ask("start", START_PATIENCE, **options)["missing"]:
+                    raise Unavailable(missing)
+                self._check_product(worker)
+            except BaseException:
+                dismiss([worker])
+                raise
+            self._python_workers[script] = worker
         return worker
 
     def plugin_files(self, names: Iterable[str]) -> list[str]:
@@ -211,6 +240,19 @@ class Site:
             self.has_stock, self.has_nvdec = found["nvcodec"], found["nvdec"]
             if not self.has_stock:
                 raise Unavailable("the nvcodec plugin offers no elements here")
+        else:
+            self._check_product(recruits[0])
+
+    def _check_product(self, worker: Worker) -> None:
+        """A worker that mixed two builds would give figures that belong to neither."""
+        maps = Path(f"/proc/{worker.pid}/maps").read_text()
+        for path in set(PRODUCT_FILE.findall(maps)):
+            if not Path(path).is_relative_to(self._product):
+                raise Failure(f"a worker loaded {path}, which is not in {self._product}")
+
+    def _prepend(self, variable: str, folder: Path) -> None:
+        folders = [str(folder), self._environment.get(variable)]
+        self._environment[variable] = ":".join(filter(None, folders))
 
     def close(self) -> None:
         dismiss(self._others)

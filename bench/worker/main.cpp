@@ -88,7 +88,8 @@ class Worker {
         .seconds = request.at("seconds"),
         .frames = request.value("frames", UINT64_MAX),
         .work = {.write = request.value("write", false),
-                 .kernel = request.value("kernel", uint64_t{0})},
+                 .kernel = request.value("kernel", uint64_t{0}),
+                 .boxes = request.value("boxes", uint32_t{0})},
         .record = request.value("record", false),
     };
     const Run run = run_schedule(schedule, outlets_);
@@ -137,7 +138,8 @@ class Worker {
 
   Json inspect(const Json& /*request*/) {
     return {{"gpu_bytes", Gpu::get() != nullptr ? Gpu::used_bytes() : 0},
-            {"stats", pipelines_.empty() ? "" : pipelines_.front()->stats()}};
+            {"stats", pipelines_.empty() ? "" : pipelines_.front()->stats()},
+            {"boxes", pipelines_.empty() ? 0 : pipelines_.front()->boxes_in_last_frame()}};
   }
 
   Json close(const Json& /*request*/) {

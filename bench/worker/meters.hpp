@@ -23,6 +23,7 @@ inline uint32_t stamp_of(uint64_t begun) {
 struct Work {
   bool write = false;   // Stamp the frame. Otherwise it goes as it is: finished.
   uint64_t kernel = 0;  // How long a kernel runs before the stamp is written.
+  uint32_t boxes = 0;   // Regions of interest to attach, each with a label and a score.
 };
 
 struct Sent {

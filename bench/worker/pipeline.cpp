@@ -27,6 +27,37 @@ Pipeline& owner_of(GstPad* pad) {
   return *static_cast<Pipeline*>(gst_pad_get_element_private(pad));
 }
 
+constexpr const char* kLabel = "person";
+constexpr guint kBoxSize = 16;
+
+double score_of(uint32_t box) {
+  return 1.0 / (box + 3);
+}
+
+void attach_boxes(GstBuffer* buffer, uint32_t count) {
+  for (uint32_t box = 0; box < count; ++box) {
+    gst_video_region_of_interest_meta_add_param(
+        gst_buffer_add_video_region_of_interest_meta(buffer, kLabel, box, box, kBoxSize, kBoxSize),
+        gst_structure_new("detection", "score", G_TYPE_DOUBLE, score_of(box), nullptr));
+  }
+}
+
+uint32_t count_right_boxes(GstBuffer* buffer) {
+  uint32_t count = 0;
+  gpointer state = nullptr;
+  while (GstMeta* meta = gst_buffer_iterate_meta_filtered(
+             buffer, &state, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE)) {
+    auto* box = reinterpret_cast<GstVideoRegionOfInterestMeta*>(meta);
+    const GstStructure* param = gst_video_region_of_interest_meta_get_param(box, "detection");
+    double score = 0;
+    if (param != nullptr && gst_structure_get_double(param, "score", &score) &&
+        score == score_of(box->x) && box->roi_type == g_quark_from_static_string(kLabel)) {
+      ++count;
+    }
+  }
+  return count;
+}
+
 }  // namespace
 
 Pipeline::Pipeline(const std::string& description, const std::string& caps)
@@ -121,6 +152,7 @@ Sent Pipeline::send(const Work& work) {
   require(gst_buffer_pool_acquire_buffer(pool_.get(), &acquired, nullptr) == GST_FLOW_OK,
           "the pool gave no buffer");
   Ref<GstBuffer> buffer(acquired);
+  attach_boxes(acquired, work.boxes);
   Sent sent;
   sent.begun = sent.push_start = now();
   GST_BUFFER_PTS(acquired) = sent.begun;
@@ -165,6 +197,7 @@ GstFlowReturn Pipeline::on_buffer(GstPad* pad, GstObject* /*parent*/, GstBuffer*
     self.meter_.arrive(GST_BUFFER_PTS(buffer), [&](const auto& read) {
       read(Mapping(buffer, self.tap_info_, GST_MAP_READ).pixels());
     });
+    self.boxes_in_last_frame_.store(count_right_boxes(buffer), std::memory_order_relaxed);
     return GST_FLOW_OK;
   } catch (const std::exception& error) {
     note_failure(error.what());

@@ -25,6 +25,8 @@ class Pipeline : public Outlet {
   [[nodiscard]] bool takes_frames() const { return feed_ != nullptr; }
   [[nodiscard]] Meter* meter() { return tap_ ? &meter_ : nullptr; }
   [[nodiscard]] bool ended() const { return ended_; }
+  // How many regions of interest the last frame had that are as send() attaches them.
+  [[nodiscard]] uint32_t boxes_in_last_frame() const { return boxes_in_last_frame_; }
   // The ipc-stats of the element called "ipc", as text; empty if it has none.
   [[nodiscard]] std::string stats() const;
 
@@ -47,6 +49,7 @@ class Pipeline : public Outlet {
   GstVideoInfo tap_info_{};
   Meter meter_;
   std::atomic<bool> ended_ = false;
+  std::atomic<uint32_t> boxes_in_last_frame_ = 0;
 };
 
 }  // namespace cudaipc::bench

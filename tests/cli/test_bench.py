@@ -1,6 +1,7 @@
 """The benchmark runs, counts what arrives and judges it rightly. Speed itself is not asserted."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from xml.etree import ElementTree
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+PAGE = ROOT / "docs/performance.md"
 
 
 def bench(*arguments):
@@ -98,24 +100,107 @@ def test_a_failing_measurement_is_reported_and_the_next_one_runs(tmp_path, monke
     ],
 )
 def test_the_page_judges_a_figure_against_stocks_best_mode(tmp_path, ours, line):
+    single = {
+        "ours mmap": ours,
+        "stock legacy import": {"fps": 3000, "handoff_p99_us": 900},
+        "stock mmap copy": {"fps": 2000, "handoff_p99_us": 500},
+    }
+
+    assert line in render(tmp_path, rows={"single": single})
+
+
+def render(folder, **results):
     machine = dict.fromkeys(("gpu", "cpu", "cores", "kernel", "gstreamer"), "any")
+    sizes = {size: [2, 2] for size in ("frame", "small", "large")}
     results = {
         "command": "./run bench",
         "machine": machine | {"simulated": False},
-        "scale": {"several": 8, **{size: [2, 2] for size in ("frame", "small", "large")}},
-        "rows": {
-            "single": {
-                "ours mmap": ours,
-                "stock legacy import": {"fps": 3000, "handoff_p99_us": 900},
-                "stock mmap copy": {"fps": 2000, "handoff_p99_us": 500},
-            }
-        },
-    }
-    (tmp_path / "in.json").write_text(json.dumps(results))
-    page = Path(shutil.copy(ROOT / "docs/performance.md", tmp_path))
+        "scale": {"several": 8, "cameras": [8, 80], **sizes},
+        "rows": {},
+    } | results
+    (folder / "in.json").write_text(json.dumps(results))
+    page = Path(shutil.copy(PAGE, folder))
 
-    run = bench("--render", tmp_path / "in.json", "--page", page)
+    run = bench("--render", folder / "in.json", "--page", page)
 
     assert run.returncode == 0, run.stderr
-    assert line in page.read_text()
     assert "## Method" in page.read_text()
+    return page.read_text()
+
+
+def test_the_page_judges_metas_and_wait(tmp_path):
+    rows = {
+        "metas": {"ours mmap": {"none_p50_us": 100, "boxes_p50_us": 250}},
+        "python-metas": {"ours host": {"read_us": 100}, "released host": {"read_us": 3000}},
+        "wait": {"ours host": {"few_cpu_us": 50, "many_cpu_us": 60}},
+    }
+
+    page = render(tmp_path, rows=rows)
+
+    assert "| 250 | - | 100 | 2.50x | <= 2x with none | MISSED |" in page
+    assert "| 100 | - | 3,000 | 1/30.0 | <= 1/10 of released | met |" in page
+    assert "80 cameras, us | host | 60 | - | 50 | 1.20x | <= 1.5x with 8 | met |" in page
+
+
+def test_a_comparison_is_sure_only_where_noise_cannot_have_decided_it(tmp_path):
+    ours = {
+        "fps": [80, 81, 79, 80, 80],
+        "handoff_p50_us": [101, 99, 500, 102, 100, 103, 98, 104],
+        "handoff_p99_us": [90, 130, 100, 140, 105],
+        "cpu_us": [150, 150],
+    }
+    released = {key: [100] * len(runs) for key, runs in ours.items()}
+
+    page = render(
+        tmp_path, comparison={"single": {"ours mmap": {"ours": ours, "released": released}}}
+    )
+
+    assert "| 80 | 100 | 5 | +25.0% | +23% to +27% | MISSED |" in page
+    assert "| 8 | +1.5% | -1% to +4% | met |" in page
+    assert "| 5 | +5.0% | -10% to +40% | unsure, met |" in page
+    assert "| 2 | +50.0% | - | unsure, MISSED |" in page
+
+
+@pytest.fixture
+def other_build(tmp_path):
+    """A copy of today's plugin, library and Python package, which stands in for a release."""
+    build, copy = Path(os.environ["CUDAIPC_BUILD"]), tmp_path / "other"
+    for part in ("lib/libcudaipc*.so*", "gst/cudaipc/*.so", "python/cudaipc/*"):
+        for file in filter(Path.is_file, build.glob(part)):
+            (copy / file.parent.relative_to(build)).mkdir(parents=True, exist_ok=True)
+            shutil.copy(file, copy / file.relative_to(build))
+    return copy
+
+
+def test_another_build_is_measured_beside_ours(tmp_path, other_build):
+    only = "lossless,metas,python-metas,wait"
+
+    rows, output = measure(tmp_path, "--host", "--released", other_build, "--only", only)
+
+    for name in ("ours host", "released host"):
+        assert min(rows["metas"][name][f"{kind}_p50_us"] for kind in ("none", "boxes")) > 0
+        assert min(rows["python-metas"][name][f"{call}_us"] for call in ("publish", "read")) > 0
+        assert min(rows["wait"][name][f"{count}_cpu_us"] for count in ("few", "many")) > 0
+    builds = json.loads((tmp_path / "results.json").read_text())["comparison"]["lossless"]
+    for figures in builds["ours host"].values():
+        assert (len(figures["fps"]), figures["wrong"]) == (2, 0)
+        assert figures["verified"] > 0
+    assert "Beside the released build" in output
+
+
+def test_a_release_that_would_run_on_our_library_is_refused(tmp_path, other_build):
+    for library in other_build.glob("lib/*"):
+        library.unlink()
+        library.symlink_to(Path(os.environ["CUDAIPC_BUILD"], "lib", library.name))
+
+    run = bench("--smoke", "--host", "--released", other_build, "--out", tmp_path)
+
+    assert run.returncode == 1
+    assert f"which is not in {other_build}" in run.stderr
+
+
+def test_a_folder_that_holds_no_build_is_refused(tmp_path):
+    run = bench("--smoke", "--host", "--released", tmp_path, "--out", tmp_path)
+
+    assert run.returncode == 1
+    assert "give --released a Meson build folder" in run.stderr
