@@ -93,7 +93,7 @@ class Program:
 def start(lab, function, *, status=0, env=None, **arguments):
     """Calls function(lab, **arguments) in a new process, whose lab has the same address."""
     call = {
-        "module": Path(inspect.getsourcefile(inspect.unwrap(function))).stem,
+        "file": inspect.getsourcefile(inspect.unwrap(function)),
         "function": function.__name__,
         "arguments": arguments,
         "registries": str(lab.runtime.folder),
@@ -231,7 +231,9 @@ class SimulatedGpu:
 
 def _main():
     call = json.loads(sys.argv[1])
-    function = inspect.unwrap(getattr(importlib.import_module(call["module"]), call["function"]))
+    file = Path(call["file"])
+    sys.path.insert(0, str(file.parent))
+    function = inspect.unwrap(getattr(importlib.import_module(file.stem), call["function"]))
     with Lab(Runtime(call["registries"]), TRANSPORTS[call["transport"]]) as lab:
         # Everything lives in the first lab's folder, which is removed even if this one is killed.
         lab.folder.rmdir()
