@@ -26,41 +26,100 @@ if not cpp.has_header('cuda.h', args: cuda_header_args)
 endif
 cuda_header_dep = declare_dependency(compile_args: cuda_header_args)
 
-# Apart from the rest, so that a test can build the library without it.
+# Apart from the rest, so that a test can build the engine without it.
 fence_source = files('cuda/fence.cpp')
 lib_sources = []
-foreach folder : ['base', 'format', 'wire', 'transport', 'cuda', 'memory', 'frame', 'session', 'capi']
+foreach folder : ['base', 'format', 'wire', 'transport', 'cuda', 'memory', 'frame', 'session']
   subdir(folder)
 endforeach
+engine_sources = lib_sources
+lib_sources = []
+subdir('capi')
+capi_sources = lib_sources
 
 lib_includes = include_directories('.', 'include')
 lib_deps = [cuda_header_dep, dependency('threads'), dependency('dl')]
-lib_symbols = files('cudaipc.map')
+lib_compile_settings = {
+  'include_directories': lib_includes,
+  'cpp_args': cpp.get_supported_arguments('-fno-semantic-interposition', '-fno-plt'),
+  'gnu_symbol_visibility': 'inlineshidden',
+  'dependencies': lib_deps,
+  'pic': true,
+}
+# These names never change, so that a new hash below causes no compilation.
+engine_objects = static_library('engine', engine_sources + fence_source, kwargs: lib_compile_settings)
+capi_objects = static_library('capi', capi_sources, kwargs: lib_compile_settings)
+
 lib_link_args = [
-  '-Wl,--version-script=' + meson.current_source_dir() / 'cudaipc.map',
   '-Wl,-Bsymbolic-functions',
   # Helper threads may still be running when the last user unloads the library.
   '-Wl,-z,nodelete',
 ]
 
-libcudaipc = shared_library(
-  'cudaipc',
-  lib_sources + fence_source,
-  include_directories: lib_includes,
-  cpp_args: cpp.get_supported_arguments('-fno-semantic-interposition', '-fno-plt'),
+# The engine is everything but the C API. Its C++ interface may change with any edit, so its soname
+# and its symbols' version hold a hash of its sources. In one process, a plugin, a wheel and a C
+# program from the same sources then share one engine, and those from other sources have their own.
+hashed = run_command(
+  find_program('../scripts/hash-sources.py'),
+  meson.current_source_dir(),
+  check: true,
+).stdout().strip().split('\n')
+source_hash = hashed[0]
+foreach name : hashed
+  if name != source_hash
+    # Meson configures again when a file that it has read changes.
+    fs.read(name)
+  endif
+endforeach
+engine_name = 'cudaipc-engine-' + source_hash
+engine_symbols = configure_file(
+  input: 'engine.map.in',
+  output: 'engine.map',
+  configuration: {'SOURCE_HASH': source_hash},
+)
+engine_link_args = lib_link_args + ['-Wl,--version-script=' + meson.current_build_dir() / 'engine.map']
+engine = shared_library(
+  engine_name,
+  link_whole: engine_objects,
   dependencies: lib_deps,
-  link_args: lib_link_args,
-  link_depends: lib_symbols,
-  # A wheel holds no links, so the file itself must have the soname.
-  soversion: '1',
+  link_args: engine_link_args,
+  link_depends: engine_symbols,
   install: true,
 )
 
-# The C++ interface is for this project's own plugin and tools, and may change with any release.
+libcudaipc = shared_library(
+  'cudaipc',
+  link_whole: capi_objects,
+  link_with: engine,
+  dependencies: lib_deps,
+  link_args: lib_link_args + ['-Wl,--version-script=' + meson.current_source_dir() / 'cudaipc.map'],
+  link_depends: 'cudaipc.map',
+  soversion: '1',
+  install: true,
+  install_rpath: '$ORIGIN',
+)
+
+engine_user_link_args = ['-Wl,--version-script=' + meson.current_source_dir() / 'engine-user.map']
+
+# The C++ interface, for this project's own plugin and tools.
 cudaipc_internal_dep = declare_dependency(
   include_directories: lib_includes,
-  link_with: libcudaipc,
+  link_with: engine,
   dependencies: [cuda_header_dep, dependency('threads')],
+)
+
+# A private copy of the C API, for what must not depend on which libcudaipc.so.1 a process has.
+cudaipc_embedded_dep = declare_dependency(
+  include_directories: 'include',
+  link_with: [capi_objects, engine],
+  link_args: engine_user_link_args,
+)
+
+# All of the library, hidden parts too, for tests.
+cudaipc_objects_dep = declare_dependency(
+  include_directories: lib_includes,
+  link_with: [capi_objects, engine_objects],
+  dependencies: lib_deps,
 )
 
 cudaipc_dep = declare_dependency(include_directories: 'include', link_with: libcudaipc)

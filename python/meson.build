@@ -43,4 +43,10 @@ nanobind_dep = declare_dependency(
 )
 
 native_sources = files('native/arrays.cpp', 'native/calls.cpp', 'native/dlpack.cpp', 'native/module.cpp')
+
+# The extension does not use libcudaipc.so.1, because a plugin of version 1.0 needs its own library
+# under that name, and a process has only one.
+cudaipc_shared_dep = cudaipc_dep
+cudaipc_dep = cudaipc_embedded_dep
 subdir('cudaipc')
+cudaipc_dep = cudaipc_shared_dep

@@ -4,6 +4,9 @@ if not doctest_dep.found() and cpp.has_header('doctest/doctest.h', required: get
   doctest_dep = declare_dependency()
 endif
 
+# Tests reach the hidden parts of the library too, so they link its objects.
+cudaipc_internal_dep = cudaipc_objects_dep
+
 subdir('support/sim')
 subdir('capi')
 if gst_found and dependency('nlohmann_json', required: get_option('tests')).found()

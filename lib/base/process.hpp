@@ -15,7 +15,7 @@ namespace cudaipc {
 CUDAIPC_EXPORT unsigned fork_generation() noexcept;
 
 // Tells an object made in this process from one inherited through fork.
-class ProcessStamp {
+class CUDAIPC_EXPORT ProcessStamp {
  public:
   [[nodiscard]] bool inherited() const noexcept { return generation_ != fork_generation(); }
   // Throws Errc::Forked for an inherited object.
@@ -73,7 +73,7 @@ bool process_is_exiting() noexcept;
 
 // Throws Errc::Closed in an exit handler that runs after the helper threads have stopped, where a
 // wait for what they bring about would never end.
-void refuse_to_wait_at_exit();
+CUDAIPC_EXPORT void refuse_to_wait_at_exit();
 
 bool on_helper_thread() noexcept;
 
@@ -82,9 +82,9 @@ bool on_helper_thread() noexcept;
 void pause_helpers_at_exit();
 
 // Runs one step of a helper thread. Returns false, without running it, once the process exits.
-bool run_helper_step(const std::function<void()>& step) noexcept;
+CUDAIPC_EXPORT bool run_helper_step(const std::function<void()>& step) noexcept;
 
 // Starts a detached thread that receives no signals.
-void start_helper_thread(const char* name, std::function<void()> body);
+CUDAIPC_EXPORT void start_helper_thread(const char* name, std::function<void()> body);
 
 }  // namespace cudaipc

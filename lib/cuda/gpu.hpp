@@ -24,7 +24,7 @@ std::optional<int> find_device(const GpuUuid& uuid);
 CUDAIPC_EXPORT std::string uuid_text(const GpuUuid& uuid);
 
 // Waits until no Gpu works in `context` any more. False at `deadline`.
-bool wait_until_unused(CUcontext context, Deadline deadline);
+CUDAIPC_EXPORT bool wait_until_unused(CUcontext context, Deadline deadline);
 
 // A CUDA context that the library works in.
 class CUDAIPC_EXPORT Gpu {

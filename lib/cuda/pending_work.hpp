@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "base/export.hpp"
 #include "cuda/fence.hpp"
 #include "cuda/gpu.hpp"
 #include "cudaipc.h"
@@ -15,7 +16,7 @@ inline bool is_real(cudaipc_stream stream) {
 
 // The caller's GPU work on one piece of memory. The frame or batch in that memory owns it, and one
 // thread at a time uses it.
-class PendingWork {
+class CUDAIPC_EXPORT PendingWork {
  public:
   PendingWork() = default;
   // `gpu` is null for host memory, on which no work is ever pending.

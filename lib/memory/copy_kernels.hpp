@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 
+#include "base/export.hpp"
 #include "base/warnings.hpp"
 #include "cudaipc.h"
 #include "memory/copy_kernel_jobs.hpp"
@@ -34,7 +35,7 @@ GatherPlan plan_gather(std::span<const Picture> pictures, uint32_t rows, uint32_
 PackPlan plan_pack(const cudaipc_pixels& from, const cudaipc_plane& to);
 
 // The library's kernels, loaded into one context. Launch them within a Gpu::Scope.
-class CopyKernels {
+class CUDAIPC_EXPORT CopyKernels {
  public:
   // Null, with a warning, if the driver will not load them. The first load compiles, and is slow.
   static std::shared_ptr<CopyKernels> load(const std::shared_ptr<Gpu>& gpu, Warnings& warnings);

@@ -3,12 +3,13 @@
 #include <memory>
 #include <optional>
 
+#include "base/export.hpp"
 #include "memory/copy_kernels.hpp"
 
 namespace cudaipc {
 
 // Copies planes of the caller's, from anywhere and with any strides, into a publisher's memory.
-class PixelCopier {
+class CUDAIPC_EXPORT PixelCopier {
  public:
   // `gpu` holds that memory, and is null for the host. Planes on the GPU of `context`, if there is
   // one, belong to it; others belong to their GPU's primary context.

@@ -4,13 +4,14 @@
 #include <memory>
 #include <mutex>
 
+#include "base/export.hpp"
 #include "memory/slot_pool.hpp"
 
 namespace cudaipc {
 
 // Recycled memory for the copies made from one source. It follows the size and the GPU that were
 // last asked for. Thread-safe.
-class PrivateMemory {
+class CUDAIPC_EXPORT PrivateMemory {
  public:
   PrivateMemory() = default;
   PrivateMemory(const PrivateMemory&) = delete;

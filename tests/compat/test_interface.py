@@ -83,7 +83,7 @@ def test_the_library_exports_the_recorded_symbols_and_versions(runtime):
     listing = ["nm", "--dynamic", "--defined-only", runtime.build / "lib/libcudaipc.so.1"]
     table = subprocess.check_output(listing, text=True)
     symbols = [line.split()[-1] for line in table.splitlines()]
-    require_reference("c-symbols.txt", sorted(s for s in symbols if "CUDAIPC_PRIVATE" not in s))
+    require_reference("c-symbols.txt", sorted(symbols))
 
 
 def signature(function):

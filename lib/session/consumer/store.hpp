@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "base/export.hpp"
 #include "base/time.hpp"
 #include "frame/frame.hpp"
 #include "session/consumer/gpu_chooser.hpp"
@@ -22,7 +23,7 @@ class StoreCore;
 
 // Reads a producer's history by index. Thread-safe. Once the producer has gone, every call
 // throws Errc::ProducerLost; frames that are held stay valid.
-class Store {
+class CUDAIPC_EXPORT Store {
  public:
   // Never blocks: it connects in the background.
   explicit Store(StoreOptions options);
