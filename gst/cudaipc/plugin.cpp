@@ -1,6 +1,7 @@
 #include <string_view>
 
 #include "cudaipc/common/element.hpp"
+#include "cudaipc/common/logging.hpp"
 
 namespace cudaipc::gst {
 namespace {
@@ -25,6 +26,8 @@ bool add_plain_names(GstPlugin* plugin) {
          add_element(plugin, "cudaipcsrc", source_type());
 }
 
+// "Stock" is GStreamer's own pair of elements, in its nvcodec plugin.
+//
 // The last registration of a name wins, and a plugin registers again when it is loaded. So nvcodec,
 // which has the plain names too, must be loaded before we register, and not at some later time.
 void load_stock() {
@@ -32,7 +35,8 @@ void load_stock() {
     Ref<GstPlugin>(gst_plugin_load(stock.get())).reset();
 }
 
-void take_name_back(GstRegistry* /*registry*/, GstPluginFeature* feature, gpointer /*data*/) {
+void register_again_after_stock(GstRegistry* /*registry*/, GstPluginFeature* feature,
+                                gpointer /*data*/) {
   const std::string_view name = GST_OBJECT_NAME(feature);
   if ((name != "cudaipcsink" && name != "cudaipcsrc") ||
       g_strcmp0(gst_plugin_feature_get_plugin_name(feature), "nvcodec") != 0) {
@@ -43,7 +47,7 @@ void take_name_back(GstRegistry* /*registry*/, GstPluginFeature* feature, gpoint
 
 // Before 1.28, loading one plugin from within another's init deadlocks. There we wait for nvcodec
 // to be loaded, and register after it.
-void keep_ahead_of_stock() {
+void ensure_registration_after_stock() {
   guint major = 0;
   guint minor = 0;
   guint unused = 0;
@@ -51,7 +55,8 @@ void keep_ahead_of_stock() {
   if (major > 1 || minor >= 28) {
     load_stock();
   } else if (find_plugin("nvcodec")) {
-    g_signal_connect(gst_registry_get(), "feature-added", G_CALLBACK(take_name_back), nullptr);
+    g_signal_connect(gst_registry_get(), "feature-added", G_CALLBACK(register_again_after_stock),
+                     nullptr);
   }
 }
 
@@ -64,7 +69,8 @@ void init_tracer(GTypeInstance* /*tracer*/, gpointer /*type_class*/) {
 }
 
 gboolean init_plugin(GstPlugin* plugin) {
-  keep_ahead_of_stock();
+  register_debug_categories();
+  ensure_registration_after_stock();
   const GType tracer = subtype(GST_TYPE_TRACER, "GstCudaipcTracer", init_tracer);
   const bool registered =
       add_plain_names(plugin) &&

@@ -14,10 +14,11 @@ Fence& Fence::operator=(Fence&& other) noexcept {
   return *this;
 }
 
-void Fence::add_stream(const std::shared_ptr<Gpu>& gpu, CUstream stream, Clock::duration patience) {
+void Fence::add_stream(const std::shared_ptr<Gpu>& gpu, CUstream stream,
+                       Clock::duration spin_time) {
   const Gpu::Scope scope(*gpu);
   // An event is GPU work too, and makes the GPU switch to this process to run it.
-  const Deadline deadline = Clock::now() + patience;
+  const Deadline deadline = Clock::now() + spin_time;
   do {
     if (driver().cuStreamQuery(stream) == CUDA_SUCCESS) return;
   } while (Clock::now() < deadline);

@@ -12,7 +12,8 @@
 namespace cudaipc {
 
 // A point in this process's GPU work. It never crosses to another process, where a peer's death
-// would leave it unsignalled for ever. A default Fence has passed.
+// would leave it unsignalled for ever. A default Fence has passed. Whoever waits for the work owns
+// it, and one thread at a time calls it.
 class CUDAIPC_EXPORT Fence {
  public:
   Fence() = default;
@@ -21,9 +22,9 @@ class CUDAIPC_EXPORT Fence {
   ~Fence() { clear(); }
 
   // Also waits for what is now queued on `stream`. An idle stream costs no GPU work.
-  // A busy one is given `patience` to fall idle. `gpu` says whose default stream is meant; any
+  // A busy one is first polled for `spin_time`. `gpu` says whose default stream is meant; any
   // other stream may belong to another context.
-  void add_stream(const std::shared_ptr<Gpu>& gpu, CUstream stream, Clock::duration patience = {});
+  void add_stream(const std::shared_ptr<Gpu>& gpu, CUstream stream, Clock::duration spin_time = {});
   // Also waits for what is now queued on any stream made without CU_STREAM_NON_BLOCKING.
   void add_blocking_streams(const std::shared_ptr<Gpu>& gpu);
 

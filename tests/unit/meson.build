@@ -12,4 +12,5 @@ if doctest_dep.found()
     env: {'CUDAIPC_WIRE_REFERENCES': meson.current_source_dir() / 'wire-v1.txt'},
     timeout: 180,
   )
+  subdir('gst')
 endif

@@ -7,6 +7,7 @@
 
 #include "base/work_queue.hpp"
 #include "cudaipc/common/formats.hpp"
+#include "cudaipc/common/logging.hpp"
 #include "cudaipc/memory/device.hpp"
 
 // What the two elements have in common.
@@ -15,14 +16,16 @@ namespace cudaipc::gst {
 GType sink_type();
 GType source_type();
 
-// The C++ side of an element: its settings, and the stream that exists only while it runs.
+// The C++ side of an element: its settings, and the stream that exists only while it runs. The
+// element owns it, and any thread may call it.
 template <typename Settings, typename Stream>
 struct ElementState {
-  std::mutex mutex;  // Guards the next three. Nothing else is called under it.
+  std::shared_ptr<LogBridge> log = LogBridge::shared();
+  std::mutex mutex;  // Guards the next three members. No other code is called while it is held.
   Settings settings;
   std::shared_ptr<Stream> stream;
   Ref<GstStructure> last_stats = Stream::stats_before_start();
-  ContextShare contexts;
+  SharedContext contexts;
 
   Settings current_settings() {
     const std::lock_guard lock(mutex);
@@ -57,7 +60,8 @@ struct ElementState {
   }
 };
 
-// The GObject side of an element: its base class's instance, and a pointer to the C++ side.
+// The GObject side of an element: its base class's instance, and a pointer to the C++ side. GObject
+// allocates it, and finalizes it on whichever thread drops the last reference.
 template <typename Base, typename BaseClass, typename State>
 struct ElementInstance {
   Base parent;
@@ -90,6 +94,7 @@ struct ElementInstance {
   }
 
   static void finalize(GObject* object) {
+    const std::shared_ptr<LogBridge> log = state_of(object).log;  // The clean-up may log.
     delete &state_of(object);
     wait_for_cleanup();
     G_OBJECT_CLASS(parent_class)->finalize(object);
@@ -99,15 +104,15 @@ struct ElementInstance {
 inline constexpr const char* kDefaultAddress = "/tmp/gst.cuda.ipc";
 
 // A property that takes effect when the element next starts.
-inline constexpr auto kSetting = static_cast<GParamFlags>(
+inline constexpr auto kSettingFlags = static_cast<GParamFlags>(
     G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | int{GST_PARAM_MUTABLE_READY});
-inline constexpr auto kReading =
+inline constexpr auto kReadOnlyFlags =
     static_cast<GParamFlags>(G_PARAM_READABLE | G_PARAM_STATIC_STRINGS);
 
 inline GParamSpec* address_property() {
   return g_param_spec_string("address", "Address",
                              "The socket's path, or @name for an abstract socket", kDefaultAddress,
-                             kSetting);
+                             kSettingFlags);
 }
 
 inline const char* address_in(const GValue* value) {
@@ -117,13 +122,13 @@ inline const char* address_in(const GValue* value) {
 
 inline GParamSpec* device_property() {
   return g_param_spec_int("cuda-device-id", "CUDA device", "The GPU to use (-1 = automatic)", -1,
-                          G_MAXINT, -1, kSetting);
+                          G_MAXINT, -1, kSettingFlags);
 }
 
 inline GParamSpec* stats_property() {
   return g_param_spec_boxed("ipc-stats", "IPC statistics",
                             "The transport, and counts of frames, copies and memory",
-                            GST_TYPE_STRUCTURE, kReading);
+                            GST_TYPE_STRUCTURE, kReadOnlyFlags);
 }
 
 inline void describe_element(GstElementClass* element, GstPadDirection direction) {

@@ -2,7 +2,8 @@
 
 #include <gst/gst.h>
 
-// The elements' enumerations. Those that stock has too keep its numbers and nicks.
+// The elements' enumerations. Those that GStreamer's own elements have too keep their numbers and
+// nicks.
 namespace cudaipc::gst {
 
 enum class IpcMode : int { Legacy = 0, Mmap = 1, Auto = 2, Host = 3 };

@@ -5,7 +5,7 @@
 #include "cudaipc/common/refs.hpp"
 #include "format/video_format.hpp"
 
-// Between GStreamer's descriptions of a picture and the library's.
+// Conversions between GStreamer's descriptions of a picture and the library's.
 namespace cudaipc::gst {
 
 // The buffer flags that describe the stream, and not the buffer's own memory.
@@ -23,7 +23,7 @@ VideoFormat format_of(const GstCaps* caps);
 GstVideoInfo info_of(const GstCaps* caps);
 
 Layout layout_of(const GstVideoInfo& info);
-// By its GstVideoMeta, if it has one.
+// The buffer's GstVideoMeta, if it has one, overrides `info`.
 Layout layout_of(GstBuffer* buffer, const GstVideoInfo& info);
 GstVideoInfo with_layout(GstVideoInfo info, const Layout& layout);
 

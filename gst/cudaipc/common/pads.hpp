@@ -11,6 +11,8 @@ inline bool is_flushing(GstPad* pad) {
   return flushing;
 }
 
+// Keeps a probe on a pad for as long as it exists. An element's stream owns it, and destroys it on
+// the streaming thread or after that has stopped. The pad must outlive it.
 class PadProbe {
  public:
   PadProbe(GstPad* pad, GstPadProbeType type, GstPadProbeCallback callback, gpointer data = nullptr)

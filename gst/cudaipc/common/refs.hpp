@@ -8,6 +8,7 @@
 // Owners of GLib and GStreamer references.
 namespace cudaipc::gst {
 
+// The deleter of Ref. It has no state, so any thread may use it.
 struct Unref {
   void operator()(GstBuffer* buffer) const { gst_buffer_unref(buffer); }
   void operator()(GstCaps* caps) const { gst_caps_unref(caps); }
@@ -36,7 +37,7 @@ struct Unref {
 template <typename T>
 using Ref = std::unique_ptr<T, Unref>;
 
-// Owns the contents of a GValue.
+// Owns the contents of a GValue. It is a local value, for one thread at a time.
 class Value {
  public:
   Value() = default;

@@ -1,5 +1,7 @@
 #include "cudaipc/common/report.hpp"
 
+#include "cudaipc/common/logging.hpp"
+
 namespace cudaipc::gst {
 namespace {
 
@@ -29,6 +31,9 @@ GstResourceError resource_error(Errc code, bool is_sink) {
 }
 
 void post(GstElement* element, GstMessageType type, GstResourceError code, const char* text) {
+  GST_CAT_LEVEL_LOG(element->numsinkpads > 0 ? sink_category : source_category,
+                    type == GST_MESSAGE_ERROR ? GST_LEVEL_ERROR : GST_LEVEL_WARNING, element, "%s",
+                    text);
   gst_element_message_full(element, type, GST_RESOURCE_ERROR, code, g_utf8_make_valid(text, -1),
                            nullptr, "cudaipc", "", 0);
 }
@@ -50,7 +55,7 @@ void WeakElement::call_async(std::function<void(GstElement*)> task) const {
   using Task = decltype(task);
   const auto element = get();
   if (!element) return;
-  // Its replacement is in GStreamer 1.28 only.
+  // The replacement for this call exists only from GStreamer 1.28 on.
   G_GNUC_BEGIN_IGNORE_DEPRECATIONS
   gst_element_call_async(
       element.get(), [](GstElement* self, gpointer data) { (*static_cast<Task*>(data))(self); },

@@ -15,7 +15,7 @@ namespace cudaipc::gst {
 void post_error(GstElement* element, const std::exception& error) noexcept;
 void post_warning(GstElement* element, const std::string& text) noexcept;
 
-// Runs `body` for a C caller, through which nothing may unwind.
+// Runs `body`, and posts an exception as an error, because none may unwind through a C caller.
 template <typename Result, typename Body>
 Result or_post_error(gpointer element, Result on_error, const Body& body) noexcept {
   try {
@@ -26,7 +26,8 @@ Result or_post_error(gpointer element, Result on_error, const Body& body) noexce
   }
 }
 
-// For what may outlive its element: a pool, or a callback from the library.
+// A reference that does not keep its element alive. It is shared by whatever may outlive the
+// element, such as a pool or a callback from the library, and any thread may call it.
 class WeakElement {
  public:
   explicit WeakElement(GstElement* element) { g_weak_ref_init(&element_, element); }
@@ -34,7 +35,7 @@ class WeakElement {
   WeakElement& operator=(const WeakElement&) = delete;
   ~WeakElement() { g_weak_ref_clear(&element_); }
 
-  // Null once it has gone.
+  // Null once the element has been destroyed.
   [[nodiscard]] Ref<GstElement> get() const {
     return Ref<GstElement>(static_cast<GstElement*>(g_weak_ref_get(&element_)));
   }

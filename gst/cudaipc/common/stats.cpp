@@ -20,7 +20,7 @@ void set_memory(GstStructure* structure, bool on_host, uint64_t regions, uint64_
                          {"host-bytes", on_host ? bytes : 0}});
 }
 
-void set_skipped(GstStructure* structure, const Skipped& skipped) {
+void set_skipped(GstStructure* structure, const SkipCounts& skipped) {
   set_counts(structure, {{"skipped-metas", skipped.metas}, {"skipped-events", skipped.events}});
 }
 
@@ -39,7 +39,8 @@ GstStructure* consumer_stats(const ConsumerStats& consumer) {
 
 }  // namespace
 
-Ref<GstStructure> sink_stats(const std::optional<PublisherStats>& started, const Skipped& skipped) {
+Ref<GstStructure> sink_stats(const std::optional<PublisherStats>& started,
+                             const SkipCounts& skipped) {
   const PublisherStats stats = started.value_or(PublisherStats{});
   Ref<GstStructure> structure(gst_structure_new("cudaipcsink-stats", "transport", G_TYPE_STRING,
                                                 started ? name_of(stats.transport) : "none",
@@ -63,7 +64,7 @@ Ref<GstStructure> sink_stats(const std::optional<PublisherStats>& started, const
 }
 
 Ref<GstStructure> source_stats(const SubscriberStats& stats, uint64_t copied,
-                               const Skipped& skipped) {
+                               const SkipCounts& skipped) {
   Ref<GstStructure> structure(gst_structure_new(
       "cudaipcsrc-stats", "transport", G_TYPE_STRING,
       stats.transport ? name_of(*stats.transport) : "none", "protocol", G_TYPE_STRING,

@@ -4,11 +4,14 @@
 #include <map>
 
 #include "cuda/driver.hpp"
+#include "cudaipc/common/logging.hpp"
+
+#define GST_CAT_DEFAULT device_category
 
 namespace cudaipc::gst {
 namespace {
 
-Ref<GstCudaContext> another_ref(GstCudaContext* context) {
+Ref<GstCudaContext> new_ref(GstCudaContext* context) {
   return Ref<GstCudaContext>(context != nullptr ? GST_CUDA_CONTEXT(gst_object_ref(context))
                                                 : nullptr);
 }
@@ -43,7 +46,7 @@ bool is_on(GstCudaContext* context, int device_id) {
 
 std::shared_ptr<Gpu> gpu_for(GstCudaContext* context) {
   return Gpu::adopt(static_cast<CUcontext>(gst_cuda_context_get_handle(context)),
-                    std::shared_ptr<GstCudaContext>(another_ref(context)));
+                    std::shared_ptr<GstCudaContext>(new_ref(context)));
 }
 
 Device::Device(Ref<GstCudaContext> context)
@@ -54,37 +57,41 @@ Device::Device(Ref<GstCudaContext> context)
 }
 
 std::shared_ptr<SlotPool> Device::private_pool() {
-  // Not owned here: its idle memories refer to this Device, and neither would ever be freed.
+  // The reference is weak because the pool's idle memories own this Device, which would be a cycle.
   const std::lock_guard lock(mutex_);
   auto pool = private_pool_.lock();
   if (!pool) private_pool_ = pool = SlotPool::make_private(gpu_);
   return pool;
 }
 
-Ref<GstCudaContext> ContextShare::current() {
+Ref<GstCudaContext> SharedContext::current() {
   const std::lock_guard lock(mutex_);
-  return another_ref(context_.get());
+  return new_ref(context_.get());
 }
 
-void ContextShare::offer(GstContext* offered, int device_id) {
+void SharedContext::offer(GstContext* offered, int device_id) {
   if (gst_context_has_context_type(offered, GST_CUDA_CONTEXT_TYPE) == FALSE) return;
   GstCudaContext* inside = nullptr;
   gst_structure_get(gst_context_get_structure(offered), GST_CUDA_CONTEXT_TYPE,
                     GST_TYPE_CUDA_CONTEXT, &inside, nullptr);
   Ref<GstCudaContext> context(inside);
-  if (!context || !is_on(inside, device_id)) return;
+  if (!context) return;
+  if (!is_on(inside, device_id)) {
+    GST_INFO_OBJECT(inside, "Not using this context, because cuda-device-id is %d", device_id);
+    return;
+  }
   const std::lock_guard lock(mutex_);
   if (!context_) context_ = std::move(context);
 }
 
-bool ContextShare::answer(GstElement* element, GstQuery* query) {
+bool SharedContext::answer(GstElement* element, GstQuery* query) {
   const auto context = current();
   return context && gst_cuda_handle_context_query(element, query, context.get()) != FALSE;
 }
 
 // Each answer comes back through offer(). No lock is held, because neighbours and the application
 // may be asking us at the same time.
-void ContextShare::ask_around(GstElement* element) {
+void SharedContext::request_context(GstElement* element) {
   const Ref<GstPad> pad(
       gst_element_get_static_pad(element, element->numsinkpads > 0 ? "sink" : "src"));
   const Ref<GstQuery> query(gst_query_new_context(GST_CUDA_CONTEXT_TYPE));
@@ -98,8 +105,8 @@ void ContextShare::ask_around(GstElement* element) {
       element, gst_message_new_need_context(GST_OBJECT(element), GST_CUDA_CONTEXT_TYPE));
 }
 
-std::shared_ptr<Device> ContextShare::obtain(GstElement* element, int device_id,
-                                             int default_device) {
+std::shared_ptr<Device> SharedContext::obtain(GstElement* element, int device_id,
+                                              int default_device) {
   driver();
   if (gst_cuda_load_library() == FALSE) {
     throw Error(Errc::Unavailable,
@@ -108,17 +115,22 @@ std::shared_ptr<Device> ContextShare::obtain(GstElement* element, int device_id,
   }
   gst_cuda_memory_init_once();
   if (const auto early = current(); early && !is_on(early.get(), device_id)) forget();
-  if (!current()) ask_around(element);
-  if (auto context = current()) return std::make_shared<Device>(std::move(context));
+  if (!current()) request_context(element);
+  if (auto context = current()) {
+    GST_INFO_OBJECT(element, "Using the pipeline's CUDA context %" GST_PTR_FORMAT, context.get());
+    return std::make_shared<Device>(std::move(context));
+  }
 
   auto context = process_context(device_id >= 0 ? device_id : std::max(default_device, 0));
+  GST_INFO_OBJECT(element, "The pipeline has no CUDA context to share, so using %" GST_PTR_FORMAT,
+                  context.get());
   GstContext* announced = gst_context_new_cuda_context(context.get());
   gst_element_set_context(element, announced);
   gst_element_post_message(element, gst_message_new_have_context(GST_OBJECT(element), announced));
   return std::make_shared<Device>(std::move(context));
 }
 
-void ContextShare::forget() {
+void SharedContext::forget() {
   Ref<GstCudaContext> last;  // Destroying a context is slow, so it happens after the lock.
   const std::lock_guard lock(mutex_);
   last.swap(context_);

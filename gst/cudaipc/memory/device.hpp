@@ -12,7 +12,8 @@
 
 namespace cudaipc::gst {
 
-// A GstCudaContext, and what an element and its buffers use within it.
+// A GstCudaContext, with the stream, the pool and the queue that an element uses in it. The
+// element's stream and each of its memories share its ownership, and any thread may call it.
 class Device {
  public:
   explicit Device(Ref<GstCudaContext> context);
@@ -21,7 +22,7 @@ class Device {
   ~Device() { gst_clear_cuda_stream(&stream_); }
 
   [[nodiscard]] GstCudaContext* context() const { return context_.get(); }
-  // The stream that our memory names for others to work on.
+  // The stream that our memories carry, on which other elements write to them.
   [[nodiscard]] GstCudaStream* stream() const { return stream_; }
   [[nodiscard]] const std::shared_ptr<Gpu>& gpu() const { return gpu_; }
   // For memory that only this process sees. It lasts while the caller or a slot holds it.
@@ -45,12 +46,13 @@ class Device {
 // A library context that keeps a GstCudaContext alive.
 std::shared_ptr<Gpu> gpu_for(GstCudaContext* context);
 
-// An element's part in the sharing of a GstCudaContext within its pipeline. Thread-safe.
-class ContextShare {
+// Finds the GstCudaContext that an element shares with its pipeline, and passes it on to other
+// elements. The element owns it, and any thread may call it.
+class SharedContext {
  public:
-  // For GstElement::set_context.
+  // Takes a context from GstElement::set_context, unless it has one or this is on another GPU.
   void offer(GstContext* offered, int device_id);
-  // For a context query. False if we have none to give.
+  // Answers a context query. False if there is no context yet.
   bool answer(GstElement* element, GstQuery* query);
   // The pipeline's context, or else one on `device_id`, or on `default_device` if that is -1.
   std::shared_ptr<Device> obtain(GstElement* element, int device_id, int default_device);
@@ -58,7 +60,7 @@ class ContextShare {
 
  private:
   Ref<GstCudaContext> current();
-  void ask_around(GstElement* element);
+  void request_context(GstElement* element);
 
   std::mutex mutex_;
   Ref<GstCudaContext> context_;

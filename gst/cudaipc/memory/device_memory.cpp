@@ -4,51 +4,56 @@
 #include <atomic>
 
 #include "cuda/driver.hpp"
+#include "cudaipc/common/logging.hpp"
+
+#define GST_CAT_DEFAULT device_category
 
 namespace cudaipc::gst {
 namespace {
 
-// Owns a GstMemory between two frames.
-struct Parked {
-  Parked() = default;
-  Parked(const Parked&) = delete;
-  Parked& operator=(const Parked&) = delete;
-  ~Parked() {
+// Owns a GstMemory while no buffer uses it. Its region then owns this entry, and frees it on any
+// thread; while the memory is in use, the entry is empty and the memory's state owns it.
+struct CachedMemory {
+  CachedMemory() = default;
+  CachedMemory(const CachedMemory&) = delete;
+  CachedMemory& operator=(const CachedMemory&) = delete;
+  ~CachedMemory() {
     if (memory) memory->mini_object.dispose = nullptr;
   }
 
   Ref<GstMemory> memory;
 };
 
-// The user data of each of our memories.
-struct Wrapper {
+// What stands behind one of our memories, which owns it as its user data. Any thread that maps the
+// memory sets the flags. The rest changes only while one thread holds the sole reference.
+struct MemoryState {
   std::shared_ptr<Device> device;
-  MemoryBacking lease;
+  MemoryBacking backing;
   Region* region = nullptr;
   uint64_t offset = 0;
-  std::shared_ptr<Parked> parking;
-  // Never cleared: whoever has seen the address may keep it, or a texture, for later frames.
+  std::shared_ptr<CachedMemory> cache_entry;
+  // It is never cleared, because a reader may keep the address or a texture for later frames.
   std::atomic<bool> read_on_gpu{false};
   std::atomic<bool> has_unfenced_write{false};
 };
 
-Wrapper& wrapper_of(GstMemory* memory) {
-  return *static_cast<Wrapper*>(gst_cuda_memory_get_user_data(GST_CUDA_MEMORY_CAST(memory)));
+MemoryState& state_of(GstMemory* memory) {
+  return *static_cast<MemoryState*>(gst_cuda_memory_get_user_data(GST_CUDA_MEMORY_CAST(memory)));
 }
 
-// GstCudaAllocator's own, which ours build on.
+// GstCudaAllocator's own functions, which ours call.
 GstMemoryMapFunction inherited_map = nullptr;
 GstMemoryCopyFunction inherited_copy = nullptr;
 
-gpointer map_and_take_note(GstMemory* memory, gsize size, GstMapFlags flags) {
-  Wrapper& wrapper = wrapper_of(memory);
+gpointer map_and_record_use(GstMemory* memory, gsize size, GstMapFlags flags) {
+  MemoryState& state = state_of(memory);
   const bool on_gpu = (flags & GST_MAP_CUDA) != 0;
   if ((flags & GST_MAP_WRITE) != 0) {
     // The CPU's write counts too, because any thread may start its upload.
-    wrapper.has_unfenced_write = true;
-    if (on_gpu && wrapper.device->on_gpu_write) wrapper.device->on_gpu_write();
+    state.has_unfenced_write = true;
+    if (on_gpu && state.device->on_gpu_write) state.device->on_gpu_write();
   } else if (on_gpu) {
-    wrapper.read_on_gpu = true;
+    state.read_on_gpu = true;
   }
   return inherited_map(memory, size, flags);
 }
@@ -68,7 +73,7 @@ GstMemory* copy_with_same_layout(GstMemory* memory, gssize offset, gssize size) 
   gst_cuda_memory_sync(original);
   gst_memory_unmap(memory, &mapped);
   try {
-    const std::shared_ptr<Device>& device = wrapper_of(memory).device;
+    const std::shared_ptr<Device>& device = state_of(memory).device;
     const auto pool = device->private_pool();
     pool->set_frame_size(original->info.size);
     auto slot = pool->acquire(original->info.size);
@@ -81,7 +86,7 @@ GstMemory* copy_with_same_layout(GstMemory* memory, gssize offset, gssize size) 
     check_cuda(driver().cuStreamSynchronize(stream), "cuStreamSynchronize");
     return wrap_device_memory(device, std::move(slot), original->info).release();
   } catch (const std::exception& error) {
-    GST_CAT_ERROR(GST_CAT_DEFAULT, "%s", error.what());
+    GST_ERROR("Could not copy a CUDA memory. %s", error.what());
     return nullptr;
   }
 }
@@ -91,7 +96,7 @@ GstCudaAllocator* allocator() {
     auto* made = static_cast<GstAllocator*>(g_object_new(GST_TYPE_CUDA_ALLOCATOR, nullptr));
     gst_object_ref_sink(made);
     GST_OBJECT_FLAG_SET(made, GST_OBJECT_FLAG_MAY_BE_LEAKED);
-    inherited_map = std::exchange(made->mem_map, map_and_take_note);
+    inherited_map = std::exchange(made->mem_map, map_and_record_use);
     inherited_copy = std::exchange(made->mem_copy, copy_with_same_layout);
     return GST_CUDA_ALLOCATOR(made);
   }();
@@ -100,40 +105,45 @@ GstCudaAllocator* allocator() {
 
 // Elements such as cudaconvert read their input on a stream of their own, and drop it without
 // waiting. Their streams are blocking ones, so one fence covers them all.
-Fence fence_behind_users(const Device& device) noexcept {
+Fence fence_after_gpu_use(const Device& device) noexcept {
   Fence fence;
   try {
     fence.add_blocking_streams(device.gpu());
     return fence;
-  } catch (const std::exception&) {
+  } catch (const std::exception& error) {
+    GST_WARNING("A release waits for the whole context, as it has no fence. %s", error.what());
     if (const Gpu::Scope scope(*device.gpu(), std::nothrow); scope) driver().cuCtxSynchronize();
     return {};
   }
 }
 
-void end_lease(const Device& device, MemoryBacking lease, Fence last_use) noexcept {
-  if (auto* frame = std::get_if<Frame>(&lease)) {
+void release_backing(const Device& device, MemoryBacking backing, Fence last_use) noexcept {
+  if (auto* frame = std::get_if<Frame>(&backing)) {
     frame->release(std::move(last_use));
-  } else if (auto* slot = std::get_if<std::shared_ptr<Slot>>(&lease); !last_use.empty()) {
+  } else if (auto* slot = std::get_if<std::shared_ptr<Slot>>(&backing); !last_use.empty()) {
     try {
       device.pending_releases().add(std::move(last_use), [kept = *slot](const Error*) {});
-    } catch (const std::exception&) {
+    } catch (const std::exception& error) {
+      GST_WARNING("A slot is never used again, as its fence cannot be watched. %s", error.what());
       (*slot)->quarantine();
     }
   }
 }
 
-gboolean park_when_unused(GstMiniObject* object) {
+// Runs when the last reference goes. Returning FALSE keeps the memory from being freed.
+gboolean cache_when_unused(GstMiniObject* object) {
   GstMemory* memory = GST_MEMORY_CAST(object);
-  Wrapper& wrapper = wrapper_of(memory);
-  const std::shared_ptr<Device> device = wrapper.device;
-  const bool used_on_gpu = wrapper.has_unfenced_write.exchange(false) || wrapper.read_on_gpu;
-  MemoryBacking lease = std::exchange(wrapper.lease, {});
+  MemoryState& state = state_of(memory);
+  const std::shared_ptr<Device> device = state.device;
+  const bool used_on_gpu = state.has_unfenced_write.exchange(false) || state.read_on_gpu;
+  MemoryBacking backing = std::exchange(state.backing, {});
 
-  // The lease keeps the region alive until it is parked; from then on the memory is not ours.
-  wrapper.parking->memory.reset(gst_memory_ref(memory));
-  wrapper.region->cache_wrapper(wrapper.offset, std::move(wrapper.parking));
-  end_lease(*device, std::move(lease), used_on_gpu ? fence_behind_users(*device) : Fence());
+  // The backing keeps the region alive for these calls. Once the memory is in the region's cache,
+  // another thread may take it, so `state` must not be used after that.
+  state.cache_entry->memory.reset(gst_memory_ref(memory));
+  state.region->cache_wrapper(state.offset, std::move(state.cache_entry));
+  release_backing(*device, std::move(backing),
+                  used_on_gpu ? fence_after_gpu_use(*device) : Fence());
   return FALSE;
 }
 
@@ -153,69 +163,70 @@ Ref<GstMemory> make_memory(const std::shared_ptr<Device>& device, std::byte* add
   one_row.height = 1;
   one_row.size = size;
 
-  auto wrapper = std::make_unique<Wrapper>();
-  wrapper->device = device;
+  auto state = std::make_unique<MemoryState>();
+  state->device = device;
   return Ref<GstMemory>(gst_cuda_allocator_alloc_wrapped(
       allocator(), device->context(), device->stream(), &one_row, device_pointer(address),
-      wrapper.release(), [](gpointer data) { delete static_cast<Wrapper*>(data); }));
+      state.release(), [](gpointer data) { delete static_cast<MemoryState*>(data); }));
 }
 
 }  // namespace
 
-Ref<GstMemory> wrap_device_memory(const std::shared_ptr<Device>& device, MemoryBacking lease,
+Ref<GstMemory> wrap_device_memory(const std::shared_ptr<Device>& device, MemoryBacking backing,
                                   const GstVideoInfo& info) {
-  const Frame* frame = std::get_if<Frame>(&lease);
-  const Slot* slot = frame != nullptr ? nullptr : std::get<std::shared_ptr<Slot>>(lease).get();
+  const Frame* frame = std::get_if<Frame>(&backing);
+  const Slot* slot = frame != nullptr ? nullptr : std::get<std::shared_ptr<Slot>>(backing).get();
   Region& region = frame != nullptr ? frame->region() : *slot->region();
   const uint64_t offset = frame != nullptr ? frame->offset_in_region() : slot->offset();
 
-  auto parking = std::static_pointer_cast<Parked>(region.take_cached_wrapper(offset));
-  const bool reusable = parking && wrapper_of(parking->memory.get()).device == device &&
-                        is_laid_out_as(GST_CUDA_MEMORY_CAST(parking->memory.get())->info, info);
-  if (!reusable) parking = std::make_shared<Parked>();
-  Ref<GstMemory> memory = reusable ? std::move(parking->memory)
+  auto cache_entry = std::static_pointer_cast<CachedMemory>(region.take_cached_wrapper(offset));
+  const bool reusable = cache_entry && state_of(cache_entry->memory.get()).device == device &&
+                        is_laid_out_as(GST_CUDA_MEMORY_CAST(cache_entry->memory.get())->info, info);
+  if (!reusable) cache_entry = std::make_shared<CachedMemory>();
+  Ref<GstMemory> memory = reusable ? std::move(cache_entry->memory)
                                    : make_memory(device, region.base() + offset, info.size);
 
   GST_CUDA_MEMORY_CAST(memory.get())->info = info;
   memory->offset = 0;
   memory->size = info.size;
-  // The host copy that GStreamer keeps shows the last frame in this place.
+  // GStreamer's host copy still shows the last frame in this place, so it must download again.
   memory->mini_object.flags = guint{GST_MINI_OBJECT_FLAG_LOCKABLE} |
                               guint{GST_CUDA_MEMORY_TRANSFER_NEED_DOWNLOAD} |
                               (frame != nullptr ? guint{GST_MEMORY_FLAG_READONLY} : 0U);
-  memory->mini_object.dispose = park_when_unused;
-  Wrapper& wrapper = wrapper_of(memory.get());
-  wrapper.lease = std::move(lease);
-  wrapper.region = &region;
-  wrapper.offset = offset;
-  wrapper.parking = std::move(parking);
+  memory->mini_object.dispose = cache_when_unused;
+  MemoryState& state = state_of(memory.get());
+  state.backing = std::move(backing);
+  state.region = &region;
+  state.offset = offset;
+  state.cache_entry = std::move(cache_entry);
   return memory;
 }
 
 std::shared_ptr<Slot> device_slot_of(GstMemory* memory) {
-  if (memory->allocator == nullptr || memory->allocator->mem_map != map_and_take_note)
+  if (memory->allocator == nullptr || memory->allocator->mem_map != map_and_record_use)
     return nullptr;
-  const auto* slot = std::get_if<std::shared_ptr<Slot>>(&wrapper_of(memory).lease);
+  const auto* slot = std::get_if<std::shared_ptr<Slot>>(&state_of(memory).backing);
   return slot != nullptr ? *slot : nullptr;
 }
 
-Fence take_over_writes(GstMemory* memory, Clock::duration patience) {
+Fence fence_after_writes(GstMemory* memory, Clock::duration spin_time) {
   if (GST_MEMORY_FLAG_IS_SET(memory, GST_CUDA_MEMORY_TRANSFER_NEED_UPLOAD)) {
-    // Mapping for the GPU starts the upload. It goes past our own note of readers.
+    // Mapping for the GPU starts the upload. The inherited function is called directly, so that
+    // this does not count as a read.
     if (inherited_map(memory, memory->maxsize,
                       static_cast<GstMapFlags>(GST_MAP_READ | GST_MAP_CUDA)) == nullptr) {
       check_cuda(CUDA_ERROR_UNKNOWN, "cuMemcpy2DAsync");
     }
   }
-  Wrapper& wrapper = wrapper_of(memory);
+  MemoryState& state = state_of(memory);
   Fence written;
-  // The flag alone will not do: a thread that waits for the write clears it before it has waited.
-  if (wrapper.has_unfenced_write ||
+  // NEED_SYNC alone is not enough, because a thread that waits for the write clears it first.
+  if (state.has_unfenced_write ||
       GST_MEMORY_FLAG_IS_SET(memory, GST_CUDA_MEMORY_TRANSFER_NEED_SYNC)) {
-    written.add_stream(wrapper.device->gpu(), gst_cuda_stream_get_handle(wrapper.device->stream()),
-                       patience);
+    written.add_stream(state.device->gpu(), gst_cuda_stream_get_handle(state.device->stream()),
+                       spin_time);
   }
-  wrapper.has_unfenced_write = false;
+  state.has_unfenced_write = false;
   return written;
 }
 

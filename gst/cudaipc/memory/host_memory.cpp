@@ -10,8 +10,8 @@ GQuark slot_quark() {
 
 }  // namespace
 
-Ref<GstMemory> wrap_host_memory(MemoryBacking lease, gsize size) {
-  auto* kept = new MemoryBacking(std::move(lease));
+Ref<GstMemory> wrap_host_memory(MemoryBacking backing, gsize size) {
+  auto* kept = new MemoryBacking(std::move(backing));
   auto* slot = std::get_if<std::shared_ptr<Slot>>(kept);
   std::byte* data = slot != nullptr ? (*slot)->data() : std::get<Frame>(*kept).picture().base;
   Ref<GstMemory> memory(gst_memory_new_wrapped(

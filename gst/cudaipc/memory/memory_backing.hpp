@@ -8,8 +8,8 @@
 
 namespace cudaipc::gst {
 
-// What a GstMemory of ours stands on: a slot of this process, or a producer's frame, which is
-// read-only.
+// What holds the pixels of a GstMemory of ours: a slot of this process, or a producer's frame,
+// which is read-only.
 using MemoryBacking = std::variant<std::shared_ptr<Slot>, Frame>;
 
 }  // namespace cudaipc::gst

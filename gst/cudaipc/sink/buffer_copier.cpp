@@ -4,14 +4,17 @@
 #include <list>
 
 #include "cudaipc/common/formats.hpp"
+#include "cudaipc/common/logging.hpp"
+
+#define GST_CAT_DEFAULT sink_category
 
 namespace cudaipc::gst {
 namespace {
 
-// Part of a buffer, mapped.
-class Mapped {
+// Keeps part of a buffer mapped. It is a local of the function that copies, on that one thread.
+class MappedRange {
  public:
-  Mapped(GstBuffer* buffer, gsize offset, gsize size, GstMapFlags flags) : buffer_(buffer) {
+  MappedRange(GstBuffer* buffer, gsize offset, gsize size, GstMapFlags flags) : buffer_(buffer) {
     guint first = 0;
     guint count = 0;
     if (gst_buffer_find_memory(buffer, offset, size, &first, &count, &skip_) == FALSE ||
@@ -20,9 +23,9 @@ class Mapped {
                   "Could not map a buffer to read it. Check the element before the sink.");
     }
   }
-  Mapped(const Mapped&) = delete;
-  Mapped& operator=(const Mapped&) = delete;
-  ~Mapped() { gst_buffer_unmap(buffer_, &info_); }
+  MappedRange(const MappedRange&) = delete;
+  MappedRange& operator=(const MappedRange&) = delete;
+  ~MappedRange() { gst_buffer_unmap(buffer_, &info_); }
 
   [[nodiscard]] std::byte* data() const { return reinterpret_cast<std::byte*>(info_.data + skip_); }
 
@@ -44,22 +47,23 @@ Layout BufferCopier::checked_layout(GstBuffer* buffer) const {
                   " picture at its strides and offsets. Check the caps and the GstVideoMeta.");
 }
 
-Fence BufferCopier::paint(GstBuffer* buffer, const Picture& to) {
+Fence BufferCopier::copy(GstBuffer* buffer, const Picture& to) {
   if (gst_buffer_n_memory(buffer) == 1 &&
       gst_is_cuda_memory(gst_buffer_peek_memory(buffer, 0)) != FALSE) {
-    return paint_from_device(buffer, to);
+    return copy_from_device(buffer, to);
   }
-  paint_from_host(buffer, to);
+  copy_from_host(buffer, to);
   return {};
 }
 
-Fence BufferCopier::paint_from_device(GstBuffer* buffer, const Picture& to) {
+Fence BufferCopier::copy_from_device(GstBuffer* buffer, const Picture& to) {
   const Layout layout = checked_layout(buffer);
-  const Mapped mapped(buffer, 0, layout.size,
-                      static_cast<GstMapFlags>(GST_MAP_READ | GST_MAP_CUDA));
+  const MappedRange mapped(buffer, 0, layout.size,
+                           static_cast<GstMapFlags>(GST_MAP_READ | GST_MAP_CUDA));
   const Picture from{mapped.data(), true, layout};
   GstCudaMemory* memory = GST_CUDA_MEMORY_CAST(gst_buffer_peek_memory(buffer, 0));
   if (!device_ || memory->context != device_->context()) {
+    GST_LOG("Waiting for a copy, because the buffer is not in the sink's CUDA context");
     gst_cuda_memory_sync(memory);
     copy_now(format_, from, to,
              (device_ ? device_->gpu() : gpu_for_download(memory->context)).get());
@@ -73,23 +77,23 @@ Fence BufferCopier::paint_from_device(GstBuffer* buffer, const Picture& to) {
   return copied;
 }
 
-void BufferCopier::paint_from_host(GstBuffer* buffer, const Picture& to) const {
+void BufferCopier::copy_from_host(GstBuffer* buffer, const Picture& to) const {
   const Layout layout = checked_layout(buffer);
   Gpu* gpu = device_ ? device_->gpu().get() : nullptr;
   if (gst_buffer_n_memory(buffer) == 1) {
-    const Mapped mapped(buffer, 0, layout.size, GST_MAP_READ);
+    const MappedRange mapped(buffer, 0, layout.size, GST_MAP_READ);
     copy_now(format_, {mapped.data(), false, layout}, to, gpu);
     return;
   }
   // Plane by plane, because mapping the whole buffer would first copy its memories into one.
-  std::list<Mapped> planes;
+  std::list<MappedRange> planes;
   for (unsigned plane = 0; plane < format_.pixels().plane_count; ++plane) {
     planes.emplace_back(buffer, layout.offset.at(plane), format_.extent(layout, plane),
                         GST_MAP_READ);
   }
-  Picture from{std::ranges::min_element(planes, {}, &Mapped::data)->data(), false, layout};
-  from.layout.size = 0;  // It is not one block.
-  std::ranges::transform(planes, from.layout.offset.begin(), [&](const Mapped& plane) {
+  Picture from{std::ranges::min_element(planes, {}, &MappedRange::data)->data(), false, layout};
+  from.layout.size = 0;  // The planes are not one block, so no size describes them.
+  std::ranges::transform(planes, from.layout.offset.begin(), [&](const MappedRange& plane) {
     return reinterpret_cast<uintptr_t>(plane.data()) - reinterpret_cast<uintptr_t>(from.base);
   });
   copy_now(format_, from, to, gpu);

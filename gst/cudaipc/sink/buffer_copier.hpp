@@ -8,7 +8,8 @@
 
 namespace cudaipc::gst {
 
-// Copies buffers that the sink cannot lend into its own memory. One serves one set of caps.
+// Copies buffers that the sink cannot lend into shared memory. Each serves one set of caps. A
+// SinkStream shares it with any copy that it has deferred, so a library thread may call it too.
 class BufferCopier {
  public:
   // `device` is null for a sink that shares host memory.
@@ -21,11 +22,11 @@ class BufferCopier {
   // Throws unless the buffer holds a whole picture of these caps.
   [[nodiscard]] Layout checked_layout(GstBuffer* buffer) const;
   // `buffer` must be kept until the fence has passed.
-  Fence paint(GstBuffer* buffer, const Picture& to);
+  Fence copy(GstBuffer* buffer, const Picture& to);
 
  private:
-  Fence paint_from_device(GstBuffer* buffer, const Picture& to);
-  void paint_from_host(GstBuffer* buffer, const Picture& to) const;
+  Fence copy_from_device(GstBuffer* buffer, const Picture& to);
+  void copy_from_host(GstBuffer* buffer, const Picture& to) const;
   std::shared_ptr<Gpu> gpu_for_download(GstCudaContext* context);
 
   VideoFormat format_;

@@ -10,8 +10,9 @@
 
 namespace cudaipc::gst {
 
-// Notices errors anywhere in an element's pipeline. A source that fails sends EOS, and an
-// application answers an error by stopping; consumers must not take either for a clean end.
+// Notices errors anywhere in a sink's pipeline. A source that fails sends EOS, and an application
+// answers an error by stopping; consumers must not take either for a clean end. A SinkStream owns
+// it. Errors arrive on the thread that posts them, and any thread may call it.
 class ErrorWatch {
  public:
   explicit ErrorWatch(const std::shared_ptr<WeakElement>& sink);
@@ -19,30 +20,31 @@ class ErrorWatch {
   ErrorWatch& operator=(const ErrorWatch&) = delete;
   ~ErrorWatch();
 
-  // The first error that the pipeline has not got over, or "".
+  // The first error that the pipeline has not recovered from, or "".
   [[nodiscard]] std::string error() const;
-  // An error that is not upstream is got over once frames have flowed for some seconds, for until
-  // then the application may yet stop because of it; or once EOS has followed a later frame.
+  // An error that is not upstream of the sink is forgotten once frames have flowed for
+  // kErrorReaction, or once a later frame has been followed by EOS.
   void on_frame();
   void on_eos();
-  // The stream begins anew with `event`, which gets over any error before that was made.
+  // The stream starts again with `event`, so errors from before that event was made are forgotten.
   void on_restart(GstEvent* event);
 
  private:
-  struct Seen {
-    std::atomic<bool> any{false};
+  // Shared with the signal handler, which may still run after the watch has been destroyed.
+  struct SharedState {
+    std::atomic<bool> has_error{false};
     std::mutex mutex;
     std::string text;
     bool is_upstream = false;
     bool frames_followed = false;
     Deadline time;
     guint32 seqnum = 0;
-    std::shared_ptr<WeakElement> watcher;
+    std::shared_ptr<WeakElement> sink;
   };
 
   static void on_error(GstBus* bus, GstMessage* message, gpointer data);
 
-  std::shared_ptr<Seen> seen_ = std::make_shared<Seen>();
+  std::shared_ptr<SharedState> state_ = std::make_shared<SharedState>();
   Ref<GstBus> bus_;
   gulong handler_ = 0;
 };

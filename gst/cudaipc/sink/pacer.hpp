@@ -2,25 +2,31 @@
 
 #include <gst/base/gstbasesink.h>
 
+#include "cudaipc/common/clock_map.hpp"
+#include "cudaipc/sink/frame_schedule.hpp"
+
 namespace cudaipc::gst {
 
-// Moves a sink's timeline back by the time that it spent waiting for consumers, so that
-// the frames which became late meanwhile keep their pace. For the streaming thread alone.
+// Applies a FrameSchedule to a sink: it reads the sink's clock and settings, and does the waiting.
+// A SinkStream owns it, and only the streaming thread calls it. Any `running_time` may be
+// GST_CLOCK_TIME_NONE.
 class Pacer {
  public:
-  // The frame at `running_time` is due now.
-  void start_from(GstBaseSink* sink, GstClockTime running_time);
-  // Waits for the frame's turn, if the sink syncs.
-  GstFlowReturn wait(GstBaseSink* sink, GstBuffer* buffer, GstClockTime running_time);
-  void reset() { delay_ = 0; }
+  explicit Pacer(GstBaseSink* sink) : sink_(sink) {}
 
-  [[nodiscard]] GstClockTime delay() const { return delay_; }
+  // The sink has waited for consumers, and the frame at `running_time` is due now.
+  void start_from(GstClockTime running_time);
+  // Waits until the frame is due, if the sink syncs. Call it with the preroll lock held.
+  GstFlowReturn wait(GstBuffer* buffer, GstClockTime running_time);
+  void reset() { schedule_.reset(); }
+
+  // When the frame is to be shown, on CLOCK_MONOTONIC, or GST_CLOCK_TIME_NONE.
+  GstClockTime clock_time(GstClockTime running_time);
 
  private:
-  GstClockTime delay_ = 0;
-  GstClockTime last_running_time_ = 0;
-  GstClockTime shortest_step_ = GST_CLOCK_TIME_NONE;
-  bool upstream_is_live_ = false;
+  GstBaseSink* sink_;
+  FrameSchedule schedule_;
+  ClockMap clock_;
 };
 
 }  // namespace cudaipc::gst

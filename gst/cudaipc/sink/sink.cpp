@@ -1,6 +1,9 @@
 #include "base/limits.hpp"
 #include "cudaipc/common/element.hpp"
+#include "cudaipc/common/logging.hpp"
 #include "cudaipc/sink/sink_stream.hpp"
+
+#define GST_CAT_DEFAULT sink_category
 
 namespace cudaipc::gst {
 namespace {
@@ -12,7 +15,7 @@ Sink& sink_of(gpointer instance) {
   return Instance::state_of(instance);
 }
 
-// Runs `body` on the running stream, which fails if it throws.
+// Runs `body` on the running stream. If it throws, the stream fails with that error.
 template <typename Result, typename Body>
 Result on_stream(GstBaseSink* element, Result on_error, const Body& body) noexcept {
   const auto stream = sink_of(element).running();
@@ -47,37 +50,38 @@ void install_properties(GObjectClass* object) {
   };
   install(kAddress, address_property());
   install(kDeviceId, device_property());
-  install(kIpcMode, g_param_spec_enum("ipc-mode", "IPC mode", "How memory is shared",
-                                      ipc_mode_type(), static_cast<int>(IpcMode::Auto), kSetting));
+  install(kIpcMode,
+          g_param_spec_enum("ipc-mode", "IPC mode", "How memory is shared", ipc_mode_type(),
+                            static_cast<int>(IpcMode::Auto), kSettingFlags));
   install(kWaitForClients,
           g_param_spec_uint("wait-for-clients", "Wait for clients",
                             "Hold the first frame until this many consumers have joined", 0,
-                            limits::kClients, 0, kSetting));
+                            limits::kClients, 0, kSettingFlags));
   install(kMaxStallMs,
           g_param_spec_int("max-stall-ms", "Maximum stall",
                            "How long a lossless consumer may block one frame before it is evicted "
                            "(0 = never wait, -1 = for ever)",
-                           -1, G_MAXINT, static_cast<gint>(defaults.max_stall_ms), kSetting));
+                           -1, G_MAXINT, static_cast<gint>(defaults.max_stall_ms), kSettingFlags));
   install(kPerms,
           g_param_spec_uint("perms", "Permissions", "Who may connect, as a file mode such as 0660",
-                            0, 0777, defaults.perms, kSetting));
+                            0, 0777, defaults.perms, kSettingFlags));
   install(kMaxClients,
           g_param_spec_uint("max-clients", "Maximum clients", "Refuse consumers past this number",
-                            1, limits::kClients, defaults.max_clients, kSetting));
+                            1, limits::kClients, defaults.max_clients, kSettingFlags));
   install(kHistory, g_param_spec_int("history", "History",
                                      "Frames kept for access by index (-1 = all, which needs a "
                                      "memory-budget)",
-                                     -1, G_MAXINT, 0, kSetting));
+                                     -1, G_MAXINT, 0, kSettingFlags));
   install(kLinger, g_param_spec_boolean("linger", "Linger",
                                         "At EOS, tell consumers but keep serving the history until "
                                         "the pipeline is stopped",
-                                        FALSE, kSetting));
+                                        FALSE, kSettingFlags));
   install(kMemoryBudget, g_param_spec_uint64("memory-budget", "Memory budget",
                                              "Bytes of frames that the sink may hold (0 = no limit "
                                              "beyond each consumer's own)",
-                                             0, G_MAXUINT64, 0, kSetting));
+                                             0, G_MAXUINT64, 0, kSettingFlags));
   install(kNumClients, g_param_spec_uint("num-clients", "Clients", "Consumers that have joined", 0,
-                                         G_MAXUINT, 0, kReading));
+                                         G_MAXUINT, 0, kReadOnlyFlags));
   install(kIpcStats, stats_property());
 }
 
@@ -137,6 +141,7 @@ void get_property(GObject* object, guint id, GValue* value, GParamSpec* spec) {
 gboolean start(GstBaseSink* element) {
   Sink& sink = sink_of(element);
   return or_post_error(element, FALSE, [&] {
+    sink.log->read_thresholds();
     sink.begin(SinkStream::start(element, sink.current_settings(), sink.contexts));
     return TRUE;
   });
@@ -159,13 +164,13 @@ gboolean interrupt(GstBaseSink* element) {
   });
 }
 
-// GstBaseSink's own start and stop come with READY, where properties may still be changed and
-// where a pipeline rests between two streams.
+// The stream runs from PAUSED on. GstBaseSink would start and stop it with READY, but there
+// properties may still be changed, and a pipeline rests between two streams.
 GstStateChangeReturn change_state(GstElement* element, GstStateChange change) {
   const bool starting = change == GST_STATE_CHANGE_READY_TO_PAUSED;
   if (starting && start(GST_BASE_SINK(element)) == FALSE) return GST_STATE_CHANGE_FAILURE;
-  // It takes the preroll lock for this change without asking render() to let go, although the
-  // streaming thread may be playing, and waiting for a consumer, already.
+  // GstBaseSink takes the preroll lock for this change without calling unlock(), although the
+  // streaming thread may already hold that lock while it waits for a consumer.
   const bool playing = change == GST_STATE_CHANGE_PAUSED_TO_PLAYING;
   if (playing) interrupt<Interruption::StartingToPlay, true>(GST_BASE_SINK(element));
   const GstStateChangeReturn result =
@@ -198,8 +203,9 @@ gboolean propose_allocation(GstBaseSink* element, GstQuery* query) {
   try {
     if (stream) stream->propose_allocation(query);
     return stream ? TRUE : FALSE;
-  } catch (const std::exception&) {
-    // Upstream may ask about caps that it never comes to use.
+  } catch (const std::exception& error) {
+    // This is no error, because upstream may ask about caps that it never uses.
+    GST_INFO_OBJECT(element, "Not answering an allocation query. %s", error.what());
     return FALSE;
   }
 }
@@ -212,7 +218,7 @@ gboolean on_query(GstBaseSink* element, GstQuery* query) {
   if (GST_QUERY_TYPE(query) == GST_QUERY_DRAIN || GST_QUERY_TYPE(query) == GST_QUERY_ALLOCATION) {
     // Upstream may need all its buffers back before it can go on.
     on_stream(element, false, [](SinkStream& stream) {
-      stream.let_go_of_buffers();
+      stream.release_upstream_buffers();
       return true;
     });
   }
@@ -239,7 +245,7 @@ GstFlowReturn render(GstBaseSink* element, GstBuffer* buffer) {
                    [buffer](SinkStream& stream) { return stream.render(buffer); });
 }
 
-// Applications stop a pipeline at EOS, so a sink that lingers says the same in other words.
+// Applications stop a pipeline at EOS, so a sink that lingers posts another message in its place.
 gboolean post_message(GstElement* element, GstMessage* message) {
   const auto stream =
       GST_MESSAGE_TYPE(message) == GST_MESSAGE_EOS ? sink_of(element).running() : nullptr;
@@ -282,7 +288,8 @@ void init_instance(GTypeInstance* instance, gpointer /*type_class*/) {
 }  // namespace
 
 GType sink_type() {
-  // Stock's is GstCudaIpcSink. This differs, yet gives elements the same default names.
+  // The name must differ from nvcodec's GstCudaIpcSink. This one gives elements the same default
+  // names.
   static const GType type =
       g_type_register_static_simple(GST_TYPE_BASE_SINK, "GstCudaipcSink", sizeof(GstBaseSinkClass),
                                     init_class, sizeof(Instance), init_instance, GTypeFlags{});

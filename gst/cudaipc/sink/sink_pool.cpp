@@ -3,24 +3,29 @@
 #include <array>
 
 #include "cudaipc/common/formats.hpp"
+#include "cudaipc/common/logging.hpp"
 #include "cudaipc/memory/device_memory.hpp"
 #include "cudaipc/memory/host_memory.hpp"
 #include "cudaipc/sink/sink_stream.hpp"
 
+#define GST_CAT_DEFAULT sink_category
+
 namespace cudaipc::gst {
 namespace {
 
-// The pool keeps no buffers. Slots are recycled by the library, which alone knows when the
-// consumers have finished with one.
+// The C++ side of a pool, which owns it. Upstream's threads use it, and change it only while the
+// pool is inactive. It keeps no buffers: slots are recycled by the library, which alone knows when
+// the consumers have finished with one.
 struct PoolState {
   std::weak_ptr<SinkStream> stream;
   std::shared_ptr<Device> device;
   GstVideoInfo info{};
-  // For an upstream element that goes on after the sink has stopped.
-  std::shared_ptr<SlotPool> spare;
+  // Private memory, for an upstream element that goes on after the sink has stopped.
+  std::shared_ptr<SlotPool> private_pool;
 };
 
-// Upstream elements take a pool for CUDA memory only if it is a GstCudaBufferPool.
+// The GObject sides of the two kinds of pool. Upstream elements take a pool for CUDA memory only if
+// it is a GstCudaBufferPool.
 struct DevicePool {
   GstCudaBufferPool parent;
   PoolState* state;
@@ -58,7 +63,8 @@ gboolean set_config(GstBufferPool* pool, GstStructure* config) {
   try {
     state.info = info_of(caps);
     if (state.device) state.info = with_layout(state.info, format_of(caps).device_layout());
-  } catch (const std::exception&) {
+  } catch (const std::exception& error) {
+    GST_WARNING_OBJECT(pool, "Refusing a configuration. %s", error.what());
     return FALSE;
   }
   gst_buffer_pool_config_set_params(config, caps, static_cast<guint>(state.info.size), least, most);
@@ -71,7 +77,8 @@ std::shared_ptr<Slot> acquire_slot(GstBufferPool* pool, PoolState& state, SinkSt
   } catch (const Error& error) {
     if (error.code() != Errc::Closed || stream->has_failed()) throw;
   }
-  return state.spare->acquire(state.info.size);
+  GST_DEBUG_OBJECT(pool, "Giving private memory, because the sink has stopped");
+  return state.private_pool->acquire(state.info.size);
 }
 
 GstFlowReturn acquire_buffer(GstBufferPool* pool, GstBuffer** buffer,
@@ -88,6 +95,7 @@ GstFlowReturn acquire_buffer(GstBufferPool* pool, GstBuffer** buffer,
     gst_buffer_append_memory(*buffer, memory.release());
     return GST_FLOW_OK;
   } catch (const std::exception& error) {
+    GST_WARNING_OBJECT(pool, "Could not make a buffer. %s", error.what());
     if (stream) stream->fail(error);
     return GST_FLOW_ERROR;
   }
@@ -126,7 +134,7 @@ std::pair<Ref<GstBufferPool>, guint> make_sink_pool(const std::shared_ptr<SinkSt
   auto state = std::make_unique<PoolState>();
   state->stream = stream;
   state->device = device;
-  state->spare = SlotPool::make_private(device ? device->gpu() : nullptr);
+  state->private_pool = SlotPool::make_private(device ? device->gpu() : nullptr);
 
   Ref<GstBufferPool> pool;
   if (device) {

@@ -2,26 +2,26 @@
 
 #include <thread>
 
+#include "base/time_limits.hpp"
 #include "cuda/driver.hpp"
-#include "cudaipc/common/clock_map.hpp"
+#include "cudaipc/common/element_time_limits.hpp"
 #include "cudaipc/common/formats.hpp"
+#include "cudaipc/common/logging.hpp"
 #include "cudaipc/common/pads.hpp"
 #include "cudaipc/memory/device_memory.hpp"
 #include "cudaipc/memory/host_memory.hpp"
 #include "cudaipc/meta/events.hpp"
 #include "cudaipc/meta/metas.hpp"
 #include "cudaipc/sink/sink_pool.hpp"
-#include "session/adaptive_spin.hpp"
+
+#define GST_CAT_DEFAULT sink_category
 
 namespace cudaipc::gst {
 namespace {
 
-using namespace std::chrono_literals;
+using namespace element_time_limits;
 
-// How often a wait for room in the memory budget looks up to see whether it should end.
-constexpr auto kBudgetSlice = 20ms;
-// A write that ends within this is cheaper to wait for than to hand to another thread.
-constexpr auto kShortWrite = 20us;
+// Past this many, held events are sent although consumers that join later will miss them.
 constexpr size_t kMostHeldEvents = 256;
 
 std::optional<Transport> transport_for(IpcMode mode) {
@@ -37,7 +37,7 @@ bool is_busy(GstBaseSink* sink) {
   return false;
 }
 
-// By the stream's duration and frame rate, if it has both.
+// How many frames the stream has left, if its duration and frame rate are known.
 std::optional<uint64_t> frames_to_come(GstBaseSink* sink, const GstVideoInfo& info) {
   const GstSegment& segment = sink->segment;
   gint64 duration = -1;
@@ -55,7 +55,7 @@ std::optional<uint64_t> frames_to_come(GstBaseSink* sink, const GstVideoInfo& in
 }  // namespace
 
 std::shared_ptr<SinkStream> SinkStream::start(GstBaseSink* sink, const SinkSettings& settings,
-                                              ContextShare& contexts) {
+                                              SharedContext& contexts) {
   auto stream = std::make_shared<SinkStream>(sink, settings, contexts);
   if (stream->device_) {
     stream->device_->on_gpu_write = [weak = stream->weak_from_this()] {
@@ -65,17 +65,20 @@ std::shared_ptr<SinkStream> SinkStream::start(GstBaseSink* sink, const SinkSetti
   return stream;
 }
 
-SinkStream::SinkStream(GstBaseSink* sink, const SinkSettings& settings, ContextShare& contexts)
+SinkStream::SinkStream(GstBaseSink* sink, const SinkSettings& settings, SharedContext& contexts)
     : sink_(sink),
       weak_sink_(std::make_shared<WeakElement>(GST_ELEMENT(sink))),
       errors_(weak_sink_),
       wait_for_clients_(settings.wait_for_clients),
       lingers_(settings.linger),
-      keeps_every_frame_(settings.publisher.history < 0) {
+      keeps_every_frame_(settings.publisher.history < 0),
+      pacer_(sink) {
   PublisherOptions options = settings.publisher;
   if (settings.mode != IpcMode::Host && (settings.device_id >= 0 || why_no_gpu().empty())) {
     device_ = contexts.obtain(GST_ELEMENT(sink), settings.device_id, 0);
     options.gpu = device_->gpu();
+  } else if (settings.mode != IpcMode::Host) {
+    GST_INFO_OBJECT(sink, "No GPU can be used: %s", why_no_gpu().c_str());
   }
   const TransportChoice choice = choose_transport(transport_for(settings.mode), options.gpu);
   options.transport = choice.transport;
@@ -87,10 +90,13 @@ SinkStream::SinkStream(GstBaseSink* sink, const SinkSettings& settings, ContextS
     weak->call_async([text](GstElement* element) { post_warning(element, text); });
   };
   publisher_.emplace(std::move(options));
+  GST_INFO_OBJECT(sink, "Sharing %s memory at %s", name_of(choice.transport),
+                  printable(settings.publisher.address).c_str());
   if (!choice.fallback.empty()) post_warning(GST_ELEMENT(sink), choice.fallback);
 }
 
 void SinkStream::set_caps(GstCaps* caps) {
+  GST_INFO_OBJECT(sink_, "Negotiated %" GST_PTR_FORMAT, caps);
   copier_ = std::make_shared<BufferCopier>(format_of(caps), info_of(caps), device_);
   publisher_->set_format(copier_->format());
 }
@@ -100,26 +106,31 @@ void SinkStream::propose_allocation(GstQuery* query) {
   gboolean needs_pool = FALSE;
   gst_query_parse_allocation(query, &caps, &needs_pool);
   gst_query_add_allocation_meta(query, GST_VIDEO_META_API_TYPE, nullptr);
-  // Memory of the other kind has to be copied anyway, so upstream may as well use its own.
-  if (caps == nullptr || needs_pool == FALSE || is_cuda(caps) != (device_ != nullptr)) return;
+  if (caps == nullptr || needs_pool == FALSE) return;
+  if (is_cuda(caps) != (device_ != nullptr)) {
+    GST_INFO_OBJECT(sink_, "Proposing no pool, as upstream's kind of memory must be copied anyway");
+    return;
+  }
   const auto [pool, size] = make_sink_pool(shared_from_this(), caps);
   gst_query_add_allocation_pool(query, pool.get(), size, 0, 0);
+  GST_INFO_OBJECT(sink_, "Proposing a pool of shared memory, with %u bytes a frame", size);
 }
 
 void SinkStream::forward(GstEvent* event) {
   if (GST_EVENT_TYPE(event) == GST_EVENT_FLUSH_STOP) {
     pacer_.reset();
     errors_.on_restart(event);
-    let_go_of_buffers();
+    release_upstream_buffers();
   }
   if (GST_EVENT_TYPE(event) == GST_EVENT_STREAM_START) {
-    // An aggregator makes its first one late, perhaps after an input's error.
+    // The first one is no restart: an aggregator makes it late, perhaps after an input's error.
     if (had_first_frame_) errors_.on_restart(event);
     publisher_->forget_events(std::string(kPerStreamKeyPrefix));
   }
   if (!kind_crosses(event)) return;
   auto written = write_event(event);
   if (!written) {
+    GST_WARNING_OBJECT(sink_, "Skipping an event that cannot be sent: %" GST_PTR_FORMAT, event);
     ++skipped_.events;
     return;
   }
@@ -129,7 +140,7 @@ void SinkStream::forward(GstEvent* event) {
   }
 }
 
-void SinkStream::let_go_of_buffers() {
+void SinkStream::release_upstream_buffers() {
   last_lent_.reset();
   publisher_->drop_deferred();
 }
@@ -138,10 +149,10 @@ void SinkStream::send_held_events() {
   for (Event& event : std::exchange(held_events_, {})) publisher_->send_event(std::move(event));
 }
 
-// GstBaseSink interrupts a wait for a pause as well as for a flush or a stop. `in_hand` is the
-// buffer or event that is being rendered.
+// Calls `wait` until it is done. GstBaseSink interrupts it for a pause as well as for a flush or a
+// stop, and after a pause it goes on. `rendered` is the buffer or event to preroll on meanwhile.
 template <typename WaitFunction>
-GstFlowReturn SinkStream::wait_through_pauses(gpointer in_hand, const WaitFunction& wait) {
+GstFlowReturn SinkStream::wait_through_pauses(gpointer rendered, const WaitFunction& wait) {
   GstFlowReturn flow = GST_FLOW_OK;
   while (flow == GST_FLOW_OK && wait() == Wait::Interrupted) {
     if ((interruptions_ & static_cast<unsigned>(Interruption::Unlock)) != 0) {
@@ -149,11 +160,11 @@ GstFlowReturn SinkStream::wait_through_pauses(gpointer in_hand, const WaitFuncti
       continue;
     }
     GST_BASE_SINK_PREROLL_UNLOCK(sink_);
-    std::this_thread::sleep_for(100us);
+    std::this_thread::sleep_for(kPrerollLockPause);
     GST_BASE_SINK_PREROLL_LOCK(sink_);
     flow = sink_->flushing != FALSE
                ? GST_FLOW_FLUSHING
-               : gst_base_sink_do_preroll(sink_, GST_MINI_OBJECT_CAST(in_hand));
+               : gst_base_sink_do_preroll(sink_, GST_MINI_OBJECT_CAST(rendered));
   }
   return flow;
 }
@@ -164,10 +175,11 @@ GstFlowReturn SinkStream::before_first_frame(GstBuffer* buffer, GstClockTime run
       publisher_->expect_frames(*count);
   }
   if (publisher_->clients() < wait_for_clients_) {
+    GST_INFO_OBJECT(sink_, "Holding the first frame for %u consumers", wait_for_clients_);
     const GstFlowReturn flow = wait_through_pauses(
         buffer, [this] { return publisher_->wait_for_clients(wait_for_clients_, kForever); });
     if (flow != GST_FLOW_OK) return flow;
-    pacer_.start_from(sink_, running_time);
+    pacer_.start_from(running_time);
   }
   had_first_frame_ = true;
   send_held_events();
@@ -183,7 +195,7 @@ GstFlowReturn SinkStream::render(GstBuffer* buffer) {
                                         std::max(time, sink_->segment.start))
           : GST_CLOCK_TIME_NONE;
 
-  GstFlowReturn flow = had_first_frame_ ? pacer_.wait(sink_, buffer, running_time)
+  GstFlowReturn flow = had_first_frame_ ? pacer_.wait(buffer, running_time)
                                         : before_first_frame(buffer, running_time);
   if (flow == GST_FLOW_OK) {
     flow = wait_through_pauses(buffer, [this] { return publisher_->wait_for_room(kForever); });
@@ -202,18 +214,17 @@ GstFlowReturn SinkStream::render(GstBuffer* buffer) {
 
 FrameInfo SinkStream::describe(GstBuffer* buffer, GstClockTime running_time) {
   FrameInfo info;
-  const auto origin = clock_.origin(GST_ELEMENT(sink_));
-  if (origin && GST_CLOCK_TIME_IS_VALID(running_time)) {
-    info.clock_time = static_cast<uint64_t>(*origin) + running_time + pacer_.delay() +
-                      gst_base_sink_get_latency(sink_);
-  }
+  info.clock_time = pacer_.clock_time(running_time);
   info.pts = buffer->pts;
   info.dts = buffer->dts;
   info.duration = buffer->duration;
   info.offset = buffer->offset;
   info.offset_end = buffer->offset_end;
   info.flags = GST_BUFFER_FLAGS(buffer) & kStreamFlags;
-  if (const unsigned skipped = write_metas(buffer, info.metas)) skipped_.metas += skipped;
+  if (const unsigned skipped = write_metas(buffer, info.metas)) {
+    GST_DEBUG_OBJECT(sink_, "Skipping %u metas that cannot be sent", skipped);
+    skipped_.metas += skipped;
+  }
   return info;
 }
 
@@ -225,13 +236,14 @@ bool SinkStream::lend(GstBuffer* buffer, FrameInfo& info) {
   if (!frame.slot || !publisher_->owns(*frame.slot) || memory->offset != 0) return false;
 
   frame.layout = copier_->checked_layout(buffer);
-  // Another branch of a tee may come to own the buffer alone. To write, it must now copy.
+  // Another branch of a tee may later be the buffer's only owner. This makes it copy to write.
   g_atomic_int_or(&memory->mini_object.flags, GST_MEMORY_FLAG_READONLY);
   if (device_)
     frame.written =
-        take_over_writes(memory, publisher_->last_publish_was_fast() ? kShortWrite : 0us);
+        fence_after_writes(memory, publisher_->last_publish_was_fast() ? kShortWrite : 0us);
   frame.info = std::move(info);
   publisher_->publish(std::move(frame));
+  GST_LOG_OBJECT(sink_, "Lent %" GST_PTR_FORMAT, buffer);
   lends_right_after_writes_ = Clock::now() - write_began_.load() < time_limits::kEarlyWakeLead;
   return true;
 }
@@ -243,23 +255,30 @@ void SinkStream::on_gpu_write() {
 }
 
 GstFlowReturn SinkStream::copy(GstBuffer* buffer, FrameInfo info) {
+  // A bad buffer must fail here, even if its copy is deferred.
   (void)copier_->checked_layout(buffer);
   const std::shared_ptr<GstBuffer> source = Ref<GstBuffer>(gst_buffer_ref(buffer));
-  const auto paint = [painter = copier_, source](const Picture& to) {
-    return painter->paint(source.get(), to);
+  const auto copy_to = [copier = copier_, source](const Picture& to) {
+    return copier->copy(source.get(), to);
   };
-  if (publisher_->publish_deferred(info, paint)) return GST_FLOW_OK;
+  if (publisher_->publish_deferred(info, copy_to)) {
+    GST_LOG_OBJECT(sink_, "Not copying a frame that no consumer could read now");
+    return GST_FLOW_OK;
+  }
+  GST_LOG_OBJECT(sink_, "Copying a frame that is not from the sink's pool: %" GST_PTR_FORMAT,
+                 buffer);
 
   OutgoingFrame frame;
   frame.layout = publisher_->layout_for(copier_->format());
   const GstFlowReturn flow = wait_through_pauses(buffer, [&] {
-    while (!(frame.slot = publisher_->acquire(frame.layout.size, Clock::now() + kBudgetSlice))) {
+    while (
+        !(frame.slot = publisher_->acquire(frame.layout.size, Clock::now() + kBudgetWaitSlice))) {
       if (interruptions_ != 0) return Wait::Interrupted;
     }
     return Wait::Done;
   });
   if (flow != GST_FLOW_OK) return flow;
-  frame.written = paint({frame.slot->data(), device_ != nullptr, frame.layout});
+  frame.written = copy_to({frame.slot->data(), device_ != nullptr, frame.layout});
   frame.source = source;
   frame.info = std::move(info);
   frame.copied = true;
@@ -276,7 +295,7 @@ GstFlowReturn SinkStream::finish(GstEvent* eos) {
 
 void SinkStream::interrupt(Interruption why, bool interrupted) {
   const auto bit = static_cast<unsigned>(why);
-  const std::lock_guard lock(interrupting_);
+  const std::lock_guard lock(interruptions_mutex_);
   interruptions_ = interrupted ? interruptions_ | bit : interruptions_ & ~bit;
   publisher_->interrupt(interruptions_ != 0);
 }
@@ -287,14 +306,15 @@ std::shared_ptr<Slot> SinkStream::acquire_for(GstBufferPool* pool, uint64_t size
     const auto element = weak_sink_->get();
     GstBaseSink* sink = GST_BASE_SINK(element.get());
     if (sink == nullptr) throw Error(Errc::Closed, "The sink has gone.");
-    // A queue before a sink that is paused or waiting may fill the budget, and that is no fault.
-    const bool is_ahead = is_busy(sink);
+    // A queue before a sink that is paused or waiting may fill the budget. No consumer is to blame
+    // for that, so none is evicted to make room.
+    const bool sink_is_busy = is_busy(sink);
     if (auto slot =
-            is_ahead ? publisher_->acquire_spare(size) : publisher_->acquire(size, kNoWait)) {
+            sink_is_busy ? publisher_->acquire_spare(size) : publisher_->acquire(size, kNoWait)) {
       return slot;
     }
     if (GST_BUFFER_POOL_IS_FLUSHING(pool) || is_flushing(GST_BASE_SINK_PAD(sink))) return nullptr;
-    std::this_thread::sleep_for(500us);
+    std::this_thread::sleep_for(kPoolRetry);
   }
 }
 
@@ -311,8 +331,12 @@ void SinkStream::stop() {
 }
 
 void SinkStream::fail(const std::exception& error) noexcept {
-  if (failed_.exchange(true)) return;
-  // First, because the application may answer the error by stopping the sink, which is an EOS.
+  if (failed_.exchange(true)) {
+    GST_INFO("Not posting an error of a sink that has already failed. %s", error.what());
+    return;
+  }
+  // Consumers are told first, because the application may answer the error by stopping the sink,
+  // which they would take for EOS.
   publisher_->close(error.what());
   if (const auto sink = weak_sink_->get()) post_error(sink.get(), error);
 }

@@ -7,7 +7,6 @@
 #include <optional>
 #include <vector>
 
-#include "cudaipc/common/clock_map.hpp"
 #include "cudaipc/common/enums.hpp"
 #include "cudaipc/common/report.hpp"
 #include "cudaipc/common/stats.hpp"
@@ -19,6 +18,7 @@
 
 namespace cudaipc::gst {
 
+// The values of the sink's properties. The element's mutex guards them, and a stream copies them.
 struct SinkSettings {
   PublisherOptions publisher;
   int device_id = -1;
@@ -27,18 +27,21 @@ struct SinkSettings {
   bool linger = false;
 };
 
-// A cudaipcsink from its start to its stop. Its pools share it, and may outlive both.
+// One run of a cudaipcsink, from its start to its stop: it turns buffers and events into calls on a
+// Publisher. The element owns it. Its pools refer to it weakly, because they may outlive both. The
+// methods are grouped by the thread that calls them.
 class SinkStream : public std::enable_shared_from_this<SinkStream> {
  public:
   static std::shared_ptr<SinkStream> start(GstBaseSink* sink, const SinkSettings& settings,
-                                           ContextShare& contexts);
-  SinkStream(GstBaseSink* sink, const SinkSettings& settings, ContextShare& contexts);
+                                           SharedContext& contexts);
+  SinkStream(GstBaseSink* sink, const SinkSettings& settings, SharedContext& contexts);
 
   // For the streaming thread.
   void set_caps(GstCaps* caps);
   void propose_allocation(GstQuery* query);
   void forward(GstEvent* event);
-  void let_go_of_buffers();
+  // Drops the references that the sink keeps to upstream's last buffer.
+  void release_upstream_buffers();
   GstFlowReturn render(GstBuffer* buffer);
   GstFlowReturn finish(GstEvent* eos);
 
@@ -50,7 +53,7 @@ class SinkStream : public std::enable_shared_from_this<SinkStream> {
   static Ref<GstStructure> stats_before_start();
   [[nodiscard]] bool lingers() const { return lingers_; }
   [[nodiscard]] bool has_failed() const { return failed_; }
-  // Why a wait in the streaming thread must let go of the preroll lock.
+  // Why a wait in the streaming thread must release the preroll lock.
   enum class Interruption : uint8_t { Unlock = 1, StartingToPlay = 2 };
   void interrupt(Interruption why, bool interrupted);
   // A slot for upstream. Null once the pool or the sink is flushing. Throws Errc::Closed once
@@ -62,10 +65,11 @@ class SinkStream : public std::enable_shared_from_this<SinkStream> {
 
  private:
   template <typename WaitFunction>
-  GstFlowReturn wait_through_pauses(gpointer in_hand, const WaitFunction& wait);
+  GstFlowReturn wait_through_pauses(gpointer rendered, const WaitFunction& wait);
   GstFlowReturn before_first_frame(GstBuffer* buffer, GstClockTime running_time);
   void send_held_events();
   FrameInfo describe(GstBuffer* buffer, GstClockTime running_time);
+  // Publishes the buffer's own memory. False if that is not from the sink's pool.
   bool lend(GstBuffer* buffer, FrameInfo& info);
   void on_gpu_write();
   GstFlowReturn copy(GstBuffer* buffer, FrameInfo info);
@@ -78,16 +82,15 @@ class SinkStream : public std::enable_shared_from_this<SinkStream> {
   bool keeps_every_frame_;
   std::shared_ptr<Device> device_;
   std::optional<Publisher> publisher_;
-  Skipped skipped_;
+  SkipCounts skipped_;
   std::atomic<bool> failed_{false};
   std::atomic<Deadline> write_began_;
   std::atomic<bool> lends_right_after_writes_{false};
-  std::mutex interrupting_;
+  std::mutex interruptions_mutex_;
   std::atomic<unsigned> interruptions_{0};
 
   std::shared_ptr<BufferCopier> copier_;
   Pacer pacer_;
-  ClockMap clock_;
   // GstBaseSink drops its last sample just before it renders the next buffer. This reference moves
   // the work of freeing it to after that buffer has been announced.
   Ref<GstBuffer> last_lent_;

@@ -1,63 +1,73 @@
 #include "cudaipc/src/frame_buffers.hpp"
 
 #include "cudaipc/common/formats.hpp"
+#include "cudaipc/common/logging.hpp"
 #include "cudaipc/memory/device_memory.hpp"
 #include "cudaipc/memory/host_memory.hpp"
 
+#define GST_CAT_DEFAULT source_category
+
 namespace cudaipc::gst {
 
-void FrameBuffers::set_terms(Terms terms, const VideoFormat& format) {
-  if (!copy_pool_ || terms.device != terms_.device) {
-    copy_pool_ = terms.device ? terms.device->private_pool() : SlotPool::make_private(nullptr);
+void FrameBuffers::set_output(Output output, const VideoFormat& format) {
+  if (!copy_pool_ || output.device != output_.device) {
+    copy_pool_ = output.device ? output.device->private_pool() : SlotPool::make_private(nullptr);
   }
-  terms_ = std::move(terms);
+  output_ = std::move(output);
   last_layout_.reset();
-  copy_layout_ = terms_.device ? format.device_layout() : layout_of(terms_.info);
+  copy_layout_ = output_.device ? format.device_layout() : layout_of(output_.info);
   copy_pool_->set_frame_size(copy_layout_.size);
 }
 
-bool FrameBuffers::is_backed_up() const {
-  constexpr size_t kMostCooling = 8;
-  if (!terms_.device) return false;
-  terms_.device->pending_releases().poll();
-  return terms_.device->pending_releases().size() > kMostCooling;
+bool FrameBuffers::has_release_backlog() const {
+  constexpr size_t kMostPendingReleases = 8;
+  if (!output_.device) return false;
+  output_.device->pending_releases().poll();
+  return output_.device->pending_releases().size() > kMostPendingReleases;
 }
 
-bool FrameBuffers::can_import(const Frame& frame) const {
+const char* FrameBuffers::why_copy(const Frame& frame) const {
   const Picture& picture = frame.picture();
-  if (!terms_.import || frame.must_copy() || picture.on_gpu != (terms_.device != nullptr)) {
-    return false;
+  if (!output_.import) return "io-mode is copy";
+  if (frame.must_copy()) return "max-held frames are held, or its memory may not be kept";
+  if (picture.on_gpu != (output_.device != nullptr)) return "downstream takes other memory";
+  if (!picture.on_gpu && !reads_video_meta_ && picture.layout != copy_layout_) {
+    return "it is padded, and downstream does not read GstVideoMeta";
   }
-  return picture.on_gpu || reads_video_meta_ || picture.layout == copy_layout_;
+  return nullptr;
 }
 
 void FrameBuffers::prepare() {
   if (!prepared_ && last_layout_) prepared_ = make_video_buffer(last_info_);
 }
 
-Ref<GstBuffer> FrameBuffers::wrap(MemoryBacking lease, const Layout& layout) {
+Ref<GstBuffer> FrameBuffers::wrap(MemoryBacking backing, const Layout& layout) {
   if (last_layout_ != layout) {
     last_layout_ = layout;
-    last_info_ = with_layout(terms_.info, layout);
+    last_info_ = with_layout(output_.info, layout);
     prepared_.reset();
   }
   prepare();
-  auto memory = terms_.device ? wrap_device_memory(terms_.device, std::move(lease), last_info_)
-                              : wrap_host_memory(std::move(lease), last_info_.size);
+  auto memory = output_.device ? wrap_device_memory(output_.device, std::move(backing), last_info_)
+                               : wrap_host_memory(std::move(backing), last_info_.size);
   gst_buffer_append_memory(prepared_.get(), memory.release());
   return std::move(prepared_);
 }
 
 Ref<GstBuffer> FrameBuffers::make(Frame frame) {
-  if (can_import(frame)) {
+  const char* reason = why_copy(frame);
+  if (reason == nullptr) {
+    GST_LOG("Importing frame %" G_GUINT64_FORMAT, frame.info().index);
     const Layout layout = frame.picture().layout;
     return wrap(std::move(frame), layout);
   }
+  GST_LOG("Copying frame %" G_GUINT64_FORMAT ", because %s", frame.info().index, reason);
   auto slot = copy_pool_->acquire(copy_layout_.size);
-  const auto& gpu = terms_.device ? terms_.device->gpu() : frame.region().gpu();
-  // Waited for, because programs written for stock read these buffers on any stream at once.
+  const auto& gpu = output_.device ? output_.device->gpu() : frame.region().gpu();
+  // The copy is waited for, because programs written for GStreamer's own cudaipcsrc read these
+  // buffers at once, on any stream.
   copy_now(frame.format()->video(), frame.picture(),
-           {slot->data(), terms_.device != nullptr, copy_layout_}, gpu.get());
+           {slot->data(), output_.device != nullptr, copy_layout_}, gpu.get());
   ++copies_;
   return wrap(std::move(slot), copy_layout_);
 }

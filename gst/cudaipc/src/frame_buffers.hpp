@@ -11,21 +11,23 @@
 
 namespace cudaipc::gst {
 
-// Puts received frames into buffers of the kind that downstream has agreed to.
+// Puts received frames into buffers of the kind that downstream has agreed to. A SourceStream owns
+// it. Only the streaming thread calls it, except for copies().
 class FrameBuffers {
  public:
-  struct Terms {
+  // The result of negotiation.
+  struct Output {
     GstVideoInfo info{};
     std::shared_ptr<Device> device;  // Null for system memory.
     bool import = false;
   };
 
-  void set_terms(Terms terms, const VideoFormat& format);
+  void set_output(Output output, const VideoFormat& format);
   void set_reads_video_meta(bool reads) { reads_video_meta_ = reads; }
 
   // Whether downstream is so far ahead of its GPU that more copies would only pile up.
-  [[nodiscard]] bool is_backed_up() const;
-  // Does, while there is time, what the next buffer will probably need.
+  [[nodiscard]] bool has_release_backlog() const;
+  // Allocates the next buffer before its frame comes, which keeps that work out of the latency.
   void prepare();
   // The frame itself where it can be, and otherwise a copy that is complete and writable.
   Ref<GstBuffer> make(Frame frame);
@@ -33,10 +35,11 @@ class FrameBuffers {
   [[nodiscard]] uint64_t copies() const { return copies_; }
 
  private:
-  [[nodiscard]] bool can_import(const Frame& frame) const;
-  Ref<GstBuffer> wrap(MemoryBacking lease, const Layout& layout);
+  // Null if the frame can be imported.
+  [[nodiscard]] const char* why_copy(const Frame& frame) const;
+  Ref<GstBuffer> wrap(MemoryBacking backing, const Layout& layout);
 
-  Terms terms_;
+  Output output_;
   bool reads_video_meta_ = false;
   Layout copy_layout_;
   std::shared_ptr<SlotPool> copy_pool_;

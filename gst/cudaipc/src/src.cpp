@@ -56,14 +56,14 @@ void install_properties(GObjectClass* object) {
   install(kAddress, address_property());
   install(kDeviceId, device_property());
   install(kIoMode, g_param_spec_enum("io-mode", "I/O mode", "Whether frames are copied",
-                                     io_mode_type(), 0, kSetting));
+                                     io_mode_type(), 0, kSettingFlags));
   install(kConnectionTimeout,
           g_param_spec_uint("connection-timeout", "Connection timeout",
                             "Seconds to wait for the producer's socket (0 = for ever)", 0, G_MAXINT,
-                            timeout_seconds(defaults.subscriber), kSetting));
+                            timeout_seconds(defaults.subscriber), kSettingFlags));
   install(kBufferSize,
           g_param_spec_uint("buffer-size", "Buffer size", "Frames that may wait for this consumer",
-                            1, G_MAXINT, defaults.subscriber.buffer_size, kSetting));
+                            1, G_MAXINT, defaults.subscriber.buffer_size, kSettingFlags));
   install(kProcessingDeadline,
           g_param_spec_uint64("processing-deadline", "Processing deadline",
                               "Nanoseconds to report as latency", 0, G_MAXUINT64,
@@ -71,21 +71,22 @@ void install_properties(GObjectClass* object) {
                               static_cast<GParamFlags>(G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS |
                                                        int{GST_PARAM_MUTABLE_PLAYING})));
   install(kDelivery, g_param_spec_enum("delivery", "Delivery", "What a full queue leads to",
-                                       delivery_type(), 0, kSetting));
+                                       delivery_type(), 0, kSettingFlags));
   install(kMaxRate, g_param_spec_double("max-rate", "Maximum rate",
                                         "Frames a second wanted; the rest are never sent (0 = all)",
-                                        0, G_MAXDOUBLE, 0, kSetting));
+                                        0, G_MAXDOUBLE, 0, kSettingFlags));
   install(kBusyPoll,
           g_param_spec_boolean("busy-poll", "Busy poll", "Spend a core to avoid the wake-up delay",
-                               FALSE, kSetting));
-  install(kMaxHeld, g_param_spec_uint("max-held", "Maximum held",
-                                      "Imported frames that downstream may hold; more are copied",
-                                      0, limits::kMaxHeld, defaults.subscriber.max_held, kSetting));
+                               FALSE, kSettingFlags));
+  install(kMaxHeld,
+          g_param_spec_uint("max-held", "Maximum held",
+                            "Imported frames that downstream may hold; more are copied", 0,
+                            limits::kMaxHeld, defaults.subscriber.max_held, kSettingFlags));
   install(kReconnect, g_param_spec_enum("reconnect", "Reconnect",
                                         "When to wait, without limit, for another producer",
-                                        reconnect_type(), 0, kSetting));
+                                        reconnect_type(), 0, kSettingFlags));
   install(kTimestamps, g_param_spec_enum("timestamps", "Timestamps", "Which times buffers carry",
-                                         timestamps_type(), 0, kSetting));
+                                         timestamps_type(), 0, kSettingFlags));
   install(kIpcStats, stats_property());
 }
 
@@ -149,6 +150,7 @@ void get_property(GObject* object, guint id, GValue* value, GParamSpec* spec) {
 gboolean start(GstBaseSrc* element) {
   Source& source = source_of(element);
   return or_post_error(element, FALSE, [&] {
+    source.log->read_thresholds();
     source.begin(
         std::make_shared<SourceStream>(element, source.current_settings(), source.contexts));
     return TRUE;
@@ -210,9 +212,10 @@ gboolean on_query(GstBaseSrc* element, GstQuery* query) {
 // GstBaseSrc calls this for each buffer that it goes on to push. The source syncs to no clock.
 void get_times(GstBaseSrc* element, GstBuffer* buffer, GstClockTime* start, GstClockTime* end) {
   *start = *end = GST_CLOCK_TIME_NONE;
-  if (const auto stream = source_of(element).running()) stream->confirm_buffer(buffer);
+  if (const auto stream = source_of(element).running()) stream->stamp_before_push(buffer);
 }
 
+// GstBaseSrc calls unlock() on the thread that changes the state, and does not say why.
 thread_local bool is_pausing = false;
 
 GstStateChangeReturn change_state(GstElement* element, GstStateChange change) {

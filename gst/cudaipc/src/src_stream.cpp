@@ -4,16 +4,20 @@
 #include <thread>
 
 #include "cuda/driver.hpp"
+#include "cudaipc/common/element_time_limits.hpp"
 #include "cudaipc/common/formats.hpp"
+#include "cudaipc/common/logging.hpp"
 #include "cudaipc/common/report.hpp"
 #include "cudaipc/meta/events.hpp"
 #include "cudaipc/meta/metas.hpp"
 #include "cudaipc/meta/peer_text.hpp"
 
+#define GST_CAT_DEFAULT source_category
+
 namespace cudaipc::gst {
 namespace {
 
-constexpr size_t kMostEarlyEvents = 1024;
+constexpr size_t kMostEventsBeforeCaps = 1024;
 
 Ref<GstCaps> caps_of(const VideoFormat& format) {
   Ref<GstCaps> caps = parse_caps(format.caps());
@@ -42,7 +46,7 @@ GstPadProbeReturn drop_allocation_query(GstPad* /*pad*/, GstPadProbeInfo* info, 
 }  // namespace
 
 SourceStream::SourceStream(GstBaseSrc* source, const SourceSettings& settings,
-                           ContextShare& contexts)
+                           SharedContext& contexts)
     : source_(source),
       contexts_(contexts),
       device_id_(settings.device_id),
@@ -52,7 +56,7 @@ SourceStream::SourceStream(GstBaseSrc* source, const SourceSettings& settings,
       subscriber_(options_from(settings)),
       times_(settings.subscriber.delivery) {
   GstPad* pad = GST_BASE_SRC_PAD(source);
-  early_queries_.emplace(pad, GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM, drop_allocation_query);
+  allocation_query_filter_.emplace(pad, GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM, drop_allocation_query);
   if (settings.subscriber.delivery == Delivery::Lossless) {
     eos_watch_.emplace(pad, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, stop_at_eos, this);
   }
@@ -84,10 +88,10 @@ const std::shared_ptr<Device>& SourceStream::device(int default_device) {
 
 GstFlowReturn SourceStream::create(GstBuffer** buffer) {
   if (has_sent_eos_) return GST_FLOW_EOS;
-  const GstFlowReturn flow = unconfirmed_ ? GST_FLOW_OK : make_buffer();
+  const GstFlowReturn flow = pending_buffer_ ? GST_FLOW_OK : make_buffer();
   if (flow != GST_FLOW_OK) return flow;
-  if (!is_open()) open_stream();
-  *buffer = gst_buffer_ref(unconfirmed_.get());
+  if (!has_pushed_segment()) push_segment_and_events();
+  *buffer = gst_buffer_ref(pending_buffer_.get());
   return GST_FLOW_OK;
 }
 
@@ -98,23 +102,27 @@ void SourceStream::stop() noexcept {
 }
 
 GstFlowReturn SourceStream::make_buffer() {
-  while (buffers_.is_backed_up()) {
+  while (buffers_.has_release_backlog()) {
     if (is_flushing(GST_BASE_SRC_PAD(source_))) return GST_FLOW_FLUSHING;
-    std::this_thread::sleep_for(std::chrono::microseconds(100));
+    std::this_thread::sleep_for(element_time_limits::kReleaseBacklogPoll);
   }
   GstFlowReturn flow = frame_ ? GST_FLOW_OK : receive_frame();
-  if (flow == GST_FLOW_OK && (frame_.format() != format_ || !negotiated_)) flow = adopt_format();
+  if (flow == GST_FLOW_OK && (frame_.format() != format_ || !negotiated_))
+    flow = negotiate_new_format();
   if (flow != GST_FLOW_OK) return flow;
 
-  const FrameInfo& info = unconfirmed_info_ = frame_.info();
+  const FrameInfo& info = pending_info_ = frame_.info();
   after_gap_ = frame_.after_gap();
   Ref<GstBuffer> made = buffers_.make(std::move(frame_));
   made->offset = info.offset != kNone ? info.offset : info.index;
   made->offset_end = info.offset_end;
   GST_BUFFER_FLAG_SET(made.get(), info.flags & kStreamFlags);
   if (after_gap_) GST_BUFFER_FLAG_SET(made.get(), GST_BUFFER_FLAG_DISCONT);
-  if (!info.metas.empty()) skipped_.metas += read_metas(info.metas, made.get());
-  unconfirmed_ = std::move(made);
+  if (const unsigned skipped = info.metas.empty() ? 0 : read_metas(info.metas, made.get())) {
+    GST_DEBUG_OBJECT(source_, "Skipping %u metas that cannot be restored", skipped);
+    skipped_.metas += skipped;
+  }
+  pending_buffer_ = std::move(made);
   return GST_FLOW_OK;
 }
 
@@ -143,43 +151,51 @@ GstFlowReturn SourceStream::receive_frame() {
 
 void SourceStream::on_event(const Event& event) {
   Ref<GstEvent> restored(read_event(event));
-  if (!restored) ++skipped_.events;
-  if (!restored || (is_segment(restored) && timestamps_ == Timestamps::Clock)) return;
+  if (!restored) return skip_event("it is malformed, or of a kind that does not cross");
+  if (is_segment(restored) && timestamps_ == Timestamps::Clock) return;
   if (is_segment(restored)) segment_.reset(gst_event_ref(restored.get()));
-  if (opened_) {
-    if (!is_open()) open_stream();
+  if (pushed_first_segment_) {
+    if (!has_pushed_segment()) push_segment_and_events();
     gst_pad_push_event(GST_BASE_SRC_PAD(source_), restored.release());
-  } else if (events_.size() < kMostEarlyEvents) {
+  } else if (events_.size() < kMostEventsBeforeCaps) {
     events_.push_back(std::move(restored));
   } else if (!is_segment(restored)) {
-    ++skipped_.events;
+    skip_event("too many came before the first frame");
   }
 }
 
-// A flush takes the segment off the pad, and GstBaseSrc would put its own in the producer's place.
-bool SourceStream::is_open() const {
-  return opened_ && (!segment_ || Ref<GstEvent>(gst_pad_get_sticky_event(GST_BASE_SRC_PAD(source_),
-                                                                         GST_EVENT_SEGMENT, 0)));
+void SourceStream::skip_event(const char* reason) {
+  GST_WARNING_OBJECT(source_, "Skipping an event of the producer's, because %s", reason);
+  ++skipped_.events;
 }
 
-// GstBaseSrc would push its segment after the frame is made, and events must come after that.
-void SourceStream::open_stream() {
+// A flush takes the segment off the pad, and GstBaseSrc would put its own in the producer's place.
+bool SourceStream::has_pushed_segment() const {
+  return pushed_first_segment_ &&
+         (!segment_ ||
+          Ref<GstEvent>(gst_pad_get_sticky_event(GST_BASE_SRC_PAD(source_), GST_EVENT_SEGMENT, 0)));
+}
+
+// GstBaseSrc would push its segment only after create(), but the producer's events must follow the
+// segment and precede the frame.
+void SourceStream::push_segment_and_events() {
   GstSegment open_ended;
   gst_segment_init(&open_ended, GST_FORMAT_TIME);
   const GstSegment* first = &open_ended;
   if (segment_) gst_event_parse_segment(segment_.get(), &first);
   gst_base_src_push_segment(source_, first);
-  // It would also end the stream at the segment's stop, although the producer may seek and go on.
+  // GstBaseSrc would end the stream at the segment's stop, although the producer may seek and go
+  // on.
   GST_OBJECT_LOCK(source_);
   source_->segment = open_ended;
   GST_OBJECT_UNLOCK(source_);
   for (auto& event : std::exchange(events_, {})) {
     if (!is_segment(event)) gst_pad_push_event(GST_BASE_SRC_PAD(source_), event.release());
   }
-  opened_ = true;
+  pushed_first_segment_ = true;
 }
 
-GstFlowReturn SourceStream::adopt_format() {
+GstFlowReturn SourceStream::negotiate_new_format() {
   Ref<GstCaps> caps = caps_of(frame_.format()->video());
   {
     const std::lock_guard lock(caps_mutex_);
@@ -200,7 +216,7 @@ GstFlowReturn SourceStream::adopt_format() {
 }
 
 // The stream's caps in one kind of memory, if downstream takes them.
-Ref<GstCaps> SourceStream::agree_on(bool cuda) const {
+Ref<GstCaps> SourceStream::accepted_caps(bool cuda) const {
   GstPad* pad = GST_BASE_SRC_PAD(source_);
   Ref<GstCaps> ours = with_memory(caps_.get(), cuda);
   const Ref<GstCaps> theirs(gst_pad_peer_query_caps(pad, ours.get()));
@@ -213,11 +229,16 @@ Ref<GstCaps> SourceStream::agree_on(bool cuda) const {
 
 bool SourceStream::negotiate() {
   if (!format_) return true;
-  early_queries_.reset();
-  Ref<GstCaps> caps = agree_on(frames_on_gpu_);
-  if (!caps) caps = agree_on(!frames_on_gpu_);
+  allocation_query_filter_.reset();
+  Ref<GstCaps> caps = accepted_caps(frames_on_gpu_);
+  if (!caps) {
+    GST_INFO_OBJECT(source_, "Downstream does not take the frames in %s memory, where they are",
+                    frames_on_gpu_ ? "CUDA" : "system");
+    caps = accepted_caps(!frames_on_gpu_);
+  }
   if (!caps) return false;
-  buffers_.set_terms(
+  GST_INFO_OBJECT(source_, "Negotiated %" GST_PTR_FORMAT, caps.get());
+  buffers_.set_output(
       {info_of(caps.get()), is_cuda(caps.get()) ? device(0) : nullptr, io_mode_ == IoMode::Import},
       format_->video());
   buffers_.set_reads_video_meta(false);
@@ -233,17 +254,20 @@ void SourceStream::decide_allocation(GstQuery* query) {
 }
 
 // Times are set this late because the buffer may have waited through a pause.
-void SourceStream::confirm_buffer(GstBuffer* buffer) {
-  unconfirmed_.reset();
-  const FrameInfo& info = unconfirmed_info_;
+void SourceStream::stamp_before_push(GstBuffer* buffer) {
+  pending_buffer_.reset();
+  const FrameInfo& info = pending_info_;
   buffer->duration = info.duration;
-  // A stock sink sends only the clock time.
+  // GStreamer's own cudaipcsink sends only the clock time.
   if (timestamps_ == Timestamps::Original && !from_stock_) {
     buffer->pts = info.pts;
     buffer->dts = info.dts;
     return;
   }
-  buffer->pts = times_.next(GST_ELEMENT(source_), info, after_gap_ && !skips_frames_);
+  GstElement* element = GST_ELEMENT(source_);
+  buffer->pts =
+      times_.next({info.clock_time, info.duration, after_gap_ && !skips_frames_},
+                  {monotonic_ns(), clock_.origin(element), gst_element_get_base_time(element)});
   if (times_.has_just_begun()) GST_BUFFER_FLAG_SET(buffer, GST_BUFFER_FLAG_DISCONT);
   if (info.dts != kNone && info.pts != kNone) {
     const uint64_t lead = info.pts - std::min(info.pts, info.dts);

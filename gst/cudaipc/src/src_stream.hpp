@@ -11,10 +11,12 @@
 #include "cudaipc/common/pads.hpp"
 #include "cudaipc/common/stats.hpp"
 #include "cudaipc/src/frame_buffers.hpp"
+#include "cudaipc/src/timestamp_mapper.hpp"
 #include "session/consumer/subscriber.hpp"
 
 namespace cudaipc::gst {
 
+// The values of the source's properties. The element's mutex guards them, and a stream copies them.
 struct SourceSettings {
   SubscriberOptions subscriber;
   int device_id = -1;
@@ -23,16 +25,18 @@ struct SourceSettings {
   GstClockTime processing_deadline = 20 * GST_MSECOND;
 };
 
-// A cudaipcsrc from its start to its stop.
+// One run of a cudaipcsrc, from its start to its stop: it turns what a Subscriber receives into
+// caps, buffers and events. The element owns it. The methods are grouped by the thread that calls
+// them.
 class SourceStream {
  public:
-  SourceStream(GstBaseSrc* source, const SourceSettings& settings, ContextShare& contexts);
+  SourceStream(GstBaseSrc* source, const SourceSettings& settings, SharedContext& contexts);
 
   // For the streaming thread.
   GstFlowReturn create(GstBuffer** buffer);
-  // The buffer from create() is on its way downstream.
-  void confirm_buffer(GstBuffer* buffer);
-  // Leaves the producer. Also for the thread that has stopped the streaming thread.
+  // Sets the times of the buffer from create(), which GstBaseSrc is about to push.
+  void stamp_before_push(GstBuffer* buffer);
+  // Leaves the producer. Any thread may call it once the streaming thread has stopped.
   void stop() noexcept;
   bool negotiate();
   void decide_allocation(GstQuery* query);
@@ -52,13 +56,14 @@ class SourceStream {
   GstFlowReturn make_buffer();
   GstFlowReturn receive_frame();
   void on_event(const Event& event);
-  GstFlowReturn adopt_format();
-  [[nodiscard]] Ref<GstCaps> agree_on(bool cuda) const;
-  [[nodiscard]] bool is_open() const;
-  void open_stream();
+  void skip_event(const char* reason);
+  GstFlowReturn negotiate_new_format();
+  [[nodiscard]] Ref<GstCaps> accepted_caps(bool cuda) const;
+  [[nodiscard]] bool has_pushed_segment() const;
+  void push_segment_and_events();
 
   GstBaseSrc* source_;
-  ContextShare& contexts_;
+  SharedContext& contexts_;
   int device_id_;
   IoMode io_mode_;
   Timestamps timestamps_;
@@ -66,9 +71,10 @@ class SourceStream {
   std::shared_ptr<Device> device_;
   Subscriber subscriber_;
 
-  // GstBaseSrc throws a buffer away if the pipeline was paused while it was being made.
-  Ref<GstBuffer> unconfirmed_;
-  FrameInfo unconfirmed_info_;
+  // The buffer from create(), kept until its push. GstBaseSrc throws its own reference away if the
+  // pipeline was paused meanwhile, and calls create() again.
+  Ref<GstBuffer> pending_buffer_;
+  FrameInfo pending_info_;
   bool after_gap_ = false;
   Frame frame_;  // Kept here across a flush, so that it is not lost.
   FormatRef format_;
@@ -76,7 +82,7 @@ class SourceStream {
   bool negotiated_ = false;
   // GstBaseSrc follows each negotiation with an allocation query, even one that had to leave the
   // caps for later, and many elements fail on a query without caps.
-  std::optional<PadProbe> early_queries_;
+  std::optional<PadProbe> allocation_query_filter_;
   // A lossless source that reads no more must not hold its producer back.
   std::optional<PadProbe> eos_watch_;
   bool has_sent_eos_ = false;
@@ -84,13 +90,14 @@ class SourceStream {
   mutable std::mutex caps_mutex_;
   Ref<GstCaps> caps_;
 
-  // Events wait here while they cannot be pushed: before the first caps.
+  // Events from before the first caps, which cannot be pushed yet.
   std::deque<Ref<GstEvent>> events_;
-  Ref<GstEvent> segment_;  // The producer's newest.
-  bool opened_ = false;
+  Ref<GstEvent> segment_;  // The producer's newest segment.
+  bool pushed_first_segment_ = false;
   FrameBuffers buffers_;
+  ClockMap clock_;
   TimestampMapper times_;
-  Skipped skipped_;
+  SkipCounts skipped_;
 };
 
 }  // namespace cudaipc::gst

@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::string_view kScheme = "cudaipc://";
 
+// A property from a URI, kept by apply_uri() until the whole URI has been checked.
 struct Setting {
   GParamSpec* property;
   Value value;

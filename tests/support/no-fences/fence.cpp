@@ -7,7 +7,7 @@ Fence& Fence::operator=(Fence&& /*other*/) noexcept {
 }
 
 void Fence::add_stream(const std::shared_ptr<Gpu>& /*gpu*/, CUstream /*stream*/,
-                       Clock::duration /*patience*/) {}
+                       Clock::duration /*spin_time*/) {}
 
 void Fence::add_blocking_streams(const std::shared_ptr<Gpu>& /*gpu*/) {}
 
