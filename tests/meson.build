@@ -14,5 +14,6 @@ if gst_found and dependency('nlohmann_json', required: get_option('tests')).foun
   subdir('fuzz')
 endif
 subdir('unit')
+subdir('support/quirks')
 subdir('support/sanitize')
 subdir('support/no-fences')

@@ -36,8 +36,13 @@ Error system_error(std::string_view action, int error_number) {
   switch (error_number) {
     case EMFILE:
     case ENFILE:
+      return {Errc::OutOfFds,
+              text + ". The process is out of file descriptors; raise `ulimit -n`."};
     case ETOOMANYREFS:
-      return {Errc::System, text + ". The process is out of file descriptors; raise `ulimit -n`."};
+      return {Errc::OutOfFds,
+              text +
+                  ". This user's processes have sent too many file descriptors that nobody reads. "
+                  "End the frozen consumers, or raise `ulimit -n`."};
     case ENOMEM:
       return {Errc::OutOfMemory, text + ". Free some memory, or lower buffer-size and max-held."};
     default:

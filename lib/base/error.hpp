@@ -26,9 +26,13 @@ enum class Errc : uint8_t {
   Closed,
   Forked,  // The object belongs to the parent process.
   System,
+  OutOfFds,
+  StreamChanged,  // A store has come back with another video.
+  FrameFailed,    // One frame could not be made. The others still can.
 };
 
-// The one exception type of the library. Its text names the cause and the remedy.
+// The one exception type of the library. Its text names the cause and the remedy. It is a value,
+// which may be kept and thrown again on any thread.
 class CUDAIPC_EXPORT Error : public std::runtime_error {
  public:
   Error(Errc code, const std::string& text) : std::runtime_error(text), code_(code) {}

@@ -20,6 +20,8 @@ namespace {
 constexpr uint64_t kWakeId = 0;
 constexpr uint32_t kHangUp = EPOLLRDHUP | EPOLLHUP | EPOLLERR;
 
+thread_local bool is_io_thread = false;
+
 }  // namespace
 
 struct EventLoop::State {
@@ -82,6 +84,7 @@ struct EventLoop::State {
   }
 
   void run() {
+    is_io_thread = true;
     std::array<epoll_event, 64> events{};
     while (!stopped && !process_is_exiting()) {
       const int count =
@@ -133,6 +136,10 @@ void EventLoop::Watch::cancel() noexcept {
 
 std::shared_ptr<EventLoop> EventLoop::shared() {
   return shared_per_process<EventLoop>();
+}
+
+bool EventLoop::is_current_thread() noexcept {
+  return is_io_thread;
 }
 
 EventLoop::EventLoop() : state_(std::make_shared<State>()) {

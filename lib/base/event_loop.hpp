@@ -8,8 +8,8 @@
 
 namespace cudaipc {
 
-// The thread that serves the sockets and timers of every stream in the process. Frames do not
-// pass through it. It runs while anybody holds it, and sleeps while nothing happens.
+// The I/O thread, which serves the sockets and timers of every stream in the process. The streams
+// own it together, and any thread may call it. It sleeps while nothing happens.
 //
 // Handlers run with no lock held and must not block. One may still run just after its Watch has
 // gone, so each holds only a weak reference to its owner.
@@ -17,7 +17,8 @@ class EventLoop {
   struct State;
 
  public:
-  // A socket's or a timer's registration, which ends with this object.
+  // A socket's or a timer's registration, which ends with this object. One thread at a time uses
+  // it.
   class Watch {
    public:
     Watch() = default;
@@ -41,6 +42,7 @@ class EventLoop {
   using Handler = std::function<void(bool hung_up)>;
 
   static std::shared_ptr<EventLoop> shared();
+  [[nodiscard]] static bool is_current_thread() noexcept;
 
   EventLoop();
   EventLoop(const EventLoop&) = delete;

@@ -2,9 +2,13 @@
 
 #include <poll.h>
 #include <pthread.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
+#include <climits>
 #include <mutex>
 #include <vector>
 
@@ -67,6 +71,30 @@ void Fd::close() noexcept {
   mark(number, false);
   ::close(number);
   errno = callers_errno;
+}
+
+uint64_t fd_limit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return std::min<uint64_t>(limit.rlim_cur, INT_MAX);
+}
+
+bool has_free_fds(uint64_t count) {
+  // The kernel gives out the lowest numbers first, so the search starts at the highest.
+  std::array<pollfd, 64> numbers{};
+  uint64_t found = 0;
+  for (uint64_t end = fd_limit(); end > 0 && found < count;) {
+    const uint64_t size = std::min<uint64_t>(end, numbers.size());
+    for (uint64_t at = 0; at < size; ++at) numbers.at(at) = {static_cast<int>(--end), 0, 0};
+    if (poll(numbers.data(), size, 0) < 0) return true;
+    for (uint64_t at = 0; at < size; ++at) found += numbers.at(at).revents == POLLNVAL ? 1 : 0;
+  }
+  return found >= count;
+}
+
+uint64_t fd_headroom() {
+  // Regions double in size once descriptors are scarce, so a few go a long way.
+  return std::clamp<uint64_t>(fd_limit() / 4, 1, 16);
 }
 
 void wait_until_readable(int fd, Deadline deadline) {

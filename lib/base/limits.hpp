@@ -22,6 +22,8 @@ inline constexpr size_t kUnclaimedFds = 4;
 inline constexpr uint32_t kClients = 8192;
 inline constexpr uint32_t kBufferSize = 65536;
 inline constexpr uint32_t kMaxHeld = 4096;
+inline constexpr size_t kFetches =
+    4096;  // In one message, and unanswered beyond the history's size.
 inline constexpr uint32_t kStockHeld = 256;  // A stock source cannot be told a limit.
 inline constexpr size_t kStickyEvents = 64;
 inline constexpr size_t kBacklogBytes = size_t{16} << 20;  // Events that a consumer has not read.

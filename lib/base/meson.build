@@ -5,5 +5,6 @@ lib_sources += files(
   'log.cpp',
   'process.cpp',
   'shared_memory.cpp',
+  'time.cpp',
   'work_queue.cpp',
 )

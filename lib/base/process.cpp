@@ -8,12 +8,12 @@
 #include <thread>
 
 #include "base/error.hpp"
+#include "base/log.hpp"
 #include "base/time.hpp"
+#include "base/time_limits.hpp"
 
 namespace cudaipc {
 namespace {
-
-using namespace std::chrono_literals;
 
 std::atomic<unsigned> generation{0};
 std::atomic<bool> exiting{false};
@@ -30,12 +30,13 @@ void pause_helpers() {
   runs_exit_handlers = true;
   exiting = true;
   // A step that is stuck in the driver must not keep the process from ending.
-  const Deadline deadline = Clock::now() + 500ms;
+  const Deadline deadline = Clock::now() + time_limits::kHelpersAtExit;
   while (running_steps > (is_helper ? 1 : 0) && Clock::now() < deadline) {
-    std::this_thread::sleep_for(200us);
+    std::this_thread::sleep_for(time_limits::kHelpersAtExitPoll);
   }
 }
 
+// Blocks all signals on the calling thread for a scope, so that a thread started in it gets none.
 class AllSignalsBlocked {
  public:
   AllSignalsBlocked() {
@@ -88,9 +89,12 @@ bool run_helper_step(const std::function<void()>& step) noexcept {
   const bool allowed = !exiting;
   try {
     if (allowed) step();
-  } catch (...) {  // NOLINT(bugprone-empty-catch)
+  } catch (const std::exception& error) {
     // Steps report their own errors. What is left is a failure to allocate while doing so, and
     // the other streams on this thread must go on.
+    CUDAIPC_LOG(Thread, Error, std::string("A step of a helper thread failed. ") + error.what());
+  } catch (...) {
+    CUDAIPC_LOG(Thread, Error, "A step of a helper thread failed with an unknown exception.");
   }
   --running_steps;
   return allowed;

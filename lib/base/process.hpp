@@ -14,7 +14,8 @@ namespace cudaipc {
 // Rises in the child at each fork.
 CUDAIPC_EXPORT unsigned fork_generation() noexcept;
 
-// Tells an object made in this process from one inherited through fork.
+// Tells an object made in this process from one inherited through fork. That object owns it, and
+// any thread may read it.
 class CUDAIPC_EXPORT ProcessStamp {
  public:
   [[nodiscard]] bool inherited() const noexcept { return generation_ != fork_generation(); }

@@ -11,7 +11,7 @@ namespace cudaipc {
 // A memfd whose size can never change.
 Fd make_sealed_memfd(const char* name, uint64_t size);
 
-// A mapping of host memory.
+// Owns a mapping of host memory. A region or a queue owns it, and any thread may use the memory.
 class Mapping {
  public:
   enum class Access : uint8_t { Read, ReadWrite };

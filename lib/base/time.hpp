@@ -22,6 +22,9 @@ inline uint64_t monotonic_ns() {
   return static_cast<uint64_t>(std::chrono::nanoseconds(Clock::now().time_since_epoch()).count());
 }
 
+// How many nanoseconds this process's time namespace adds to the machine's CLOCK_MONOTONIC.
+int64_t monotonic_clock_offset();
+
 // A negative time means no limit.
 inline Deadline deadline_after_ms(int64_t milliseconds) {
   constexpr int64_t kCentury = 100LL * 365 * 24 * 3600 * 1000;

@@ -12,6 +12,8 @@ using namespace std::chrono_literals;
 
 // How long a producer that stops waits for consumers to take or give back their last frames.
 inline constexpr auto kCloseGrace = 500ms;
+// Producers of one process that close within this time of each other share that wait.
+inline constexpr auto kClosingTogether = 1s;
 // How long closing an object waits for its memory to be freed. A busy GPU must not block a
 // shutdown.
 inline constexpr auto kCleanupWait = 300ms;
@@ -58,6 +60,20 @@ inline constexpr auto kBudgetTimeout = 5s;
 // The same when a latest consumer fills it. It must not hold up the others, but may be about to
 // release a frame.
 inline constexpr auto kBudgetTimeoutForLatest = 250ms;
+// After a consumer has left, regions that the others do not use within this time are freed.
+inline constexpr auto kUnusedRegion = 2s;
+
+// Sockets.
+
+// The kernel does not tell when a peer has read its descriptors, so a socket that holds one back
+// looks again after a delay that doubles from the first of these to the second.
+inline constexpr auto kFirstFdRetry = 1ms;
+inline constexpr auto kLongestFdRetry = 250ms;
+// How long the kernel may refuse to pass a descriptor before the connection fails.
+inline constexpr auto kFdRefusal = 5s;
+// A deleted socket is made again only after this long, so that `rm -r` can finish with its folder.
+inline constexpr auto kSocketRestoreDelay = 250ms;
+inline constexpr auto kSocketRestoreRetry = 1s;
 
 // Connecting.
 

@@ -1,148 +1,118 @@
-#include "capi/batch.hpp"
-
-#include "capi/frame.hpp"
-#include "cuda/driver.hpp"
-
-namespace cudaipc::capi {
-namespace {
-
-uint64_t frame_bytes_of(const std::vector<Frame>& frames) {
-  const VideoFormat& format = frames.front().format()->video();
-  return uint64_t{format.rows(0)} * format.row_bytes(0);
-}
-
-bool is_on_gpu(const Frame& frame) {
-  return frame.picture().on_gpu;
-}
-
-// What the GPU needs until it has filled a batch.
-struct InFlight {
-  std::vector<Frame> frames;
-  std::shared_ptr<Slot> slot;
-  std::shared_ptr<CopyKernels> kernels;
-};
-
-}  // namespace
-
-std::unique_ptr<cudaipc_batch> BatchMaker::make(std::vector<Frame>& frames, uint32_t streams) {
-  const auto on_gpu = std::ranges::find_if(frames, is_on_gpu);
-  const auto gpu = on_gpu != frames.end() ? on_gpu->region().gpu() : nullptr;
-  if (gpu && !kernels_) kernels_ = CopyKernels::load(gpu, warnings_);
-  return fill(memory_.acquire(gpu, frames.size() * frame_bytes_of(frames)), frames, streams);
-}
-
-std::unique_ptr<cudaipc_batch> BatchMaker::make_at_once(std::vector<Frame>& frames,
-                                                        uint32_t streams) {
-  if (!kernels_ || !std::ranges::all_of(frames, is_on_gpu)) return nullptr;
-  auto slot = memory_.reuse(frames.front().region().gpu(), frames.size() * frame_bytes_of(frames));
-  return slot ? fill(std::move(slot), frames, streams) : nullptr;
-}
-
-std::unique_ptr<cudaipc_batch> BatchMaker::fill(std::shared_ptr<Slot> slot,
-                                                std::vector<Frame>& frames, uint32_t streams) {
-  memory_.tick();
-  const std::shared_ptr<Gpu> gpu = slot->region()->gpu();
-  const VideoFormat& format = frames.front().format()->video();
-  auto batch = std::make_unique<cudaipc_batch>();
-  batch->info = {.streams = streams,
-                 .frames = static_cast<uint32_t>(frames.size() / streams),
-                 .rows = format.rows(0),
-                 .columns = format.columns(0),
-                 .channels = format.pixels().planes[0].channels,
-                 .sample_bytes = format.pixels().planes[0].sample_bytes,
-                 .device = gpu ? gpu->device() : CUDAIPC_HOST,
-                 .context = gpu ? gpu->context() : nullptr,
-                 .format = name_of(format)};
-  batch->slot = std::move(slot);
-  batch->work = PendingWork(gpu);
-  if (!gpu) {
-    queue_copies(frames, *batch->slot, nullptr);
-    frames.clear();
-    return batch;
-  }
-
-  const Gpu::Scope scope(*gpu);
-  CUstream stream = gpu->copy_stream();
-  const auto in_flight = std::make_shared<InFlight>(std::move(frames), batch->slot, *kernels_);
-  const auto keep_until_copied = [&] {
-    PendingWork copies(gpu);
-    copies.add_at_release(stream);
-    copies.keep_alive(in_flight);
-  };
-  try {
-    queue_copies(in_flight->frames, *batch->slot, stream);
-    batch->filled = gpu->borrow_event();
-    check_cuda(driver().cuEventRecord(batch->filled, stream), "cuEventRecord");
-  } catch (...) {
-    keep_until_copied();
-    throw;
-  }
-  keep_until_copied();
-  return batch;
-}
-
-void BatchMaker::queue_copies(const std::vector<Frame>& frames, const Slot& slot,
-                              CUstream stream) const {
-  const Gpu* gpu = slot.region()->gpu().get();
-  const VideoFormat& format = frames.front().format()->video();
-  const uint64_t frame_bytes = frame_bytes_of(frames);
-  const auto kernel_can_read = [](const Frame& frame) {
-    return is_on_gpu(frame) && !frame.region().copy_only();
-  };
-  if (kernels_ && *kernels_ && frame_bytes < CopyKernels::kMaxFrameBytes &&
-      std::ranges::all_of(frames, kernel_can_read)) {
-    std::vector<Picture> pictures;
-    pictures.reserve(frames.size());
-    for (const Frame& frame : frames) pictures.push_back(frame.picture());
-    (*kernels_)->gather(pictures, format.rows(0), format.row_bytes(0), slot.data(), stream);
-    return;
-  }
-  Picture to{slot.data(), gpu != nullptr, format.compact_layout()};
-  for (const Frame& frame : frames) {
-    queue_copy(format, frame.picture(), to, gpu, stream);
-    to.base += frame_bytes;
-  }
-}
-
-}  // namespace cudaipc::capi
+#include "base/limits.hpp"
+#include "batch/batch_reader.hpp"
+#include "capi/boundary.hpp"
+#include "session/consumer/store.hpp"
 
 using namespace cudaipc;
 using namespace cudaipc::capi;
 
-cudaipc_batch::~cudaipc_batch() {
-  if (filled != nullptr) slot->region()->gpu()->return_event(filled);
+struct cudaipc_batch_reader {
+  ProcessStamp stamp;
+  std::shared_ptr<BatchReader> reader;
+};
+
+struct cudaipc_batch {
+  ProcessStamp stamp;
+  std::unique_ptr<Batch> batch;
+};
+
+namespace {
+
+std::vector<BatchInput> store_inputs(std::span<const char* const> addresses,
+                                     const cudaipc_store_options& given) {
+  require(given.expected_identity == nullptr,
+          "A batch reader takes no expected_identity: it notices a change of video by itself");
+  // One kernel reads all the stores, so they share a context: by default the first producer's.
+  // The reader's thread may begin to use the caller's context even just after the reader's close.
+  const GpuChooser choose = [chooser = gpu_chooser(given.cuda_context, given.cuda_device_id),
+                             use = given.cuda_context != nullptr
+                                       ? std::make_shared<Gpu::Use>(given.cuda_context)
+                                       : nullptr,
+                             chosen = std::make_shared<std::shared_ptr<Gpu>>()](int device) {
+    return *chosen ? *chosen : (*chosen = chooser(device));
+  };
+  std::vector<BatchInput> inputs;
+  for (const char* address : addresses) {
+    require(address != nullptr, "An address is NULL");
+    inputs.push_back(
+        {address,
+         store_opener({address, limits::kMaxHeld, given.connection_timeout_ms, choose, {}})});
+  }
+  return inputs;
+}
+
+}  // namespace
+
+cudaipc_status cudaipc_batch_reader_open(const char* const* addresses, size_t address_count,
+                                         const cudaipc_store_options* options,
+                                         cudaipc_batch_reader** reader) {
+  return guarded([&] {
+    auto& result = result_at(reader);
+    require(addresses != nullptr && address_count != 0,
+            "A batch reader needs at least one address");
+    auto self = std::make_unique<cudaipc_batch_reader>();
+    self->reader = BatchReader::start(store_inputs(
+        std::span(addresses, address_count), with_defaults(CUDAIPC_STORE_OPTIONS_INIT, options)));
+    result = self.release();
+    return CUDAIPC_OK;
+  });
+}
+
+cudaipc_status cudaipc_batch_reader_submit(cudaipc_batch_reader* reader, const uint64_t* indices,
+                                           size_t frames) {
+  return guarded([&] {
+    static_assert(CUDAIPC_MAX_BATCH_FRAMES == 1024);
+    require(indices != nullptr && frames >= 1 && frames <= CUDAIPC_MAX_BATCH_FRAMES,
+            "A batch takes from 1 to 1024 frames of each stream");
+    usable(reader).reader->submit(indices, frames);
+    return CUDAIPC_OK;
+  });
+}
+
+cudaipc_status cudaipc_batch_reader_get(cudaipc_batch_reader* reader, int64_t timeout_ms,
+                                        cudaipc_batch** batch) {
+  return guarded([&] {
+    auto& result = result_at(batch);
+    auto self = std::make_unique<cudaipc_batch>();
+    self->batch = usable(reader).reader->get(deadline_of(timeout_ms));
+    if (!self->batch) return report(CUDAIPC_TIMED_OUT, "The batch did not come in time");
+    result = self.release();
+    return CUDAIPC_OK;
+  });
+}
+
+const char* cudaipc_batch_reader_take_warning(cudaipc_batch_reader* reader) {
+  if (reader == nullptr || reader->stamp.inherited()) return nullptr;
+  return take_warning(reader->reader->warnings());
+}
+
+void cudaipc_batch_reader_close(cudaipc_batch_reader* reader) {
+  if (reader == nullptr || reader->stamp.inherited()) return;
+  reader->reader->close();
+  delete reader;
 }
 
 const cudaipc_batch_info* cudaipc_batch_get_info(const cudaipc_batch* batch) {
-  return batch != nullptr ? &batch->info : nullptr;
+  return batch != nullptr ? &batch->batch->info() : nullptr;
 }
 
 cudaipc_status cudaipc_batch_get_data(cudaipc_batch* batch, cudaipc_stream stream, void** data) {
   return guarded([&] {
     auto& result = result_at(data);
-    if (usable(batch).filled != nullptr) {
-      const Gpu::Scope scope(*batch->work.gpu());
-      if (is_real(stream)) {
-        check_cuda(driver().cuStreamWaitEvent(stream, batch->filled, 0), "cuStreamWaitEvent");
-      } else {
-        check_cuda(driver().cuEventSynchronize(batch->filled), "cuEventSynchronize");
-      }
-    }
-    result = batch->slot->data();
+    result = usable(batch).batch->data(stream);
     return CUDAIPC_OK;
   });
 }
 
 cudaipc_status cudaipc_batch_used_on(cudaipc_batch* batch, cudaipc_stream stream) {
   return guarded([&] {
-    usable(batch).work.add(stream);
+    usable(batch).batch->work().add(stream);
     return CUDAIPC_OK;
   });
 }
 
 void cudaipc_batch_release(cudaipc_batch* batch, cudaipc_stream stream) {
   if (batch == nullptr || batch->stamp.inherited()) return;
-  const std::unique_ptr<cudaipc_batch> owned(batch);
-  batch->work.add_at_release(stream);
-  batch->work.keep_alive(batch->slot);
+  batch->batch->work().add_at_release(stream);
+  delete batch;
 }

@@ -54,12 +54,16 @@ cudaipc_status status_of(Errc code) {
     case Errc::OutOfMemory:
       return CUDAIPC_ERROR_OUT_OF_MEMORY;
     case Errc::NoSuchFrame:
+    case Errc::FrameFailed:
       return CUDAIPC_ERROR_NO_SUCH_FRAME;
     case Errc::Closed:
       return CUDAIPC_ERROR_CLOSED;
     case Errc::Forked:
       return CUDAIPC_ERROR_FORKED;
+    case Errc::StreamChanged:
+      return CUDAIPC_ERROR_STREAM_CHANGED;
     case Errc::System:
+    case Errc::OutOfFds:
       break;
   }
   return CUDAIPC_ERROR_SYSTEM;

@@ -1,6 +1,5 @@
 lib_sources += files(
   'batch.cpp',
-  'batch_reader.cpp',
   'boundary.cpp',
   'frame.cpp',
   'log.cpp',

@@ -132,7 +132,9 @@ cudaipc_status wait_for_consumers(cudaipc_publisher& self, const DeadlineMutex::
 }
 
 cudaipc_status report_full_budget() {
-  return report(CUDAIPC_TIMED_OUT, "The memory budget is full until a frame is released");
+  return report(
+      CUDAIPC_TIMED_OUT,
+      "The memory budget is full, or file descriptors have run out, until a frame is released");
 }
 
 }  // namespace
@@ -158,6 +160,7 @@ cudaipc_status cudaipc_publisher_open(const char* address, const cudaipc_publish
     session.max_stall_ms = given.max_stall_ms;
     session.history = given.history;
     session.memory_budget = given.memory_budget;
+    if (given.content_id != nullptr) session.content_id = given.content_id;
     session.on_warning = [warnings](const std::string& text) { warnings->add(text); };
     choose_memory(given, session, *warnings);
 

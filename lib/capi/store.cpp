@@ -1,5 +1,9 @@
 #include "session/consumer/store.hpp"
 
+#include <mutex>
+#include <set>
+#include <string>
+
 #include "capi/boundary.hpp"
 #include "capi/frame.hpp"
 
@@ -12,6 +16,9 @@ struct cudaipc_store {
   ProcessStamp stamp;
   Store session;
   FrameMaker frames;
+  std::mutex mutex;
+  // The texts that callers were given. There are few: one for each end of the stream.
+  std::set<std::string> identities;
 };
 
 cudaipc_status cudaipc_store_open(const char* address, const cudaipc_store_options* options,
@@ -20,8 +27,11 @@ cudaipc_status cudaipc_store_open(const char* address, const cudaipc_store_optio
     auto& result = result_at(store);
     require(address != nullptr, "The address is NULL");
     const auto given = with_defaults(CUDAIPC_STORE_OPTIONS_INIT, options);
-    result = new cudaipc_store({address, given.max_held, given.connection_timeout_ms,
-                                gpu_chooser(given.cuda_context, given.cuda_device_id)});
+    result =
+        new cudaipc_store({address, given.max_held, given.connection_timeout_ms,
+                           gpu_chooser(given.cuda_context, given.cuda_device_id),
+                           StoreIdentity::from_text(
+                               given.expected_identity != nullptr ? given.expected_identity : "")});
     return CUDAIPC_OK;
   });
 }
@@ -44,6 +54,16 @@ cudaipc_status cudaipc_store_get(cudaipc_store* store, uint64_t index, int64_t t
     Frame loan = usable(store).session.get(index, deadline_of(timeout_ms));
     if (!loan) return report(CUDAIPC_TIMED_OUT, "The frame did not come in time");
     result = store->frames.received(loan).release();
+    return CUDAIPC_OK;
+  });
+}
+
+cudaipc_status cudaipc_store_get_identity(cudaipc_store* store, const char** identity) {
+  return guarded([&] {
+    auto& result = result_at(identity);
+    std::string text = usable(store).session.identity().to_text();
+    const std::lock_guard lock(store->mutex);
+    result = store->identities.insert(std::move(text)).first->c_str();
     return CUDAIPC_OK;
   });
 }

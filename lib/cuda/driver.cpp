@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include "base/error.hpp"
+#include "base/log.hpp"
 #include "base/process.hpp"
 
 namespace cudaipc {
@@ -30,6 +31,7 @@ struct LoadedDriver {
     void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
     if (library == nullptr) {
       problem = "the NVIDIA driver (libcuda.so.1) was not found";
+      CUDAIPC_LOG(Cuda, Info, std::string("The driver could not be loaded: ") + dlerror());
       return;
     }
 #define CUDAIPC_QUOTE(expanded_name) #expanded_name
@@ -37,12 +39,17 @@ struct LoadedDriver {
     CUDAIPC_DRIVER_CALLS(CUDAIPC_RESOLVE)
 #undef CUDAIPC_RESOLVE
 #undef CUDAIPC_QUOTE
+    resolve(library, "cuDeviceGetUuid_v2", calls.get_device_uuid);
+    resolve(library, "cuDeviceGetUuid", calls.get_card_uuid);
     int devices = 0;
     if (const CUresult result = calls.cuInit(0); result != CUDA_SUCCESS) {
       problem = "the NVIDIA driver did not start (" + name_from(calls, result) + ")";
     } else if (calls.cuDeviceGetCount(&devices) != CUDA_SUCCESS || devices == 0) {
       problem = "the NVIDIA driver sees no GPU";
     }
+    CUDAIPC_LOG(Cuda, Info,
+                problem.empty() ? "The driver sees " + std::to_string(devices) + " GPUs."
+                                : "No GPU can be used: " + problem + ".");
     pause_helpers_at_exit();
   }
 };

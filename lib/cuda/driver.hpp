@@ -16,7 +16,6 @@ namespace cudaipc {
   X(cuDeviceGet)                       \
   X(cuDeviceGetCount)                  \
   X(cuDeviceGetName)                   \
-  X(cuDeviceGetUuid)                   \
   X(cuDeviceGetAttribute)              \
   X(cuDeviceCanAccessPeer)             \
   X(cuDevicePrimaryCtxRetain)          \
@@ -67,6 +66,10 @@ struct Driver {
 #define CUDAIPC_DECLARE(name) decltype(&::name) name = nullptr;
   CUDAIPC_DRIVER_CALLS(CUDAIPC_DECLARE)
 #undef CUDAIPC_DECLARE
+  // CUDA 12's and CUDA 13's cuda.h mean different symbols by cuDeviceGetUuid, so both are resolved
+  // by name. They differ under MIG, where the first names the instance and the second its card.
+  CUresult (*get_device_uuid)(CUuuid*, CUdevice) = nullptr;
+  CUresult (*get_card_uuid)(CUuuid*, CUdevice) = nullptr;
 };
 
 // Loads and initialises the driver on first use. Throws Errc::Unavailable without a usable GPU.

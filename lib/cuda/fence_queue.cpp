@@ -6,15 +6,16 @@
 #include <thread>
 #include <vector>
 
+#include "base/log.hpp"
 #include "base/process.hpp"
 #include "base/time.hpp"
+#include "base/time_limits.hpp"
 
 namespace cudaipc {
 
-using namespace std::chrono_literals;
-
 // The thread that polls every queue with fences in it. It polls rather than block in the driver
-// so that one stream's long kernel delays no other stream, and it sleeps while there are none.
+// so that one stream's long kernel delays no other stream, and it sleeps while there are none. The
+// queues own it together, and any thread may call it.
 class FencePoller {
  public:
   FencePoller() {
@@ -30,14 +31,14 @@ class FencePoller {
   }
 
   void watch(std::shared_ptr<FenceQueue> queue, FenceQueue::Pace pace) {
-    const bool prompt = pace == FenceQueue::Pace::Spin;
+    const bool spins = pace == FenceQueue::Pace::Spin;
     std::unique_lock lock(state_->mutex);
     const bool was_idle = state_->queues.empty();
     state_->queues.insert(std::move(queue));
     state_->last_added = Clock::now();
-    if (prompt) state_->spin_until = state_->last_added + 1ms;
+    if (spins) state_->spin_until = state_->last_added + time_limits::kFenceSpin;
     lock.unlock();
-    if (was_idle || prompt) state_->changed.notify_one();
+    if (was_idle || spins) state_->changed.notify_one();
   }
 
  private:
@@ -60,14 +61,15 @@ class FencePoller {
       if (stopped) return false;
       const Deadline now = Clock::now();
       if (now >= spin_until) {
-        changed.wait_for(lock, std::clamp<Clock::duration>((now - last_added) / 8, 150us, 2ms));
+        changed.wait_for(lock, std::clamp<Clock::duration>((now - last_added) / 8,
+                                                           time_limits::kFenceShortestSleep,
+                                                           time_limits::kFenceLongestSleep));
         return true;
       }
       lock.unlock();
-      // A short breath leaves the driver's locks to the threads that submit work.
       do {
         std::this_thread::yield();
-      } while (Clock::now() < now + 2us);
+      } while (Clock::now() < now + time_limits::kFenceSpinPause);
       return true;
     }
 
@@ -111,6 +113,8 @@ void FenceQueue::poll() noexcept {
       } catch (const Error& error) {
         // At exit the work may well still run, so its action never does.
         if (process_is_exiting()) continue;
+        CUDAIPC_LOG(Cuda, Error,
+                    std::string("GPU work behind a fence has failed. ") + error.what());
         entry->failure = error;
       }
       passed.splice(passed.end(), waiting_, entry);

@@ -16,7 +16,8 @@ namespace cudaipc {
 class FencePoller;
 
 // Runs an action when a fence has passed, without blocking the thread that asked for it.
-// Make it with std::make_shared; it keeps itself alive until its last action has run.
+// Its user makes it with std::make_shared, and it keeps itself alive until its last action has run.
+// Any thread may call it.
 class CUDAIPC_EXPORT FenceQueue : public std::enable_shared_from_this<FenceQueue> {
  public:
   // Spin spends up to a millisecond of CPU time to notice the moment. Sleep spends none.

@@ -18,9 +18,9 @@ struct ContextsInUse {
   std::multiset<CUcontext> contexts;
 };
 
-GpuUuid uuid_of(CUdevice device) {
+GpuUuid read_uuid(decltype(Driver::get_device_uuid) call, CUdevice device) {
   CUuuid raw{};
-  check_cuda(driver().cuDeviceGetUuid(&raw, device), "cuDeviceGetUuid");
+  check_cuda(call(&raw, device), "cuDeviceGetUuid");
   GpuUuid uuid{};
   std::memcpy(uuid.data(), raw.bytes, uuid.size());
   return uuid;
@@ -45,11 +45,31 @@ CUdevice device_at(int ordinal) {
   return device;
 }
 
+GpuUuid uuid_of(CUdevice device) {
+  return read_uuid(driver().get_device_uuid, device);
+}
+
 std::optional<int> find_device(const GpuUuid& uuid) {
-  for (int ordinal = 0; ordinal < device_count(); ++ordinal) {
-    if (uuid_of(device_at(ordinal)) == uuid) return ordinal;
+  // A producer of version 1.0.0 that was built with CUDA 12 names the card of its MIG instance.
+  for (const auto call : {driver().get_device_uuid, driver().get_card_uuid}) {
+    for (int ordinal = 0; ordinal < device_count(); ++ordinal) {
+      if (read_uuid(call, device_at(ordinal)) == uuid) return ordinal;
+    }
   }
   return std::nullopt;
+}
+
+void blame_compute_mode(int ordinal) {
+  int mode = CU_COMPUTEMODE_DEFAULT;
+  driver().cuDeviceGetAttribute(&mode, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, device_at(ordinal));
+  if (mode == CU_COMPUTEMODE_DEFAULT) return;
+  throw Error(Errc::Unavailable,
+              "Could not create a CUDA context on GPU " + std::to_string(ordinal) +
+                  (mode == CU_COMPUTEMODE_PROHIBITED
+                       ? ", whose compute mode is PROHIBITED."
+                       : ", whose compute mode is EXCLUSIVE_PROCESS: it serves one process at a "
+                         "time.") +
+                  " Run `nvidia-smi -c DEFAULT` as root, or use ipc-mode=host on the sink.");
 }
 
 std::string uuid_text(const GpuUuid& uuid) {
@@ -118,7 +138,9 @@ std::shared_ptr<Gpu> Gpu::adopt(CUcontext context, std::shared_ptr<void> owner) 
 std::shared_ptr<Gpu> Gpu::primary(int ordinal) {
   const CUdevice device = device_at(ordinal);
   CUcontext context = nullptr;
-  check_cuda(driver().cuDevicePrimaryCtxRetain(&context, device), "cuDevicePrimaryCtxRetain");
+  const CUresult result = driver().cuDevicePrimaryCtxRetain(&context, device);
+  if (result != CUDA_SUCCESS && result != CUDA_ERROR_OUT_OF_MEMORY) blame_compute_mode(ordinal);
+  check_cuda(result, "cuDevicePrimaryCtxRetain");
   return adopt(context, {context, [device](void*) {
                            if (!process_is_exiting()) driver().cuDevicePrimaryCtxRelease(device);
                          }});

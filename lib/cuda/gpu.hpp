@@ -17,6 +17,13 @@ namespace cudaipc {
 // Throws Errc::Unavailable if there is no such GPU.
 CUDAIPC_EXPORT CUdevice device_at(int ordinal);
 
+// Under MIG it is the instance's.
+CUDAIPC_EXPORT GpuUuid uuid_of(CUdevice device);
+
+// Call this when no context could be made. Throws Errc::Unavailable if the GPU's compute mode would
+// explain that.
+CUDAIPC_EXPORT void blame_compute_mode(int ordinal);
+
 // The ordinal that this process knows a GPU by, if it can see it.
 std::optional<int> find_device(const GpuUuid& uuid);
 
@@ -26,7 +33,8 @@ CUDAIPC_EXPORT std::string uuid_text(const GpuUuid& uuid);
 // Waits until no Gpu works in `context` any more. False at `deadline`.
 CUDAIPC_EXPORT bool wait_until_unused(CUcontext context, Deadline deadline);
 
-// A CUDA context that the library works in.
+// A CUDA context that the library works in. Streams, regions and fences own it together, and any
+// thread may call it.
 class CUDAIPC_EXPORT Gpu {
  public:
   // Makes the context current for a scope, within which our calls leave alone any CUDA graph that
@@ -47,7 +55,7 @@ class CUDAIPC_EXPORT Gpu {
     CUstreamCaptureMode capture_mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
   };
 
-  // What wait_until_unused() waits for. Each Gpu has one.
+  // While one exists, wait_until_unused() waits. Each Gpu owns one, and any thread may end it.
   class Use {
    public:
     explicit Use(CUcontext context);

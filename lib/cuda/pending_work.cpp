@@ -73,7 +73,7 @@ void leak(std::shared_ptr<const void> memory, const std::exception& cause) noexc
 
 void PendingWork::add(cudaipc_stream stream) {
   if (!gpu_) return;
-  if (is_real(stream)) fence_.add_stream(gpu_, stream);
+  if (is_real_stream(stream)) fence_.add_stream(gpu_, stream);
   if (stream == CUDAIPC_ALL_STREAMS) on_all_streams_ = true;
 }
 

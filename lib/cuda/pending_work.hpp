@@ -10,7 +10,7 @@
 namespace cudaipc {
 
 // False for CUDAIPC_NO_STREAM and CUDAIPC_ALL_STREAMS.
-inline bool is_real(cudaipc_stream stream) {
+inline bool is_real_stream(cudaipc_stream stream) {
   return stream != CUDAIPC_NO_STREAM && stream != CUDAIPC_ALL_STREAMS;
 }
 

@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "base/error.hpp"
+#include "base/export.hpp"
 #include "frame/frame.hpp"
 
 namespace cudaipc {
@@ -34,7 +35,7 @@ class FrameRequest {
 //
 // No method waits. A caller that has to wait sets a listener, and looks again when that is called.
 // One thread at a time uses a source and its requests.
-class FrameSource {
+class CUDAIPC_EXPORT FrameSource {
  public:
   // The frames from `first` up to `count` exist now. Once `finished`, `count` is the length.
   struct Range {

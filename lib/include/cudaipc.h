@@ -2,7 +2,8 @@
  *
  * Throughout:
  * - A function that can fail returns a cudaipc_status, and cudaipc_last_error() then tells why.
- * - `timeout_ms` and `connection_timeout_ms` are 0 for no wait, and negative for no limit.
+ * - `timeout_ms` and `connection_timeout_ms` are 0 for no wait, and negative for no limit. That
+ *   differs from the element's connection-timeout and from Python's, where 0 is no limit.
  * - Options carry the names and meanings of the GStreamer elements' properties. Start each struct
  *   from its _INIT value, whose `struct_size` lets later versions add fields. NULL means defaults.
  * - cudaipc_frame_info and cudaipc_batch_info may gain fields at their end, and cudaipc_status may
@@ -47,7 +48,8 @@ typedef enum cudaipc_status {
   CUDAIPC_ERROR_NO_SUCH_FRAME = 15,
   CUDAIPC_ERROR_CLOSED = 16,
   CUDAIPC_ERROR_FORKED = 17,
-  CUDAIPC_ERROR_SYSTEM = 18
+  CUDAIPC_ERROR_SYSTEM = 18,
+  CUDAIPC_ERROR_STREAM_CHANGED = 19 /* The store's address now serves another video. */
 } cudaipc_status;
 
 /* The library's version, such as "1.0.0". */
@@ -281,12 +283,14 @@ typedef struct cudaipc_publisher_options {
   int cuda_device_id;       /* -1 = the first GPU. */
   cudaipc_context
       cuda_context; /* NULL = that GPU's primary one. See cudaipc_context_wait_unused. */
+  /* Names the video, so that readers of the history notice a restart with another. NULL = none. */
+  const char* content_id;
 } cudaipc_publisher_options;
 
 /* clang-format off */
 #define CUDAIPC_PUBLISHER_OPTIONS_INIT                                                       \
   {sizeof(cudaipc_publisher_options), NULL, 0, 0, 0, 1, NULL, CUDAIPC_IPC_MODE_AUTO, 0, 256, \
-   0600, 5000, 0, 0, 0, -1, NULL}
+   0600, 5000, 0, 0, 0, -1, NULL, NULL}
 /* clang-format on */
 
 /* What is published beside the pixels. The fields are those of cudaipc_frame_info. */
@@ -340,7 +344,7 @@ cudaipc_status cudaipc_publisher_open(const char* address, const cudaipc_publish
 const cudaipc_frame_info* cudaipc_publisher_get_info(const cudaipc_publisher* publisher);
 
 /* Gives a writable frame of shared memory, with undefined pixels. It waits only while the memory
- * budget is full. */
+ * budget is full, or file descriptors have run out. */
 cudaipc_status cudaipc_publisher_acquire(cudaipc_publisher* publisher, int64_t timeout_ms,
                                          cudaipc_frame** frame);
 
@@ -379,16 +383,20 @@ void cudaipc_publisher_close(cudaipc_publisher* publisher, const char* failure);
 
 typedef struct cudaipc_store cudaipc_store;
 
-/* The fields are those of cudaipc_subscriber_options. */
+/* All but the last are fields of cudaipc_subscriber_options. */
 typedef struct cudaipc_store_options {
   size_t struct_size;
   int64_t connection_timeout_ms;
   uint32_t max_held; /* Unused where the producer keeps every frame, and by a batch reader. */
   int cuda_device_id;
   cudaipc_context cuda_context;
+  /* What cudaipc_store_get_identity() gave for an earlier store, in any process, or NULL. If this
+   * is another video, calls return CUDAIPC_ERROR_STREAM_CHANGED. A batch reader checks by itself,
+   * and takes only NULL. */
+  const char* expected_identity;
 } cudaipc_store_options;
 
-#define CUDAIPC_STORE_OPTIONS_INIT {sizeof(cudaipc_store_options), 5000, 8, -1, NULL}
+#define CUDAIPC_STORE_OPTIONS_INIT {sizeof(cudaipc_store_options), 5000, 8, -1, NULL, NULL}
 
 /* Never blocks: it connects in the background. */
 cudaipc_status cudaipc_store_open(const char* address, const cudaipc_store_options* options,
@@ -400,6 +408,11 @@ cudaipc_status cudaipc_store_get_length(cudaipc_store* store, int64_t timeout_ms
 /* Waits for a frame. One that was evicted or lies past the end is CUDAIPC_ERROR_NO_SUCH_FRAME. */
 cudaipc_status cudaipc_store_get(cudaipc_store* store, uint64_t index, int64_t timeout_ms,
                                  cudaipc_frame** frame);
+
+/* What is known of the video so far, as opaque ASCII for `expected_identity`. It is empty until a
+ * producer has answered, and stays available after a failure. It never waits. The text is valid
+ * until the store is closed. */
+cudaipc_status cudaipc_store_get_identity(cudaipc_store* store, const char** identity);
 
 void cudaipc_store_close(cudaipc_store* store);
 

@@ -167,6 +167,9 @@ class Store : public detail::Owner<cudaipc_store> {
   [[nodiscard]] Frame get(uint64_t index, Timeout timeout = kNoTimeout) {
     return Frame(detail::call<cudaipc_frame*>(cudaipc_store_get, handle(), index, timeout.count()));
   }
+  [[nodiscard]] std::string identity() {
+    return detail::call<const char*>(cudaipc_store_get_identity, handle());
+  }
 };
 
 // The destructor knows of no GPU work: after queueing any, call used_on() or release().

@@ -1,5 +1,6 @@
 #include "memory/copy_kernels.hpp"
 
+#include "base/log.hpp"
 #include "base/work_queue.hpp"
 #include "cuda/driver.hpp"
 
@@ -36,8 +37,11 @@ std::shared_ptr<CopyKernels> CopyKernels::load(const std::shared_ptr<Gpu>& gpu,
   find(kernels->gather_1_, "cudaipc_gather_1");
   find(kernels->pack_, "cudaipc_pack");
   if (result == CUDA_SUCCESS) return kernels;
-  warnings.add("The driver did not load the copy kernels (" + result_name(result) +
-               "), so slower copies are used. It needs its PTX compiler, libnvidia-ptxjitcompiler");
+  const std::string warning =
+      "The driver did not load the copy kernels (" + result_name(result) +
+      "), so slower copies are used. It needs its PTX compiler, libnvidia-ptxjitcompiler";
+  CUDAIPC_LOG(Cuda, Warning, warning);
+  warnings.add(warning);
   return nullptr;
 }
 

@@ -34,7 +34,8 @@ GatherPlan plan_gather(std::span<const Picture> pictures, uint32_t rows, uint32_
                        std::byte* to);
 PackPlan plan_pack(const cudaipc_pixels& from, const cudaipc_plane& to);
 
-// The library's kernels, loaded into one context. Launch them within a Gpu::Scope.
+// The library's kernels, loaded into one context. Their user and their launches own them
+// together. Any thread may launch them, within a Gpu::Scope.
 class CUDAIPC_EXPORT CopyKernels {
  public:
   // Null, with a warning, if the driver will not load them. The first load compiles, and is slow.

@@ -4,6 +4,7 @@
 namespace cudaipc::backends {
 namespace {
 
+// Host memory, which is shared as a memfd. Region says who owns it.
 class HostRegion final : public Region {
  public:
   HostRegion(RegionHandle handle, Mapping mapping)

@@ -12,7 +12,8 @@ namespace {
 
 static_assert(sizeof(CUipcMemHandle) == sizeof(LegacyHandle));
 
-// An address from cuMemAlloc or cuIpcOpenMemHandle, and the context that it belongs to.
+// An address from cuMemAlloc or cuIpcOpenMemHandle, and the context that it belongs to. The regions
+// that use the address own it together, and the clean-up thread frees it.
 class DeviceMemory {
  public:
   using Free = CUresult (*)(CUdeviceptr);
@@ -49,6 +50,7 @@ struct KnownRegions {
   }
 };
 
+// GPU memory that is shared by a CUDA IPC handle, or is private. Region says who owns it.
 class LegacyRegion final : public Region {
  public:
   LegacyRegion(const std::shared_ptr<Gpu>& gpu, RegionHandle handle,

@@ -109,7 +109,7 @@ void PixelCopier::copy(const cudaipc_pixels& from, const cudaipc_plane& to, cuda
 
   const std::shared_ptr<Gpu>& source = gpu_of(from.device);
   const Gpu::Scope scope(*source);
-  if (!is_real(stream)) {
+  if (!is_real_stream(stream)) {
     PendingWork writers(source);
     writers.add(stream);
     writers.finish();

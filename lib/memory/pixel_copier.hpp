@@ -9,6 +9,7 @@
 namespace cudaipc {
 
 // Copies planes of the caller's, from anywhere and with any strides, into a publisher's memory.
+// The publisher's C handle owns it, and the thread whose turn it is to publish calls it.
 class CUDAIPC_EXPORT PixelCopier {
  public:
   // `gpu` holds that memory, and is null for the host. Planes on the GPU of `context`, if there is

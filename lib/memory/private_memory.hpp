@@ -10,7 +10,7 @@
 namespace cudaipc {
 
 // Recycled memory for the copies made from one source. It follows the size and the GPU that were
-// last asked for. Thread-safe.
+// last asked for. That source and its frames own it, and any thread may call it.
 class CUDAIPC_EXPORT PrivateMemory {
  public:
   PrivateMemory() = default;

@@ -1,10 +1,36 @@
 #include "memory/region.hpp"
 
+#include <cerrno>
+
 #include "base/error.hpp"
+#include "base/event_loop.hpp"
+#include "base/log.hpp"
 #include "base/work_queue.hpp"
 #include "memory/backends.hpp"
 
 namespace cudaipc {
+namespace {
+
+template <typename Make>
+std::shared_ptr<Region> make_region(const char* verb, const Make& make) {
+  if (EventLoop::is_current_thread()) {
+    throw Error(Errc::System, "Memory was asked for on the I/O thread. Please report this fault.");
+  }
+  try {
+    auto region = make();
+    CUDAIPC_LOG(Memory, Debug,
+                std::string(verb) + " " + byte_count_text(region->size()) +
+                    (region->gpu() ? " on the GPU." : " on the host."));
+    return region;
+  } catch (const Error& error) {
+    // The driver reports a lack of descriptors as one of several errors of its own.
+    if (error.code() != Errc::Protocol && !has_free_fds(1))
+      throw system_error("share memory", EMFILE);
+    throw;
+  }
+}
+
+}  // namespace
 
 void Region::cache_wrapper(uint64_t offset, std::shared_ptr<void> wrapper) {
   const std::lock_guard lock(mutex_);
@@ -32,19 +58,26 @@ std::shared_ptr<Region> Region::share(std::unique_ptr<Region> region) {
 
 std::shared_ptr<Region> allocate_shared(Transport transport, const std::shared_ptr<Gpu>& gpu,
                                         RegionKey key, uint64_t size) {
-  if (transport == Transport::Host) return backends::allocate_host(key, size);
-  if (transport == Transport::Mmap) return backends::allocate_vmm(gpu, key, size);
-  return backends::allocate_legacy(gpu, key, size);
+  return make_region("Allocated, to share,", [&] {
+    if (transport == Transport::Host) return backends::allocate_host(key, size);
+    if (transport == Transport::Mmap) return backends::allocate_vmm(gpu, key, size);
+    return backends::allocate_legacy(gpu, key, size);
+  });
 }
 
 std::shared_ptr<Region> allocate_private(const std::shared_ptr<Gpu>& gpu, uint64_t size) {
-  return gpu ? backends::allocate_private_device(gpu, size) : backends::allocate_private_host(size);
+  return make_region("Allocated", [&] {
+    return gpu ? backends::allocate_private_device(gpu, size)
+               : backends::allocate_private_host(size);
+  });
 }
 
 std::shared_ptr<Region> import_region(const RegionHandle& handle, const std::shared_ptr<Gpu>& gpu) {
-  if (handle.transport == Transport::Host) return backends::import_host(handle);
-  if (handle.transport == Transport::Mmap) return backends::import_vmm(handle, gpu);
-  return backends::import_legacy(handle, gpu);
+  return make_region("Imported", [&] {
+    if (handle.transport == Transport::Host) return backends::import_host(handle);
+    if (handle.transport == Transport::Mmap) return backends::import_vmm(handle, gpu);
+    return backends::import_legacy(handle, gpu);
+  });
 }
 
 std::optional<std::string> why_unusable(Transport transport, const std::shared_ptr<Gpu>& gpu) {

@@ -36,7 +36,8 @@ struct RegionHandle {
   LegacyHandle legacy{};  // Legacy.
 };
 
-// One mapped allocation. Whoever drops the last reference, it is freed in the background.
+// One mapped allocation. Pools and frames own it together, and any thread may use it. Whoever drops
+// the last reference, it is freed on the clean-up thread.
 class CUDAIPC_EXPORT Region {
  public:
   Region(const Region&) = delete;
@@ -52,8 +53,8 @@ class CUDAIPC_EXPORT Region {
   // True if the mapping belongs to another context, so that gpu() can only copy from it.
   [[nodiscard]] bool copy_only() const { return copy_only_; }
 
-  // Adapters cache_wrapper what they built around a frame's memory here, to use it for the next
-  // frame at that offset. It is destroyed before the memory is.
+  // An adapter keeps here what it built around a frame's memory, to use it for the next frame at
+  // that offset. It is destroyed before the memory is.
   void cache_wrapper(uint64_t offset, std::shared_ptr<void> wrapper);
   std::shared_ptr<void> take_cached_wrapper(uint64_t offset);
 
@@ -74,6 +75,8 @@ class CUDAIPC_EXPORT Region {
   // A frame that is published twice can have two at once.
   std::unordered_map<uint64_t, std::vector<std::shared_ptr<void>>> cached_wrappers_;
 };
+
+// The driver can take milliseconds for each of the next three, so they throw on the I/O thread.
 
 // Memory that other processes can map. `gpu` is null for Transport::Host.
 std::shared_ptr<Region> allocate_shared(Transport transport, const std::shared_ptr<Gpu>& gpu,

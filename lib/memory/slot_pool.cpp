@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/error.hpp"
+#include "base/log.hpp"
 #include "base/round.hpp"
 
 namespace cudaipc {
@@ -59,50 +61,50 @@ std::shared_ptr<Slot> SlotPool::acquire(uint64_t slot_bytes, bool alone) {
   // The driver may take milliseconds, and slots must be able to come back meanwhile.
   bytes_ += size;
   lock.unlock();
-  Arena arena;
+  RegionSlots entry;
   try {
-    arena.region = options_.allocate(size);
+    entry.region = options_.allocate(size);
   } catch (...) {
     lock.lock();
     bytes_ -= size;
     throw;
   }
-  arena.slot_bytes = slot_bytes;
-  arena.slot_count = alone ? 1 : size / slot_bytes;
-  arena.alone = alone;
-  for (uint64_t slot = arena.slot_count; slot-- > 0;) {
-    arena.free_offsets.push_back(slot * slot_bytes);
+  entry.slot_bytes = slot_bytes;
+  entry.slot_count = alone ? 1 : size / slot_bytes;
+  entry.alone = alone;
+  for (uint64_t slot = entry.slot_count; slot-- > 0;) {
+    entry.free_offsets.push_back(slot * slot_bytes);
   }
   lock.lock();
-  bytes_ += arena.region->size() - size;
-  return take_from(arenas_.emplace_back(std::move(arena)));
+  bytes_ += entry.region->size() - size;
+  return take_from(regions_.emplace_back(std::move(entry)));
 }
 
 std::shared_ptr<Slot> SlotPool::take_free(uint64_t slot_bytes, bool alone) {
   if (closed_) return nullptr;
   // Oldest first, so that the regions added for a burst fall idle again.
-  for (Arena& arena : arenas_) {
-    if (arena.slot_bytes == slot_bytes && arena.alone == alone && !arena.draining &&
-        !arena.free_offsets.empty()) {
-      return take_from(arena);
+  for (RegionSlots& entry : regions_) {
+    if (entry.slot_bytes == slot_bytes && entry.alone == alone && !entry.draining &&
+        !entry.free_offsets.empty()) {
+      return take_from(entry);
     }
   }
   return nullptr;
 }
 
-std::shared_ptr<Slot> SlotPool::take_from(Arena& arena) {
-  auto slot = std::make_shared<Slot>(shared_from_this(), arena, arena.free_offsets.back());
-  arena.free_offsets.pop_back();
-  ++arena.in_use;
-  arena.used_lately = true;
+std::shared_ptr<Slot> SlotPool::take_from(RegionSlots& entry) {
+  auto slot = std::make_shared<Slot>(shared_from_this(), entry, entry.free_offsets.back());
+  entry.free_offsets.pop_back();
+  ++entry.in_use;
+  entry.used_since_reset = true;
   return slot;
 }
 
 uint64_t SlotPool::slots_to_add(uint64_t slot_bytes) const {
   uint64_t present = 0;
-  for (const Arena& arena : arenas_) {
-    if (arena.slot_bytes == slot_bytes && !arena.alone && !arena.draining) {
-      present += arena.slot_count - arena.quarantined;
+  for (const RegionSlots& entry : regions_) {
+    if (entry.slot_bytes == slot_bytes && !entry.alone && !entry.draining) {
+      present += entry.slot_count - entry.quarantined;
     }
   }
   const uint64_t planned =
@@ -115,7 +117,8 @@ uint64_t SlotPool::slots_to_add(uint64_t slot_bytes) const {
     return std::min(std::max<uint64_t>(present, 32),
                     std::max(kModestRegion, bytes_ / 16) / slot_bytes);
   }
-  return present / 16;
+  // While descriptors are scarce, the pool doubles, so that a few regions meet any demand.
+  return options_.regions_take_fds && !has_free_fds(2 * fd_headroom()) ? present : present / 16;
 }
 
 uint64_t SlotPool::next_region_size(uint64_t slot_bytes, bool alone) const {
@@ -133,28 +136,29 @@ uint64_t SlotPool::next_region_size(uint64_t slot_bytes, bool alone) const {
   return round_up(std::max(size, least) / slot_bytes * slot_bytes, step);
 }
 
-bool SlotPool::is_useful(const Arena& arena) const {
-  return !closed_ && !arena.draining &&
-         (current_slot_bytes_ == 0 || arena.slot_bytes == current_slot_bytes_);
+bool SlotPool::is_useful(const RegionSlots& entry) const {
+  return !closed_ && !entry.draining &&
+         (current_slot_bytes_ == 0 || entry.slot_bytes == current_slot_bytes_);
 }
 
-void SlotPool::retire(Arena& arena) {
-  bytes_ -= arena.region->size();
-  if (options_.retire) options_.retire(std::move(arena.region));
+void SlotPool::retire(RegionSlots& entry) {
+  CUDAIPC_LOG(Memory, Debug, "Retired a region of " + byte_count_text(entry.region->size()) + ".");
+  bytes_ -= entry.region->size();
+  if (options_.retire) options_.retire(std::move(entry.region));
 }
 
-void SlotPool::retire_idle(bool useful_ones_too) {
-  arenas_.remove_if([&](Arena& arena) {
-    if (arena.in_use > 0 || (is_useful(arena) && !useful_ones_too)) return false;
-    retire(arena);
+void SlotPool::retire_idle(bool useful_too) {
+  regions_.remove_if([&](RegionSlots& entry) {
+    if (entry.in_use > 0 || (is_useful(entry) && !useful_too)) return false;
+    retire(entry);
     return true;
   });
 }
 
-void SlotPool::give_back(Arena& arena, uint64_t offset, bool quarantined) {
+void SlotPool::give_back(RegionSlots& entry, uint64_t offset, bool quarantined) {
   const std::lock_guard lock(mutex_);
-  if (!quarantined) arena.free_offsets.push_back(offset);
-  if (--arena.in_use == 0 && !is_useful(arena)) retire_idle(false);
+  if (!quarantined) entry.free_offsets.push_back(offset);
+  if (--entry.in_use == 0 && !is_useful(entry)) retire_idle(false);
 }
 
 void SlotPool::trim() {
@@ -164,12 +168,17 @@ void SlotPool::trim() {
 
 void SlotPool::trim_unused() {
   const std::lock_guard lock(mutex_);
-  arenas_.remove_if([this](Arena& arena) {
-    const bool was_used = std::exchange(arena.used_lately, arena.in_use > 0);
-    if (was_used || &arena == &arenas_.front()) return false;
-    retire(arena);
+  regions_.remove_if([this](RegionSlots& entry) {
+    const bool was_used = std::exchange(entry.used_since_reset, entry.in_use > 0);
+    if (was_used || &entry == &regions_.front()) return false;
+    retire(entry);
     return true;
   });
+}
+
+void SlotPool::reset_use() {
+  const std::lock_guard lock(mutex_);
+  for (RegionSlots& entry : regions_) entry.used_since_reset = entry.in_use > 0;
 }
 
 void SlotPool::close() {
@@ -180,7 +189,7 @@ void SlotPool::close() {
 
 SlotPool::Usage SlotPool::usage() const {
   const std::lock_guard lock(mutex_);
-  return {arenas_.size(), bytes_};
+  return {regions_.size(), bytes_};
 }
 
 Slot::~Slot() {
@@ -188,18 +197,18 @@ Slot::~Slot() {
     abandon(pool_);
     return;
   }
-  pool_->give_back(arena_, offset_, quarantined_);
+  pool_->give_back(entry_, offset_, quarantined_);
 }
 
 void Slot::quarantine() {
   if (quarantined_.exchange(true)) return;
   const std::lock_guard lock(pool_->mutex_);
-  ++arena_.quarantined;
+  ++entry_.quarantined;
   // A draining region stays for as long as a history has a frame in it, with its free slots
   // wasted, so that must be worth it. A history of every frame never lets go of one.
   const int64_t kept = pool_->options_.kept;
-  if (kept == 0 || (kept > 0 && 2 * arena_.quarantined >= arena_.slot_count))
-    arena_.draining = true;
+  if (kept == 0 || (kept > 0 && 2 * entry_.quarantined >= entry_.slot_count))
+    entry_.draining = true;
 }
 
 }  // namespace cudaipc

@@ -16,7 +16,8 @@ namespace cudaipc {
 class Slot;
 
 // Hands out frame-sized parts of regions, allocating regions as they are needed and retiring
-// those that have become useless. Thread-safe; make it with std::make_shared.
+// those that have become useless. Its user makes it with std::make_shared, and its slots keep it
+// alive. Any thread may call it.
 class CUDAIPC_EXPORT SlotPool : public std::enable_shared_from_this<SlotPool> {
  public:
   struct Options {
@@ -26,6 +27,7 @@ class CUDAIPC_EXPORT SlotPool : public std::enable_shared_from_this<SlotPool> {
     uint64_t step = kRegionStep;  // Region sizes are multiples of this.
     uint64_t budget = 0;          // Bytes; 0 = no limit.
     int64_t kept = 0;             // Frames that stay in use for long, as a history's do; -1 = all.
+    bool regions_take_fds = false;  // If so, they grow faster while descriptors are scarce.
   };
 
   struct Usage {
@@ -55,8 +57,10 @@ class CUDAIPC_EXPORT SlotPool : public std::enable_shared_from_this<SlotPool> {
 
   // Retires the regions that are idle now.
   void trim();
-  // Retires the regions that have been idle since the last call, but for the first one.
+  // Retires the regions, but for the first, that have been idle since the last call of this or of
+  // reset_use().
   void trim_unused();
+  void reset_use();
   // Retires every region as it falls idle, and reuses no slot.
   void close();
 
@@ -65,7 +69,7 @@ class CUDAIPC_EXPORT SlotPool : public std::enable_shared_from_this<SlotPool> {
  private:
   friend class Slot;
 
-  struct Arena {
+  struct RegionSlots {
     std::shared_ptr<Region> region;
     uint64_t slot_bytes = 0;
     uint64_t slot_count = 0;
@@ -74,50 +78,52 @@ class CUDAIPC_EXPORT SlotPool : public std::enable_shared_from_this<SlotPool> {
     std::vector<uint64_t> free_offsets;
     bool alone = false;
     bool draining = false;
-    bool used_lately = false;
+    bool used_since_reset = false;
   };
 
   std::shared_ptr<Slot> acquire(uint64_t slot_bytes, bool alone);
   std::shared_ptr<Slot> take_free(uint64_t slot_bytes, bool alone);
-  std::shared_ptr<Slot> take_from(Arena& arena);
+  std::shared_ptr<Slot> take_from(RegionSlots& entry);
   [[nodiscard]] uint64_t slots_to_add(uint64_t slot_bytes) const;
   [[nodiscard]] uint64_t next_region_size(uint64_t slot_bytes, bool alone) const;
-  [[nodiscard]] bool is_useful(const Arena& arena) const;
-  void retire(Arena& arena);
-  void retire_idle(bool useful_ones_too);
-  void give_back(Arena& arena, uint64_t offset, bool quarantined);
+  [[nodiscard]] bool is_useful(const RegionSlots& entry) const;
+  void retire(RegionSlots& entry);
+  void retire_idle(bool useful_too);
+  void give_back(RegionSlots& entry, uint64_t offset, bool quarantined);
 
   Options options_;
   mutable std::mutex mutex_;
-  std::list<Arena> arenas_;
+  std::list<RegionSlots> regions_;
   uint64_t bytes_ = 0;  // Includes regions that are being allocated.
   uint64_t current_slot_bytes_ = 0;
   uint64_t expected_frames_ = 0;
   bool closed_ = false;
 };
 
-// Room for one frame. It returns to its pool when the last reference goes.
+// Room for one frame. Whoever writes or reads the frame shares it, on any thread, and it returns to
+// its pool when the last reference goes.
 class CUDAIPC_EXPORT Slot {
  public:
-  Slot(std::shared_ptr<SlotPool> pool, SlotPool::Arena& arena, uint64_t offset)
-      : pool_(std::move(pool)), arena_(arena), offset_(offset) {}
+  Slot(std::shared_ptr<SlotPool> pool, SlotPool::RegionSlots& entry, uint64_t offset)
+      : pool_(std::move(pool)), entry_(entry), offset_(offset) {}
   Slot(const Slot&) = delete;
   Slot& operator=(const Slot&) = delete;
   ~Slot();
 
-  [[nodiscard]] const std::shared_ptr<Region>& region() const { return arena_.region; }
+  [[nodiscard]] const std::shared_ptr<Region>& region() const { return entry_.region; }
   [[nodiscard]] uint64_t offset() const { return offset_; }
-  [[nodiscard]] uint64_t size() const { return arena_.slot_bytes; }
-  [[nodiscard]] std::byte* data() const { return arena_.region->base() + offset_; }
+  [[nodiscard]] uint64_t size() const { return entry_.slot_bytes; }
+  [[nodiscard]] std::byte* data() const { return entry_.region->base() + offset_; }
   [[nodiscard]] const SlotPool* pool() const { return pool_.get(); }
 
-  // Somebody out of our reach may still read the slot: it is never written again, and its region
-  // is drained and replaced; beside a history, only once half of its slots are quarantined.
+  // Call it when a reader that we cannot hear from may still read the slot. It is never written
+  // again, and its region is replaced once its other slots are idle. With a history, that happens
+  // only when half of the region's slots are quarantined.
   void quarantine();
 
  private:
   std::shared_ptr<SlotPool> pool_;
-  SlotPool::Arena& arena_;
+  SlotPool::RegionSlots& entry_;
   uint64_t offset_;
   std::atomic<bool> quarantined_{false};
   ProcessStamp stamp_;

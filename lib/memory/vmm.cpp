@@ -1,7 +1,5 @@
 #include <fcntl.h>
 
-#include <cerrno>
-
 #include "base/error.hpp"
 #include "base/round.hpp"
 #include "cuda/driver.hpp"
@@ -13,13 +11,8 @@ namespace {
 
 constexpr auto kHandleType = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
 
-// The driver reports a lack of fds as one of several errors of its own.
-void throw_if_out_of_fds() {
-  const Fd probe(open("/", O_PATH | O_CLOEXEC));
-  if (!probe && errno == EMFILE) throw system_error("share GPU memory", EMFILE);
-}
-
-// Built in steps, each of which the destructor undoes if it was reached.
+// GPU memory that is shared as a file descriptor, in mmap mode. Region says who owns it. It is
+// built in steps, each of which the destructor undoes if it was reached.
 class VmmRegion final : public Region {
  public:
   VmmRegion(const std::shared_ptr<Gpu>& gpu, RegionKey key, uint64_t size)
@@ -50,10 +43,8 @@ class VmmRegion final : public Region {
     check_cuda(driver().cuMemCreate(&allocation, size(), &properties, 0), "cuMemCreate");
     allocation_ = allocation;
     int fd = -1;
-    const CUresult exported =
-        driver().cuMemExportToShareableHandle(&fd, allocation, kHandleType, 0);
-    if (exported != CUDA_SUCCESS) throw_if_out_of_fds();
-    check_cuda(exported, "cuMemExportToShareableHandle");
+    check_cuda(driver().cuMemExportToShareableHandle(&fd, allocation, kHandleType, 0),
+               "cuMemExportToShareableHandle");
     handle_.fd = Fd(fd);
     fcntl(fd, F_SETFD, FD_CLOEXEC);
     map(allocation, CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
@@ -65,7 +56,6 @@ class VmmRegion final : public Region {
     const CUresult result =
         driver().cuMemImportFromShareableHandle(&allocation, shared, kHandleType);
     if (result != CUDA_SUCCESS) {
-      throw_if_out_of_fds();
       throw Error(Errc::Unavailable,
                   "Could not import the producer's GPU memory in mmap mode "
                   "(cuMemImportFromShareableHandle failed with " +

@@ -9,7 +9,8 @@ namespace cudaipc {
 
 // Decides whether a wait should spin before it sleeps. A sleep costs about 50 us to end, which
 // would cap a stream with a short queue at some 20,000 frames a second. So a thread whose last
-// wait was that short spins briefly; at camera rates it never does.
+// wait was that short spins briefly; at camera rates it never does. The waiting thread's object
+// owns it, and only that thread calls it.
 class AdaptiveSpin {
  public:
   explicit AdaptiveSpin(Clock::duration longest) : longest_(longest) {}
@@ -20,7 +21,7 @@ class AdaptiveSpin {
     return last_was_short_ ? began_ + longest_ : began_;
   }
 
-  void end() { last_was_short_ = Clock::now() - began_ < std::chrono::microseconds(200); }
+  void end() { last_was_short_ = Clock::now() - began_ < time_limits::kShortWait; }
 
  private:
   Clock::duration longest_;

@@ -8,7 +8,8 @@
 namespace cudaipc {
 
 // What a Publisher, Subscriber or Store holds of the state that it shares with the event loop.
-// In a forked child it refuses to be used, and leaves the parent's state alone.
+// In a forked child it refuses to be used, and leaves the parent's state alone. Any thread
+// may use it.
 template <typename Core>
 class CoreHandle {
  public:

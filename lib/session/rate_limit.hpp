@@ -6,7 +6,7 @@
 namespace cudaipc {
 
 // Picks frames for max-rate by their own times, so the choice does not depend on how fast the
-// producer runs.
+// producer runs. One connection owns it, and calls it under its lock.
 class RateLimit {
  public:
   explicit RateLimit(uint64_t interval_ns) : interval_(interval_ns) {}
@@ -15,16 +15,19 @@ class RateLimit {
     if (interval_ == 0) return true;
     // Timestamps are rounded: 30 frames a second are not quite 1/30 s apart.
     const uint64_t slack = interval_ / 64;
-    if (turn_ && time + slack >= *turn_ && time + slack - *turn_ < interval_) return false;
-    // Turns keep their rhythm, unless the stream has paused or jumped back.
-    const bool in_rhythm = turn_ && time >= *turn_ && (time - *turn_) / 2 < interval_;
-    turn_ = in_rhythm ? *turn_ + interval_ : time;
+    if (interval_start_ && time + slack >= *interval_start_ &&
+        time + slack - *interval_start_ < interval_)
+      return false;
+    // Intervals follow one another exactly, unless the stream has paused or jumped back.
+    const bool is_regular =
+        interval_start_ && time >= *interval_start_ && (time - *interval_start_) / 2 < interval_;
+    interval_start_ = is_regular ? *interval_start_ + interval_ : time;
     return true;
   }
 
  private:
   uint64_t interval_;
-  std::optional<uint64_t> turn_;  // When the last admitted frame's turn began.
+  std::optional<uint64_t> interval_start_;  // When the last admitted frame's interval began.
 };
 
 }  // namespace cudaipc

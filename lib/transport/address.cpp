@@ -5,8 +5,30 @@
 #include <filesystem>
 
 #include "base/error.hpp"
+#include "base/log.hpp"
+#include "base/random_id.hpp"
 
 namespace cudaipc {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr auto kLosslessPrefix = "\0cudaipc-lossless-"sv;
+constexpr size_t kNameOffset = offsetof(sockaddr_un, sun_path);
+
+void name_lossless(const Fd& socket) {
+  const std::string name = std::string(kLosslessPrefix) + std::to_string(random_id());
+  sockaddr_un own{.sun_family = AF_UNIX, .sun_path = {}};
+  name.copy(own.sun_path, name.size());
+  if (bind(socket.get(), reinterpret_cast<const sockaddr*>(&own), kNameOffset + name.size()) != 0) {
+    const int problem = errno;
+    CUDAIPC_LOG(Socket, Warning,
+                std::string("A producer's first frame will not wait for this lossless consumer. ") +
+                    system_error("name its socket", problem).what());
+  }
+}
+
+}  // namespace
 
 Address::Address(const std::string& text) : quoted_("\"" + printable(text) + "\"") {
   constexpr size_t kLongest = sizeof socket_address_.sun_path - 1;
@@ -31,11 +53,12 @@ Address::Address(const std::string& text) : quoted_("\"" + printable(text) + "\"
   }
   socket_address_.sun_family = AF_UNIX;
   name.copy(socket_address_.sun_path, name.size());
-  size_ = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + name.size());
+  size_ = static_cast<socklen_t>(kNameOffset + name.size());
 }
 
-std::pair<Fd, int> Address::try_connect() const {
+std::pair<Fd, int> Address::try_connect(bool lossless) const {
   Fd socket = make_stream_socket();
+  if (lossless) name_lossless(socket);
   if (connect(socket.get(), socket_address(), size_) == 0) return {std::move(socket), 0};
   const int problem = errno;
   return {Fd(), problem};
@@ -71,6 +94,11 @@ std::string Address::why_unanswered(int error_number) const {
   if (fs::is_socket(path_, ignored)) return "The producer that made the socket has gone; start it.";
   if (fs::exists(path_, ignored)) return "That file is not a socket. Check the address.";
   return "Start the producer first, or check the address.";
+}
+
+bool is_named_lossless(const sockaddr_un& peer, socklen_t size) {
+  return size >= kNameOffset + kLosslessPrefix.size() &&
+         std::string_view(peer.sun_path, kLosslessPrefix.size()) == kLosslessPrefix;
 }
 
 Fd make_stream_socket() {

@@ -10,7 +10,7 @@
 
 namespace cudaipc {
 
-// A socket's path, or "@name" for an abstract socket.
+// A socket's path, or "@name" for an abstract socket. It is an immutable value.
 class CUDAIPC_EXPORT Address {
  public:
   // Throws Errc::Address for one that can never work.
@@ -26,8 +26,9 @@ class CUDAIPC_EXPORT Address {
   }
   [[nodiscard]] socklen_t socket_address_size() const { return size_; }
 
-  // Never blocks. Gives a socket, or an empty Fd and the errno.
-  [[nodiscard]] std::pair<Fd, int> try_connect() const;
+  // Never blocks. Gives a socket, or an empty Fd and the errno. With `lossless`, the socket gets a
+  // name that is_named_lossless() recognises.
+  [[nodiscard]] std::pair<Fd, int> try_connect(bool lossless = false) const;
   // Throws unless a failure to connect with this errno may pass with time.
   void throw_if_lasting(int error_number) const;
   // Why nobody answers, as a sentence.
@@ -39,6 +40,10 @@ class CUDAIPC_EXPORT Address {
   sockaddr_un socket_address_{};
   socklen_t size_ = 0;
 };
+
+// A consumer may not speak before it is greeted, which is when the first frame is at hand. So it
+// says in its socket's name that this frame must wait for it. Older producers ignore the name.
+bool is_named_lossless(const sockaddr_un& peer, socklen_t size);
 
 // Non-blocking and closed on exec.
 Fd make_stream_socket();

@@ -2,11 +2,14 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstring>
 
 #include "base/limits.hpp"
+#include "base/log.hpp"
+#include "base/time_limits.hpp"
 
 namespace cudaipc {
 namespace {
@@ -54,8 +57,17 @@ void collect_fds(msghdr& header, std::deque<Fd>& fds) {
 
 void Channel::watch(EventLoop& loop, EventLoop::Handler handler) {
   unwatch();
-  watch_ = loop.watch(socket_.get(), std::move(handler));
+  watch_ = loop.watch(socket_.get(), handler);
+  loop_ = &loop;
+  handler_ = std::move(handler);
   update_watch();
+}
+
+void Channel::unwatch() {
+  watch_.cancel();
+  fd_retry_.cancel();
+  loop_ = nullptr;
+  handler_ = nullptr;
 }
 
 void Channel::pause_reading(bool paused) {
@@ -64,7 +76,16 @@ void Channel::pause_reading(bool paused) {
 }
 
 void Channel::update_watch() {
-  watch_.listen_for(!paused_, !outbox_.empty());
+  // The socket has room all the while that a descriptor is held back, so it must not be watched for
+  // it.
+  const bool holds_back = fd_retry_delay_ != Clock::duration{};
+  watch_.listen_for(!paused_, !outbox_.empty() && !holds_back);
+  if (holds_back && loop_ != nullptr) {
+    fd_retry_ =
+        loop_->call_at(Clock::now() + fd_retry_delay_, [handler = handler_] { handler(false); });
+  } else {
+    fd_retry_.cancel();
+  }
 }
 
 void Channel::send(Bytes bytes, std::shared_ptr<const Fd> fd) {
@@ -74,22 +95,39 @@ void Channel::send(Bytes bytes, std::shared_ptr<const Fd> fd) {
   if (outbox_.size() == 1) flush();
 }
 
+int Channel::send_next() {
+  Outgoing& next = outbox_.front();
+  if (next.fd && !allowance_.may_send(socket_)) return ETOOMANYREFS;
+  const ssize_t sent = send_part(socket_, std::span(next.bytes).subspan(next.sent), next.fd.get());
+  if (sent < 0) {
+    const int problem = errno;
+    if (problem == ETOOMANYREFS && !refused_since_) refused_since_ = Clock::now();
+    return problem;
+  }
+  if (next.fd) allowance_.count_sent();
+  refused_since_.reset();
+  fd_retry_delay_ = {};
+  next.fd.reset();
+  next.sent += static_cast<size_t>(sent);
+  unsent_bytes_ -= static_cast<size_t>(sent);
+  if (next.sent == next.bytes.size()) outbox_.pop_front();
+  return 0;
+}
+
 void Channel::flush() {
   int problem = 0;
-  while (!outbox_.empty() && problem == 0) {
-    Outgoing& next = outbox_.front();
-    const ssize_t sent =
-        send_part(socket_, std::span(next.bytes).subspan(next.sent), next.fd.get());
-    if (sent < 0) {
-      problem = errno;
-      continue;
-    }
-    next.fd.reset();
-    next.sent += static_cast<size_t>(sent);
-    unsent_bytes_ -= static_cast<size_t>(sent);
-    if (next.sent == next.bytes.size()) outbox_.pop_front();
+  while (!outbox_.empty() && problem == 0) problem = send_next();
+  const bool holds_back =
+      problem == ETOOMANYREFS &&
+      (!refused_since_ || Clock::now() - *refused_since_ < time_limits::kFdRefusal);
+  if (holds_back && fd_retry_delay_ == Clock::duration{}) {
+    CUDAIPC_LOG(Socket, Debug, "Holding back a descriptor until earlier ones have been read.");
   }
-  const bool failed = problem != 0 && problem != EAGAIN && problem != EINTR;
+  fd_retry_delay_ =
+      holds_back ? std::clamp<Clock::duration>(2 * fd_retry_delay_, time_limits::kFirstFdRetry,
+                                               time_limits::kLongestFdRetry)
+                 : Clock::duration{};
+  const bool failed = problem != 0 && problem != EAGAIN && problem != EINTR && !holds_back;
   if (failed) {
     outbox_.clear();
     unsent_bytes_ = 0;
@@ -149,6 +187,7 @@ Fd Channel::detach() {
   outbox_.clear();
   unsent_bytes_ = 0;
   fds_.clear();
+  allowance_.reset();
   return std::move(socket_);
 }
 

@@ -6,12 +6,13 @@
 
 #include "base/event_loop.hpp"
 #include "base/fd.hpp"
+#include "transport/fd_allowance.hpp"
 #include "wire/framing.hpp"
 
 namespace cudaipc {
 
 // Messages and fds over a connected socket. Nothing blocks, and nothing raises SIGPIPE.
-// Its owner provides the locking.
+// One end of a connection owns it, and any thread calls it under that owner's lock.
 class Channel {
  public:
   Channel() = default;
@@ -23,7 +24,7 @@ class Channel {
 
   // Has `handler` called whenever there is something for receive() or flush() to do.
   void watch(EventLoop& loop, EventLoop::Handler handler);
-  void unwatch() { watch_.cancel(); }
+  void unwatch();
   // While paused, only a hang-up or room to write calls the handler.
   void pause_reading(bool paused);
   [[nodiscard]] bool is_paused() const { return paused_; }
@@ -53,10 +54,19 @@ class Channel {
 
   Read read_more();
   void update_watch();
+  // Returns the errno if nothing was sent, and otherwise 0.
+  int send_next();
 
   Fd socket_;
   EventLoop::Watch watch_;
+  EventLoop* loop_ = nullptr;  // Set while watched, as is the handler.
+  EventLoop::Handler handler_;
   bool paused_ = false;
+  FdAllowance allowance_;
+  // Not zero while the next message is held back for its descriptor, and a timer tries it again.
+  Clock::duration fd_retry_delay_{};
+  EventLoop::Watch fd_retry_;
+  std::optional<Deadline> refused_since_;
   std::deque<Outgoing> outbox_;
   size_t unsent_bytes_ = 0;
   Bytes input_;

@@ -12,8 +12,8 @@
 
 namespace cudaipc {
 
-// A descriptor to give up when there are no others, so that a caller hears why rather than
-// waiting for ever.
+// A descriptor to give up when there are no others, so that a peer is told why it is refused
+// and does not wait for ever. The listeners of a process share it, and any thread may call it.
 class SpareFd {
  public:
   void refill() {
@@ -49,14 +49,30 @@ bool may_connect(const Fd& socket, const ucred& peer, unsigned perms) {
   return (perms & (is_in_our_group(socket, peer) ? S_IWGRP : S_IWOTH)) != 0;
 }
 
-Fd accept_one(const Fd& listener) {
-  return Fd(accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+// Older versions of gVisor answer SO_PEERCRED with the credentials of whoever asks. They do so even
+// for a socket that has no peer, which tells them from Linux.
+bool kernel_reports_peers(const Fd& unconnected) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  return getsockopt(unconnected.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
+         peer.pid != getpid();
+}
+
+void accept_one(const Fd& listener, Listener::Connection& connection) {
+  sockaddr_un peer{};
+  socklen_t size = sizeof peer;
+  connection.socket = Fd(accept4(listener.get(), reinterpret_cast<sockaddr*>(&peer), &size,
+                                 SOCK_NONBLOCK | SOCK_CLOEXEC));
+  connection.wants_lossless = connection.socket && is_named_lossless(peer, size);
 }
 
 }  // namespace
 
 Listener::Listener(const Address& address, unsigned perms)
-    : perms_(perms), socket_(make_stream_socket()), reserve_(shared_per_process<SpareFd>()) {
+    : perms_(perms),
+      socket_(make_stream_socket()),
+      knows_peers_(kernel_reports_peers(socket_)),
+      reserve_(shared_per_process<SpareFd>()) {
   const std::string action = "listen on " + address.quoted();
   if (!address.is_abstract()) {
     file_.emplace(address, perms).bind(socket_);
@@ -68,15 +84,15 @@ Listener::Listener(const Address& address, unsigned perms)
   refill_reserve();
 }
 
-std::optional<Listener::Caller> Listener::accept() {
-  Caller caller;
-  caller.socket = accept_one(socket_);
-  if (!caller.socket && (errno == EMFILE || errno == ENFILE)) {
+std::optional<Listener::Connection> Listener::accept() {
+  Connection connection;
+  accept_one(socket_, connection);
+  if (!connection.socket && (errno == EMFILE || errno == ENFILE)) {
     reserve_->give_up();
-    caller.socket = accept_one(socket_);
-    caller.out_of_fds = true;
+    accept_one(socket_, connection);
+    connection.out_of_fds = true;
   }
-  if (!caller.socket) {
+  if (!connection.socket) {
     const int problem = errno;
     refill_reserve();
     if (problem == EAGAIN || problem == ECONNABORTED || problem == EINTR) return std::nullopt;
@@ -84,10 +100,15 @@ std::optional<Listener::Caller> Listener::accept() {
   }
   ucred peer{};
   socklen_t size = sizeof peer;
-  const bool known = getsockopt(caller.socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0;
-  caller.pid = peer.pid;
-  caller.permitted = file_ || (known && may_connect(caller.socket, peer, perms_));
-  return caller;
+  const bool known =
+      getsockopt(connection.socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0;
+  connection.pid = knows_peers_ ? peer.pid : 0;
+  connection.permitted = file_ || (known && may_connect(connection.socket, peer, perms_));
+  return connection;
+}
+
+bool Listener::enforces_perms() const {
+  return file_ || knows_peers_ || (perms_ & S_IWOTH) != 0;
 }
 
 void Listener::refill_reserve() {

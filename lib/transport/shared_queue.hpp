@@ -10,7 +10,8 @@
 namespace cudaipc {
 
 // The memory that one producer shares with one consumer: frame records go one way and releases
-// the other, with no system call unless the other side sleeps.
+// the other, with no system call unless the other side sleeps. Each end of a connection owns one,
+// and calls it under its own lock.
 //
 // A position counts bytes from the start of the stream, so it never repeats; the position at a
 // record's end names its loan. Either side removes the oldest record by moving `taken` past it

@@ -46,11 +46,13 @@ SocketFile::SocketFile(const Address& address, unsigned perms)
 
 SocketFile::~SocketFile() {
   // Somebody may have removed our socket and put a file of their own in its place.
-  const auto socket = status_of(address_.path());
-  if (socket && S_ISSOCK(socket->st_mode) && socket->st_ino == socket_inode_) {
-    unlink(address_.path().c_str());
-  }
+  if (is_ours()) unlink(address_.path().c_str());
   remove_lock_file();
+}
+
+bool SocketFile::is_ours() const {
+  const auto socket = status_of(address_.path());
+  return socket && S_ISSOCK(socket->st_mode) && socket->st_ino == socket_inode_;
 }
 
 void SocketFile::bind(const Fd& socket) {
@@ -64,10 +66,15 @@ void SocketFile::bind(const Fd& socket) {
 }
 
 void SocketFile::lock() {
+  const auto open_for = [this](int access) {
+    return Fd(open(lock_path_.c_str(), access | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK,
+                   (perms_ & 0666) | 0600));
+  };
   // The last owner removes the file as it leaves, so the one that we locked may be gone already.
   do {
-    lock_ = Fd(open(lock_path_.c_str(), O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK,
-                    (perms_ & 0666) | 0600));
+    // NFS locks only a file that is open for writing. Another user's stale file may be read-only.
+    lock_ = open_for(O_RDWR);
+    if (!lock_ && errno == EACCES) lock_ = open_for(O_RDONLY);
     if (!lock_) fail(errno);
     if (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0) fail(errno == EWOULDBLOCK ? EADDRINUSE : errno);
   } while (!is_file_of(lock_path_, lock_));

@@ -10,7 +10,7 @@
 namespace cudaipc {
 
 // The right to a socket's path. A lock on "PATH.lock" tells a live producer from a dead one, and
-// keeps two that start together from removing each other's socket.
+// keeps two that start together from removing each other's socket. A Listener owns and calls it.
 class SocketFile {
  public:
   // Takes the lock and clears away a stale socket. Throws if the path is in use or unusable.
@@ -21,6 +21,8 @@ class SocketFile {
 
   // Makes the file. It never has wider permissions than asked for.
   void bind(const Fd& socket);
+  // Whether the path still names the socket that bind() made.
+  [[nodiscard]] bool is_ours() const;
 
  private:
   void lock();

@@ -30,6 +30,7 @@ enum class Type : uint8_t {
   Await = 37,
   Fetch = 38,
   Release = 39,
+  FetchMany = 40,
   // From a native producer.
   Welcome = 64,
   Report = 65,
@@ -42,6 +43,7 @@ enum class Type : uint8_t {
   Resume = 72,
   Progress = 73,
   Stored = 74,
+  FetchFailed = 75,
 };
 
 inline bool is_native(Type type) {

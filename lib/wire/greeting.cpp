@@ -17,6 +17,8 @@ Bytes encode(const Greeting& greeting) {
   if (const auto& offer = greeting.offer) {
     writer.raw(kOfferMark.data(), kOfferMark.size());
     writer(offer->version, offer->features, greeting.transport, offer->stream, offer->gpu);
+    if ((offer->features & kFeatureStreamInfo) != 0)
+      writer(offer->clock_offset, offer->content_id, offer->first_caps);
   }
   return frame_message(Type::Config, payload);
 }
@@ -37,6 +39,10 @@ Greeting decode_greeting(std::span<const std::byte> payload) {
   reader.raw(kOfferMark.size());
   Offer& offer = greeting.offer.emplace();
   reader(offer.version, offer.features, greeting.transport, offer.stream, offer.gpu);
+  if ((offer.features & kFeatureStreamInfo) != 0)
+    reader(offer.clock_offset, offer.content_id, offer.first_caps);
+  if (offer.content_id.size() > limits::kTextBytes || offer.first_caps.size() > limits::kCapsBytes)
+    throw_malformed("the greeting has a text that is past its limit");
   if (offer.version == 0 || offer.stream == 0)
     throw_malformed("the greeting has no version or stream");
   if (greeting.transport != Transport::Legacy && greeting.transport != Transport::Mmap &&

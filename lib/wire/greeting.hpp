@@ -15,13 +15,18 @@ inline constexpr uint32_t kVersion = 1;
 // them, and Welcome confirms those.
 inline constexpr uint64_t kFeatureFetchMany = 1;    // FetchMany and FetchFailed.
 inline constexpr uint64_t kFeatureBinaryMetas = 2;  // Metas in their binary form.
-inline constexpr uint64_t kAllFeatures = kFeatureFetchMany | kFeatureBinaryMetas;
+inline constexpr uint64_t kFeatureStreamInfo = 4;   // The last three fields of the Offer.
+inline constexpr uint64_t kAllFeatures =
+    kFeatureFetchMany | kFeatureBinaryMetas | kFeatureStreamInfo;
 
 struct Offer {
   uint32_t version = kVersion;  // The newest that the producer speaks; it speaks all older ones.
   uint64_t features = 0;
   uint64_t stream = 0;  // New for each run of a producer, and never 0.
   GpuUuid gpu{};
+  int64_t clock_offset = 0;  // See monotonic_clock_offset().
+  std::string content_id = {};
+  std::string first_caps = {};
 };
 
 struct Greeting {

@@ -21,6 +21,12 @@ void fields(auto& io, auto& m)
 {
   io(m.value);
 }
+void fields(auto& io, Is<FetchMany> auto& m) {
+  io(m.indices);
+}
+void fields(auto& io, Is<FetchFailed> auto& m) {
+  io(m.index, m.text);
+}
 void fields(auto& io, Is<Format> auto& m) {
   io(m.caps);
 }
@@ -85,6 +91,12 @@ void check(const Hello& hello) {
   check_limit(hello.program.size(), limits::kProgramBytes, "the size of its name");
 }
 
+void check(const FetchMany& fetch) {
+  check_limit(fetch.indices.size(), limits::kFetches, "the number of frames in a request");
+}
+void check(const FetchFailed& failed) {
+  check_limit(failed.text.size(), limits::kTextBytes, "the size of a reason");
+}
 void check(const Format& format) {
   check_limit(format.caps.size(), limits::kCapsBytes, "the size of the caps");
 }
@@ -140,7 +152,7 @@ Body decode(std::span<const std::byte> payload) {
   return body;
 }
 
-void encode_record(const FramePlace& place, const FrameInfo& info, Bytes& out) {
+void encode_record(const FramePlace& place, const FrameInfo& info, const Bytes& metas, Bytes& out) {
   out.clear();
   ByteWriter writer(out);
   writer(place);
@@ -148,7 +160,7 @@ void encode_record(const FramePlace& place, const FrameInfo& info, Bytes& out) {
   if (place.metas_apart) {
     writer(uint32_t{0});
   } else {
-    writer(info.metas);
+    writer(metas);
   }
 }
 
@@ -165,6 +177,8 @@ CUDAIPC_CODEC(Retire);
 CUDAIPC_CODEC(Unmapped);
 CUDAIPC_CODEC(Await);
 CUDAIPC_CODEC(Fetch);
+CUDAIPC_CODEC(FetchMany);
+CUDAIPC_CODEC(FetchFailed);
 CUDAIPC_CODEC(Release);
 CUDAIPC_CODEC(Format);
 CUDAIPC_CODEC(Region);

@@ -45,6 +45,22 @@ using Await = Number<Type::Await>;        // The number of frames that the consu
 using Fetch = Number<Type::Fetch>;        // A frame's index.
 using Release = Number<Type::Release>;    // A loan.
 
+// It is answered as a Fetch of each index in turn would be.
+struct FetchMany {
+  static constexpr Type kType = Type::FetchMany;
+  std::vector<uint64_t> indices;
+};
+
+// The answer for a frame that lies within the range but could not be made.
+struct FetchFailed {
+  static constexpr Type kType = Type::FetchFailed;
+  uint64_t index = 0;
+  std::string text;
+};
+
+// Where frames are never rewritten, an answer also describes others of its block of this many.
+inline constexpr uint64_t kNeighbourBlock = 256;
+
 struct Format {
   static constexpr Type kType = Type::Format;
   std::string caps;
@@ -119,7 +135,8 @@ Bytes encode(const PublisherStats& report);
 template <typename Body>
 Body decode(std::span<const std::byte> payload);
 
-// Replaces what `out` holds. With place.metas_apart, the metas are left out.
-void encode_record(const FramePlace& place, const FrameInfo& info, Bytes& out);
+// Replaces what `out` holds. `metas` stand for those of `info`, and are left out with
+// place.metas_apart.
+void encode_record(const FramePlace& place, const FrameInfo& info, const Bytes& metas, Bytes& out);
 
 }  // namespace cudaipc::wire

@@ -23,6 +23,7 @@ from ._errors import (
     OutOfMemory,
     ProducerLost,
     Refused,
+    StreamChanged,
     Timeout,
     Unavailable,
 )
@@ -53,6 +54,7 @@ __all__ = [
     "Publisher",
     "PublisherStats",
     "Refused",
+    "StreamChanged",
     "Subscriber",
     "SubscriberStats",
     "Timeout",

@@ -45,6 +45,10 @@ class NoSuchFrame(Error, IndexError):
     """The frame has been evicted, or lies outside the stream."""
 
 
+class StreamChanged(Error):
+    """The address now serves another video than the one that was being read."""
+
+
 class InvalidArgument(Error, ValueError):
     """An option, a tensor or a meta is not acceptable."""
 
@@ -73,6 +77,7 @@ _BY_STATUS: dict[int, type[Error]] = {
     15: NoSuchFrame,
     16: Closed,
     17: Forked,
+    19: StreamChanged,
 }
 
 

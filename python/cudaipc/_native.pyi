@@ -109,6 +109,7 @@ def open_publisher(
     memory_budget: int,
     expected_frames: int,
     device: int,
+    content_id: str,
 ) -> Publisher: ...
 def open_store(
     address: bytes, max_held: int, connection_timeout_ms: int, device: int, /

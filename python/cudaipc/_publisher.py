@@ -59,6 +59,7 @@ class Publisher:
         perms: int = 0o600,
         max_clients: int = 256,
         cuda_device_id: int = -1,
+        content_id: str = "",
     ) -> None:
         if not 0 <= framerate <= _options.MAX_INT32:
             raise InvalidArgument(f"framerate must be frames a second, or 0, not {framerate}")
@@ -82,6 +83,7 @@ class Publisher:
             _options.integer("memory_budget", memory_budget, 0, _options.MAX_INT64),
             _options.integer("expected_frames", expected_frames, 0, _options.MAX_INT64),
             _options.integer("cuda_device_id", cuda_device_id, -1),
+            _options.text("content_id", content_id),
         )
         self._metas = _metas.Encoder(int(width), int(height))
 

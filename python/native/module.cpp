@@ -102,7 +102,7 @@ Publisher open_publisher(const nb::bytes& address, const std::string& format, ui
                          const std::optional<std::string>& colorimetry, int ipc_mode,
                          uint32_t wait_for_clients, uint32_t max_clients, uint32_t perms,
                          int64_t max_stall_ms, int64_t history, uint64_t memory_budget,
-                         uint64_t expected_frames, int device) {
+                         uint64_t expected_frames, int device, const std::string& content_id) {
   cudaipc_publisher_options options = CUDAIPC_PUBLISHER_OPTIONS_INIT;
   options.format = format.c_str();
   options.width = width;
@@ -117,6 +117,7 @@ Publisher open_publisher(const nb::bytes& address, const std::string& format, ui
   options.history = history;
   options.memory_budget = memory_budget;
   options.expected_frames = expected_frames;
+  options.content_id = content_id.c_str();
   options.cuda_device_id = device;
   const char* path = address.c_str();
   cudaipc_publisher* handle = nullptr;
@@ -176,7 +177,7 @@ void bind_publisher(nb::module_& module) {
   module.def("open_publisher", open_publisher, "address"_a, "format"_a, "width"_a, "height"_a,
              "framerate"_a, "colorimetry"_a.none(), "ipc_mode"_a, "wait_for_clients"_a,
              "max_clients"_a, "perms"_a, "max_stall_ms"_a, "history"_a, "memory_budget"_a,
-             "expected_frames"_a, "device"_a);
+             "expected_frames"_a, "device"_a, "content_id"_a);
   nb::class_<Publisher> bound(module, "Publisher");
   bound.def_prop_ro("closed", [](const Publisher& self) { return self.closed(); });
   bound.def("close", [](Publisher& self, const nb::bytes& failure) {

@@ -1,6 +1,8 @@
 """Several GPUs, missing modes and failing calls, on the simulated driver."""
 
 import resource
+import subprocess
+import sys
 
 import pytest
 
@@ -34,6 +36,29 @@ def test_the_gpu_is_found_by_uuid_whatever_its_ordinal(lab):
     apart = TWO_GPUS | {"CUDAIPC_SIM_NO_PEER": "1"}
     lab.producer("limit=1", env=apart | {"CUDA_VISIBLE_DEVICES": "1"})
     lab.consumer("io-mode=import", env=apart).wait_for_frames(1)
+
+
+@pytest.mark.parametrize("producer_names", ["instance", "card"])
+def test_a_mig_instance_is_found_whichever_uuid_the_producer_gives(lab, producer_names):
+    mig = {"CUDAIPC_SIM_MIG": "1"}
+    # Without MIG both calls give the card's, as 1.0.0 did under MIG when built with CUDA 12.
+    lab.producer("limit=1", env=mig if producer_names == "instance" else {})
+    lab.consumer("io-mode=import", env=mig).wait_for_frames(1)
+
+
+def test_a_gpu_in_exclusive_mode_is_named_as_the_cause(lab):
+    lab.producer("limit=1")
+    taken = {"CUDAIPC_SIM_TAKEN": "1"}
+    require_error_from(lab.consumer(env=taken), "src", "EXCLUSIVE_PROCESS", "nvidia-smi")
+    reader = f"import cudaipc; cudaipc.Subscriber({lab.address!r}).get()"
+    result = subprocess.run(
+        [sys.executable, "-c", reader],
+        env=lab.environment() | taken,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    require_words(result.stderr, "Unavailable", "EXCLUSIVE_PROCESS")
 
 
 def test_the_sinks_cuda_device_id_chooses_the_gpu(lab):

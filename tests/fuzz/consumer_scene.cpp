@@ -97,7 +97,7 @@ class ScriptedProducer {
       send(wire::encode(wire::Stored{script.mostly(history_ > 0 ? sequence_ : 0), record}));
     } else if (queue_) {
       Bytes bytes;
-      wire::encode_record(place, record.info, bytes);
+      wire::encode_record(place, record.info, record.info.metas, bytes);
       queue_->honest.push(bytes);
     }
   }
@@ -171,7 +171,8 @@ class ConsumerScene final : public Scene {
         std::make_shared<ConsumerCounters>(),
         [] {}};
     if (kind == Kind::Store) {
-      connection_ = store_ = StoreConnection::make(std::move(channel), std::move(setup));
+      connection_ = store_ =
+          std::make_shared<StoreConnection>(std::move(channel), std::move(setup));
     } else if (kind == Kind::Stock) {
       setup.greeting.offer.reset();
       setup.greeting.transport = Transport::Mmap;
@@ -179,7 +180,7 @@ class ConsumerScene final : public Scene {
           make_stock_live_connection(std::move(channel), std::move(setup), options);
     } else {
       connection_ = feed_ = make_native_live_connection(std::move(channel), std::move(setup),
-                                                        options, doorbell_.button());
+                                                        options, doorbell_.writing_end());
     }
     connection_->start();
     if (feed_) feed_->join();

@@ -82,14 +82,14 @@ class ScriptedConsumer {
     hello.max_held = script.mostly(0U);
     hello.min_interval = script.mostly(uint64_t{0});
     hello.wants_events = true;
-    channel_.send(wire::encode(hello), doorbell_.button());
+    channel_.send(wire::encode(hello), doorbell_.writing_end());
   }
 
   void say_anything(Script& script) {
     const Type type = script.type();
     const bool with_fd = script.below(4) == 3;
     channel_.send(wire::frame_message(type, script.bytes()),
-                  with_fd ? doorbell_.button() : nullptr);
+                  with_fd ? doorbell_.writing_end() : nullptr);
   }
 
   void take() {

@@ -2,6 +2,7 @@
 
 #include <doctest/doctest.h>
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <random>
@@ -9,6 +10,9 @@
 #include "base/error.hpp"
 
 namespace cudaipc::test {
+
+// How long a test waits for what must happen before it gives up.
+inline constexpr std::chrono::seconds kWatchdog{30};
 
 // The same numbers from the same seed, with any standard library.
 class Dice {

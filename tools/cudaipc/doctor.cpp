@@ -58,13 +58,9 @@ void examine_driver(Findings& findings) {
   for (int ordinal = 0; ordinal < count; ++ordinal) {
     CUdevice device = 0;
     std::array<char, 256> name{};
-    CUuuid bytes{};
     check_cuda(cuda.cuDeviceGet(&device, ordinal), "cuDeviceGet");
     check_cuda(cuda.cuDeviceGetName(name.data(), name.size() - 1, device), "cuDeviceGetName");
-    check_cuda(cuda.cuDeviceGetUuid(&bytes, device), "cuDeviceGetUuid");
-    GpuUuid uuid{};
-    std::ranges::copy(bytes.bytes, uuid.begin());
-    findings.gpus.push_back({.name = name.data(), .uuid = uuid_text(uuid)});
+    findings.gpus.push_back({.name = name.data(), .uuid = uuid_text(uuid_of(device))});
   }
 }
 

@@ -29,6 +29,7 @@ Ref<GstCudaContext> process_context(int ordinal) {
   Ref<GstCudaContext> context(static_cast<GstCudaContext*>(g_weak_ref_get(shared)));
   if (!context) context.reset(gst_cuda_context_new(static_cast<guint>(ordinal)));
   if (!context) {
+    blame_compute_mode(ordinal);
     throw Error(Errc::Driver, "Could not create a CUDA context on GPU " + std::to_string(ordinal) +
                                   ". It may be out of GPU memory; run `cudaipc doctor`.");
   }

@@ -2,6 +2,9 @@
 #include <atomic>
 
 #include "base/limits.hpp"
+#include "base/log.hpp"
+#include "base/time_limits.hpp"
+#include "base/work_queue.hpp"
 #include "memory/picture.hpp"
 #include "session/producer/consumer_connection.hpp"
 #include "wire/stock.hpp"
@@ -9,11 +12,7 @@
 namespace cudaipc {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr uint32_t kQueueLimit = 3;
-// A stock source fails if EOS comes hard upon a frame.
-constexpr auto kPauseBeforeEos = 250ms;
 
 ConsumerStats identity_of(int pid) {
   ConsumerStats identity;
@@ -34,17 +33,22 @@ bool stock_can_describe(const PublishedFrame& frame) {
          frame.slot->region()->size() <= UINT32_MAX;
 }
 
-// GStreamer's own cudaipcsrc, which asks for each frame in turn.
+// GStreamer's own cudaipcsrc, which asks for each frame in turn. ConsumerConnection says who
+// owns and calls it.
 class StockConsumer final : public ConsumerConnection {
  public:
-  StockConsumer(StreamState& stream, Channel& channel, int pid, FormatRef greeted_with)
-      : ConsumerConnection(stream, channel, identity_of(pid),
+  StockConsumer(ProducerContext& context, Channel& channel, int pid, FormatRef greeted_with)
+      : ConsumerConnection(context, channel, identity_of(pid),
                            LoanLedger(Delivery::Latest, kQueueLimit, limits::kStockHeld)),
         format_(std::move(greeted_with)) {
-    if (stream.transport == Transport::Host) {
+    if (context.transport == Transport::Host) {
       throw Error(Errc::Refused,
                   "A stock cudaipcsrc cannot read host memory. Use cudaipcsrc2 in that process, or "
                   "ipc-mode=mmap or legacy here.");
+    }
+    if (!format_->is_video()) {
+      throw Error(Errc::Refused,
+                  "A stock cudaipcsrc reads only video, and this stream has tensors.");
     }
   }
 
@@ -78,9 +82,9 @@ class StockConsumer final : public ConsumerConnection {
         if (ready_->copying) return;
         send_frame(*std::exchange(ready_, nullptr));
       } else if (const auto* next = ledger_.next_waiting()) {
-        prepare(next->frame);
+        if (!prepare(next->frame)) return;
       } else {
-        if (stream_.finished || stopping_) send_eos_when_due();
+        if (context_.history.finished() || stopping_) send_eos_when_due();
         return;
       }
     }
@@ -106,38 +110,76 @@ class StockConsumer final : public ConsumerConnection {
     std::optional<Error> failure;
   };
 
-  // `original` is the ledger's, and goes when the frame is handed over.
-  void prepare(const FrameRef& original) {
+  // Memory for a copy. Another thread allocates it, as service() may be running on the I/O thread.
+  struct CopySlot {
+    std::atomic<bool> is_done{false};
+    std::shared_ptr<Slot> slot;  // Null if the memory budget has no room.
+    std::optional<Error> failure;
+  };
+
+  // False if the frame has to wait for memory. `original` goes when the frame is handed over.
+  bool prepare(const FrameRef& original) {
     auto ready = std::make_shared<Ready>();
-    ready->frame = stock_can_describe(*original) ? original : start_copy(original, ready);
-    if (!ready->frame) {
-      ledger_.shed(ledger_.queued() - 1);
-      return;
+    ready->frame = original;
+    if (!stock_can_describe(*original)) {
+      const uint64_t size = original->format->layout(true).size;
+      if (!copy_slot_) allocate_copy_slot(size);
+      if (!copy_slot_->is_done) return false;
+      const auto allocated = std::exchange(copy_slot_, nullptr);
+      if (allocated->failure) throw Error(*allocated->failure);
+      if (!allocated->slot) {
+        CUDAIPC_LOG(Producer, Debug,
+                    context_.address.quoted() + ": Dropped a frame for " + name() +
+                        ", as the memory-budget has no room for its copy.");
+        ledger_.drop_oldest(ledger_.queued() - 1);
+        return true;
+      }
+      // The caps have changed meanwhile, so the next round allocates again.
+      if (allocated->slot->size() < size) return true;
+      ready->frame = start_copy(original, std::move(allocated->slot), ready);
     }
+    copy_slot_.reset();
     ledger_.hand_over(++loans_, ready->frame);
     ready_ = std::move(ready);
     check_loan_limit();
+    return true;
   }
 
-  // Null if the memory budget has no room for a copy.
-  FrameRef start_copy(const FrameRef& original, const std::shared_ptr<Ready>& ready) {
-    auto copy = std::make_shared<PublishedFrame>(*original);
-    copy->layout = copy->format->layout(true);
-    copy->slot = stream_.pool->acquire_alone(copy->layout.size);
-    if (!copy->slot) return nullptr;
-    CUstream stream = stream_.gpu->copy_stream();
+  void allocate_copy_slot(uint64_t size) {
+    copy_slot_ = std::make_shared<CopySlot>();
+    run_frame_work([result = copy_slot_, size, pool = context_.pool, gpu = context_.gpu,
+                    service = context_.service] {
+      try {
+        gpu->copy_stream();  // The first call makes the stream.
+        result->slot = pool->acquire_alone(size);
+      } catch (const Error& error) {
+        result->failure = error;
+      }
+      result->is_done = true;
+      service();
+    });
+  }
+
+  FrameRef start_copy(const FrameRef& original, std::shared_ptr<Slot> slot,
+                      const std::shared_ptr<Ready>& ready) {
+    auto copy = std::make_shared<PublishedFrame>();
+    copy->slot = std::move(slot);
+    copy->layout = original->format->layout(true);
+    copy->info = original->info;
+    copy->format = original->format;
+    CUstream stream = context_.gpu->copy_stream();
     queue_copy(copy->format->video(), {original->slot->data(), true, original->layout},
-               {copy->slot->data(), true, copy->layout}, stream_.gpu.get(), stream);
-    ++stream_.copied;
+               {copy->slot->data(), true, copy->layout}, context_.gpu.get(), stream);
+    ++context_.copied;
     Fence copied;
-    copied.add_stream(stream_.gpu, stream);
+    copied.add_stream(context_.gpu, stream);
     ready->copying = true;
-    stream_.fences->add(std::move(copied),
-                        [ready, original, copy, service = stream_.service](const Error* failure) {
-                          if (failure != nullptr) ready->failure = *failure;
-                          ready->copying = false;
-                          service();
-                        });
+    context_.fences->add(std::move(copied),
+                         [ready, original, copy, service = context_.service](const Error* failure) {
+                           if (failure != nullptr) ready->failure = *failure;
+                           ready->copying = false;
+                           service();
+                         });
     return copy;
   }
 
@@ -147,7 +189,7 @@ class StockConsumer final : public ConsumerConnection {
     const std::shared_ptr<Region>& region = frame.slot->region();
     wire::stock::Have have{
         frame.info.clock_time, frame.layout, static_cast<uint32_t>(region->size()),
-        allocation_of(frame),  {},           frame.info.metas};
+        allocation_of(frame),  {},           frame.metas_for(false)};
     if (std::exchange(format_, frame.format) != frame.format) have.caps = format_->cuda_caps();
     channel_.send(wire::stock::encode(have));
     if (have.allocation.mmap) channel_.send(Bytes(1), {region, &region->handle().fd});
@@ -165,9 +207,9 @@ class StockConsumer final : public ConsumerConnection {
   }
 
   void send_eos_when_due() {
-    const Deadline due = last_frame_time_ + kPauseBeforeEos;
+    const Deadline due = last_frame_time_ + time_limits::kStockEosDelay;
     if (Clock::now() < due) {
-      eos_timer_ = stream_.loop->call_at(due, stream_.service);
+      eos_timer_ = context_.loop->call_at(due, context_.service);
       return;
     }
     channel_.send(wire::frame_message(wire::Type::Eos));
@@ -176,6 +218,7 @@ class StockConsumer final : public ConsumerConnection {
 
   FormatRef format_;
   std::shared_ptr<Ready> ready_;
+  std::shared_ptr<CopySlot> copy_slot_;
   uint64_t loans_ = 0;
   Deadline last_frame_time_;
   EventLoop::Watch eos_timer_;
@@ -186,9 +229,9 @@ class StockConsumer final : public ConsumerConnection {
 
 }  // namespace
 
-std::unique_ptr<ConsumerConnection> make_stock_consumer(StreamState& stream, Channel& channel,
+std::unique_ptr<ConsumerConnection> make_stock_consumer(ProducerContext& context, Channel& channel,
                                                         int pid, FormatRef greeted_with) {
-  return std::make_unique<StockConsumer>(stream, channel, pid, std::move(greeted_with));
+  return std::make_unique<StockConsumer>(context, channel, pid, std::move(greeted_with));
 }
 
 }  // namespace cudaipc

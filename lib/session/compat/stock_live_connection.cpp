@@ -11,7 +11,7 @@ using wire::Type;
 
 // GStreamer's own cudaipcsink. The event loop asks it for one frame after another, as it has no
 // queue. It frees and reuses its allocations without notice, so each frame is mapped afresh, and
-// released only once that mapping is gone.
+// released only once that mapping is gone. LiveConnection says who owns and calls it.
 class StockLiveConnection final : public LiveConnection {
  public:
   StockLiveConnection(Channel channel, Setup setup, const SubscriberOptions& options)
@@ -30,7 +30,7 @@ class StockLiveConnection final : public LiveConnection {
   void join() override {
     const Lock lock(mutex_);
     joined_ = true;
-    take_turn();
+    send_next_request();
   }
 
   Pulled pull() override {
@@ -48,13 +48,14 @@ class StockLiveConnection final : public LiveConnection {
       return ended_ ? Pulled{received_as(Received::Kind::EndOfStream), true} : Pulled{};
     }
     if (!may_borrow()) return {};
-    ValidatedFrame claim = std::move(frames_.front());
+    ValidatedFrame validated = std::move(frames_.front());
     frames_.pop_front();
     ++borrowed_;
-    claim.after_gap = std::exchange(next_pulled_, claim.info.index + 1) != claim.info.index;
-    take_turn();
+    validated.after_gap =
+        std::exchange(next_pulled_, validated.info.index + 1) != validated.info.index;
+    send_next_request();
     lock.unlock();
-    return {received_as(make_frame(std::move(claim)))};
+    return {received_as(make_frame(std::move(validated)))};
   }
 
  private:
@@ -67,7 +68,7 @@ class StockLiveConnection final : public LiveConnection {
       throw_malformed("it sent a message out of turn");
     }
     asked_ = false;
-    take_turn();
+    send_next_request();
   }
 
   void on_frame(wire::stock::Have have) {
@@ -82,19 +83,19 @@ class StockLiveConnection final : public LiveConnection {
                         mmap ? channel_.take_fd() : Fd(),
                         have.allocation.handle};
     ++unreleased_;
-    ValidatedFrame claim;
-    claim.region = std::make_shared<RemoteRegion>(
+    ValidatedFrame validated;
+    validated.region = std::make_shared<RemoteRegion>(
         std::move(handle), setup_.counters,
         [this, weak = weak_from_this(), allocation = have.allocation] {
           if (const auto self = weak.lock()) on_unmapped(allocation);
         });
-    claim.layout = have.layout;
-    claim.format = format_;
-    claim.info.index = next_index_++;
-    claim.info.clock_time = claim.info.pts = have.clock_time;
-    claim.info.metas = std::move(have.metas);
-    claim.loan = next_index_;
-    check_place(claim);
+    validated.layout = have.layout;
+    validated.format = format_;
+    validated.info.index = next_index_++;
+    validated.info.clock_time = validated.info.pts = have.clock_time;
+    validated.info.metas = std::move(have.metas);
+    validated.loan = next_index_;
+    check_place(validated);
     send(wire::frame_message(Type::ReadDone));
 
     if (failure_) return;
@@ -106,17 +107,17 @@ class StockLiveConnection final : public LiveConnection {
       frames_.pop_front();
       ++setup_.counters->dropped;
     }
-    frames_.push_back(std::move(claim));
+    frames_.push_back(std::move(validated));
   }
 
   void on_unmapped(const wire::stock::Allocation& allocation) {
     const Lock lock(mutex_);
     to_release_.push_back(allocation);
-    take_turn();
+    send_next_request();
   }
 
   // The sink reads nothing between a request and its answer.
-  void take_turn() {
+  void send_next_request() {
     if (asked_ || !joined_ || sent_fin_) return;
     for (; !to_release_.empty(); to_release_.pop_front(), --unreleased_) {
       send(wire::stock::encode_release(to_release_.front()));

@@ -3,21 +3,21 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "base/log.hpp"
 #include "session/consumer/end_error.hpp"
 
 namespace cudaipc {
 
-std::shared_ptr<Connector> Connector::start(const Address& address, Clock::duration delay,
-                                            int64_t timeout_ms, Callbacks callbacks) {
-  auto dialer = std::make_shared<Connector>(address, timeout_ms, std::move(callbacks));
-  dialer->schedule(delay);
-  return dialer;
+std::shared_ptr<Connector> Connector::start(Target target, Clock::duration delay,
+                                            Callbacks callbacks) {
+  auto connector = std::make_shared<Connector>(std::move(target), std::move(callbacks));
+  connector->schedule(delay);
+  return connector;
 }
 
-Connector::Connector(Address address, int64_t timeout_ms, Callbacks callbacks)
-    : address_(std::move(address)),
-      timeout_ms_(timeout_ms),
-      give_up_at_(deadline_after_ms(timeout_ms)),
+Connector::Connector(Target target, Callbacks callbacks)
+    : target_(std::move(target)),
+      give_up_at_(deadline_after_ms(target_.timeout_ms)),
       callbacks_(std::move(callbacks)) {}
 
 void Connector::schedule(Clock::duration delay) {
@@ -32,19 +32,20 @@ void Connector::guarded(void (Connector::*step)()) {
   try {
     (this->*step)();
   } catch (const Error& error) {
+    CUDAIPC_LOG(Consumer, Info, target_.address.quoted() + ": Could not connect. " + error.what());
     channel_.reset();
     callbacks_.on_failed(error);
   }
 }
 
 void Connector::connect() {
-  auto [socket, problem] = address_.try_connect();
+  auto [socket, problem] = target_.address.try_connect(target_.delivery == Delivery::Lossless);
   // A producer's new socket gets its perms a moment after its name.
   const bool was_denied = std::exchange(was_denied_, !socket && problem == EACCES);
-  if (was_denied_ && !was_denied) return schedule(std::chrono::milliseconds(100));
+  if (was_denied_ && !was_denied) return schedule(time_limits::kPermissionRetry);
   if (!socket) {
-    address_.throw_if_lasting(problem);
-    retry_or_give_up(address_.why_unanswered(problem));
+    target_.address.throw_if_lasting(problem);
+    retry_or_give_up(target_.address.why_unanswered(problem));
     return;
   }
   channel_.emplace(std::move(socket)).watch(*loop_, [weak = weak_from_this()](bool) {
@@ -58,7 +59,7 @@ void Connector::listen() {
   bool ended = false;
   const bool open = channel_->receive([&](const wire::Message& message) {
     if (message.type == wire::Type::End) {
-      throw error_for(wire::decode<wire::End>(message.payload), address_);
+      throw error_for(wire::decode<wire::End>(message.payload), target_.address);
     }
     ended = message.type == wire::Type::Eos;
     if (ended) return false;
@@ -83,12 +84,21 @@ void Connector::listen() {
 void Connector::retry_or_give_up(const std::string& why) {
   const Deadline now = Clock::now();
   if (now >= give_up_at_) {
-    throw Error(Errc::NoProducer, "No producer answered at " + address_.quoted() +
+    throw Error(Errc::NoProducer, "No producer answered at " + target_.address.quoted() +
                                       " within the connection-timeout of " +
-                                      std::to_string(timeout_ms_) + " ms. " + why);
+                                      std::to_string(target_.timeout_ms) + " ms. " + why);
   }
-  schedule(std::min(pause_, give_up_at_ - now));
-  pause_ = std::min<Clock::duration>(pause_ * 2, std::chrono::milliseconds(100));
+  // Attempts are frequent, so one that fails as the last did is only a detail.
+  const auto text = [&] {
+    return target_.address.quoted() + ": Could not connect, and will try again. " + why;
+  };
+  if (std::exchange(last_reason_, why) != why) {
+    CUDAIPC_LOG(Consumer, Info, text());
+  } else {
+    CUDAIPC_LOG(Consumer, Debug, text());
+  }
+  schedule(std::min(retry_delay_, give_up_at_ - now));
+  retry_delay_ = std::min<Clock::duration>(retry_delay_ * 2, time_limits::kLongestConnectRetry);
 }
 
 }  // namespace cudaipc

@@ -7,8 +7,8 @@
 
 namespace cudaipc {
 
-// A connection that follows a live stream, in either dialect. Only the reading thread calls
-// pull(), has_frame() and prepare_to_sleep().
+// A connection that follows a live stream, in our protocol or in stock's. ProducerConnection says
+// who owns it. Only the reading thread calls pull(), has_frame() and prepare_to_sleep().
 class LiveConnection : public ProducerConnection {
  public:
   struct Pulled {
@@ -21,7 +21,7 @@ class LiveConnection : public ProducerConnection {
   virtual void join() = 0;
   // Never blocks. Throws once the connection has failed.
   virtual Pulled pull() = 0;
-  // After a pull() with nothing: whether a frame has come in that on_news will not announce.
+  // After a pull() with nothing: whether a frame has come in that on_change will not announce.
   [[nodiscard]] virtual bool has_frame() const { return false; }
   // Asks the producer to ring the doorbell for its next frame or, with `wake_early`, just before.
   virtual void prepare_to_sleep(bool /*wake_early*/) {}

@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "base/limits.hpp"
+#include "base/time_limits.hpp"
 #include "session/consumer/end_error.hpp"
 #include "session/consumer/live_connection.hpp"
 #include "transport/shared_queue.hpp"
@@ -14,19 +15,18 @@ namespace {
 using wire::EndReason;
 using wire::Type;
 
-// How long a lossless consumer has to read what a producer queued before it crashed.
-constexpr std::chrono::seconds kSalvageTime{1};
-// Counted for each note beside its bytes, so that many small ones also fill the backlog.
-constexpr size_t kNoteOverhead = 256;
+// Counted for each message beside its bytes, so that many small ones also fill the backlog.
+constexpr size_t kMessageOverhead = 256;
 
 // Frames come through the SharedQueue and all else through the socket. Each frame says how many
-// socket messages come before it, which puts the two back in order.
+// socket messages come before it, which puts the two back in order. LiveConnection says who owns
+// and calls it.
 class NativeLiveConnection final : public LiveConnection {
  public:
   NativeLiveConnection(Channel channel, Setup setup, const SubscriberOptions& options,
                        std::shared_ptr<const Fd> doorbell)
       : LiveConnection(std::move(channel), std::move(setup)),
-        hello_(make_hello(options.delivery, options.max_held)),
+        hello_(make_hello(options.delivery)),
         doorbell_(std::move(doorbell)) {
     hello_.buffer_size = options.buffer_size;
     hello_.min_interval = interval_for(options.max_rate);
@@ -48,13 +48,14 @@ class NativeLiveConnection final : public LiveConnection {
     watched_queue_ = nullptr;
     while (!failure_) {
       const bool more_frames = take_next();
-      if (!notes_.empty() &&
-          (taken_ ? notes_.front().number <= taken_->record.place.messages_before : !more_frames)) {
-        if (auto pulled = apply_next_note()) return std::move(*pulled);
+      if (!ordered_.empty() &&
+          (taken_ ? ordered_.front().number <= taken_->record.place.messages_before
+                  : !more_frames)) {
+        if (auto pulled = apply_next_ordered()) return std::move(*pulled);
       } else if (taken_ && messages_ >= taken_->record.place.messages_before) {
-        ValidatedFrame claim = claim_taken();
+        ValidatedFrame validated = validate_taken();
         lock.unlock();
-        return {received_as(make_frame(std::move(claim)))};
+        return {received_as(make_frame(std::move(validated)))};
       } else {
         if (!taken_ && may_borrow() && queue_) watched_queue_ = &*queue_;
         return {};
@@ -78,7 +79,7 @@ class NativeLiveConnection final : public LiveConnection {
   };
 
   // A socket message that waits for its place among the frames.
-  struct Note {
+  struct OrderedMessage {
     uint64_t number = 0;
     size_t bytes = 0;
     std::variant<FormatRef, Event, wire::Metas, wire::End> body;
@@ -99,43 +100,44 @@ class NativeLiveConnection final : public LiveConnection {
     } else if (!queue_ || !wire::is_native(message.type) || message.type == Type::Welcome) {
       throw_malformed("it sent a message out of turn");
     } else if (message.type == Type::Format) {
-      add_note(message.wire_size, parse_caps(wire::decode<wire::Format>(message.payload).caps));
+      add_ordered(message.wire_size, parse_caps(wire::decode<wire::Format>(message.payload).caps));
     } else if (message.type == Type::Event) {
-      add_note(message.wire_size, wire::decode<Event>(message.payload));
+      add_ordered(message.wire_size, wire::decode<Event>(message.payload));
     } else if (message.type == Type::Metas) {
-      add_note(message.wire_size, wire::decode<wire::Metas>(message.payload));
-      ++metas_notes_;
+      add_ordered(message.wire_size, wire::decode<wire::Metas>(message.payload));
+      ++ordered_metas_;
       if (hello_.delivery == Delivery::Latest) forget_stale_metas();
     } else if (message.type == Type::Resume) {
       last_end_.reset();
     }
   }
 
-  void add_note(size_t bytes, decltype(Note::body) body) {
-    notes_.push_back({messages_, bytes + kNoteOverhead, std::move(body)});
-    note_bytes_ += notes_.back().bytes;
+  void add_ordered(size_t bytes, decltype(OrderedMessage::body) body) {
+    ordered_.push_back({messages_, bytes + kMessageOverhead, std::move(body)});
+    ordered_bytes_ += ordered_.back().bytes;
     // The producer then holds back, and a latest consumer's frames are dropped at its end.
-    if (note_bytes_ > limits::kBacklogBytes) channel_.pause_reading(true);
+    if (ordered_bytes_ > limits::kBacklogBytes) channel_.pause_reading(true);
   }
 
-  // The producer takes frames back, but not their metas, which would fill the backlog. Only the
-  // newest can have a frame in the queue, and one more may be for the frame that we have taken.
+  // When the producer drops a frame, its metas have been sent already, and would fill the backlog.
+  // At most buffer_size of them can belong to queued frames, and one more to the frame that we have
+  // taken, so older ones are removed.
   void forget_stale_metas() {
-    if (metas_notes_ <= hello_.buffer_size + 1) return;
-    const auto oldest = std::ranges::find_if(notes_, [this](const Note& note) {
-      return std::holds_alternative<wire::Metas>(note.body) &&
-             (!taken_ || note.number != taken_->record.place.messages_before);
+    if (ordered_metas_ <= hello_.buffer_size + 1) return;
+    const auto oldest = std::ranges::find_if(ordered_, [this](const OrderedMessage& message) {
+      return std::holds_alternative<wire::Metas>(message.body) &&
+             (!taken_ || message.number != taken_->record.place.messages_before);
     });
-    if (oldest != notes_.end()) remove_note(oldest);
+    if (oldest != ordered_.end()) remove_ordered(oldest);
   }
 
-  Note remove_note(const std::deque<Note>::iterator& place) {
-    Note note = std::move(*place);
-    notes_.erase(place);
-    note_bytes_ -= note.bytes;
-    if (std::holds_alternative<wire::Metas>(note.body)) --metas_notes_;
-    if (note_bytes_ < limits::kBacklogBytes / 2) channel_.pause_reading(false);
-    return note;
+  OrderedMessage remove_ordered(const std::deque<OrderedMessage>::iterator& place) {
+    OrderedMessage message = std::move(*place);
+    ordered_.erase(place);
+    ordered_bytes_ -= message.bytes;
+    if (std::holds_alternative<wire::Metas>(message.body)) --ordered_metas_;
+    if (ordered_bytes_ < limits::kBacklogBytes / 2) channel_.pause_reading(false);
+    return message;
   }
 
   void on_end(wire::End end) {
@@ -146,7 +148,7 @@ class NativeLiveConnection final : public LiveConnection {
     }
     last_end_ = end;
     const size_t bytes = end.text.size();
-    add_note(bytes, std::move(end));
+    add_ordered(bytes, std::move(end));
   }
 
   void on_hang_up() override {
@@ -155,23 +157,23 @@ class NativeLiveConnection final : public LiveConnection {
     const bool keep = setup_.greeting.transport != Transport::Legacy &&
                       (!crashed || hello_.delivery == Delivery::Lossless);
     if (taken_) {
-      left_over_.push_back(std::move(*std::exchange(taken_, std::nullopt)));
+      remaining_.push_back(std::move(*std::exchange(taken_, std::nullopt)));
       --borrowed_;
     }
     while (auto taken = take_from_queue()) {
-      if (left_over_.size() > limits::kBufferSize) throw_malformed("its queue has no end");
-      left_over_.push_back(std::move(*taken));
+      if (remaining_.size() > limits::kBufferSize) throw_malformed("its queue has no end");
+      remaining_.push_back(std::move(*taken));
     }
     // A frame whose caps or region never arrived cannot be read.
-    while (!left_over_.empty() &&
-           (!keep || left_over_.back().record.place.messages_before > messages_)) {
-      unread_before_ = std::max(unread_before_, left_over_.back().record.place.sequence + 1);
-      left_over_.pop_back();
+    while (!remaining_.empty() &&
+           (!keep || remaining_.back().record.place.messages_before > messages_)) {
+      unread_before_ = std::max(unread_before_, remaining_.back().record.place.sequence + 1);
+      remaining_.pop_back();
     }
-    if (crashed && left_over_.empty()) return fail(producer_lost(setup_.address));
+    if (crashed && remaining_.empty()) return fail(producer_lost(setup_.address));
 
     std::set<uint64_t> needed;
-    for (const Taken& taken : left_over_) needed.insert(taken.record.place.region);
+    for (const Taken& taken : remaining_) needed.insert(taken.record.place.region);
     std::erase_if(regions_, [&](const auto& region) { return !needed.contains(region.first); });
     if (!crashed) {
       if (last_end_->reason == EndReason::Finished)
@@ -179,26 +181,27 @@ class NativeLiveConnection final : public LiveConnection {
       return;
     }
     // A consumer that is not reading must not keep the dead producer's memory.
-    salvage_timer_ = loop_->call_at(Clock::now() + kSalvageTime, [this, weak = weak_from_this()] {
-      const auto self = weak.lock();
-      if (!self) return;
-      const Lock lock(mutex_);
-      fail(producer_lost(setup_.address));
-    });
+    read_after_crash_timer_ = loop_->call_at(Clock::now() + time_limits::kReadAfterCrash,
+                                             [this, weak = weak_from_this()] {
+                                               const auto self = weak.lock();
+                                               if (!self) return;
+                                               const Lock lock(mutex_);
+                                               fail(producer_lost(setup_.address));
+                                             });
   }
 
   void on_failure() override {
     if (failure_ && failure_->code() != Errc::Closed) {
       if (taken_) count_dropped_before(taken_->record.place.sequence + 1);
-      if (!left_over_.empty()) count_dropped_before(left_over_.back().record.place.sequence + 1);
+      if (!remaining_.empty()) count_dropped_before(remaining_.back().record.place.sequence + 1);
       count_dropped_before(unread_before_);
     }
     if (taken_) {
       --borrowed_;
       return_loan(std::exchange(taken_, std::nullopt)->loan);
     }
-    left_over_.clear();
-    notes_.clear();
+    remaining_.clear();
+    ordered_.clear();
     channel_.pause_reading(false);
     if (!doorbell_) send(wire::frame_message(Type::Leave));
     doorbell_.reset();
@@ -223,32 +226,32 @@ class NativeLiveConnection final : public LiveConnection {
   // Fills taken_ if it can. Returns whether there is a frame, taken or not.
   bool take_next() {
     if (taken_) return true;
-    if (hung_up_ && left_over_.empty() && !last_end_) fail(producer_lost(setup_.address));
-    if (!may_borrow()) return hung_up_ ? !left_over_.empty() : queue_ && queue_->has_records();
+    if (hung_up_ && remaining_.empty() && !last_end_) fail(producer_lost(setup_.address));
+    if (!may_borrow()) return hung_up_ ? !remaining_.empty() : queue_ && queue_->has_records();
     if (!hung_up_) {
       taken_ = take_from_queue();
       if (!taken_) return queue_ && queue_->has_records();
       wake_producer();
-    } else if (!left_over_.empty()) {
-      taken_ = std::move(left_over_.front());
-      left_over_.pop_front();
+    } else if (!remaining_.empty()) {
+      taken_ = std::move(remaining_.front());
+      remaining_.pop_front();
     }
     if (taken_) ++borrowed_;
     return taken_.has_value();
   }
 
-  std::optional<Pulled> apply_next_note() {
-    Note note = remove_note(notes_.begin());
-    if (auto* format = std::get_if<FormatRef>(&note.body)) {
+  std::optional<Pulled> apply_next_ordered() {
+    OrderedMessage message = remove_ordered(ordered_.begin());
+    if (auto* format = std::get_if<FormatRef>(&message.body)) {
       format_ = std::move(*format);
-    } else if (auto* metas = std::get_if<wire::Metas>(&note.body)) {
+    } else if (auto* metas = std::get_if<wire::Metas>(&message.body)) {
       metas_ = std::move(metas->bytes);
-    } else if (auto* event = std::get_if<Event>(&note.body)) {
+    } else if (auto* event = std::get_if<Event>(&message.body)) {
       Pulled pulled{received_as(Received::Kind::Event)};
       pulled.received.event = std::move(*event);
       return pulled;
     } else {
-      return apply_end(std::get<wire::End>(note.body));
+      return apply_end(std::get<wire::End>(message.body));
     }
     return std::nullopt;
   }
@@ -266,7 +269,8 @@ class NativeLiveConnection final : public LiveConnection {
     }
     if (frames_missing && hello_.delivery == Delivery::Lossless &&
         end.reason == EndReason::Finished) {
-      // The stream was whole, but not what we got of it. An eviction says why, if it is on its way.
+      // The stream ended cleanly, but we lack some of it, so this must not pass for EOS. While the
+      // socket is open, an eviction that gives the reason is on its way.
       if (hung_up_) {
         fail(Error(Errc::ProducerLost,
                    "Lost the producer at " + setup_.address.quoted() +
@@ -287,42 +291,43 @@ class NativeLiveConnection final : public LiveConnection {
     return lost;
   }
 
-  ValidatedFrame claim_taken() {
+  ValidatedFrame validate_taken() {
     const wire::FramePlace place = taken_->record.place;
     if (place.sequence < next_sequence_) throw_malformed("its frames are out of order");
-    ValidatedFrame claim = claim_for(std::move(taken_->record), format_);
-    claim.loan = std::exchange(taken_, std::nullopt)->loan;
-    if (place.metas_apart) claim.info.metas = std::exchange(metas_, {});
+    ValidatedFrame validated = validate(std::move(taken_->record), format_);
+    validated.loan = std::exchange(taken_, std::nullopt)->loan;
+    if (place.metas_apart) validated.info.metas = std::exchange(metas_, {});
 
     ConsumerCounters& counters = *setup_.counters;
     const uint64_t lost = count_dropped_before(place.sequence);
     const uint64_t expected = counters.next_index + (has_had_frame_ ? 0 : lost);
-    const uint64_t unexplained = claim.info.index - std::min(claim.info.index, expected);
+    const uint64_t unexplained = validated.info.index - std::min(validated.info.index, expected);
     const uint64_t stream = setup_.greeting.offer->stream;
     if (has_had_frame_) {
       counters.skipped += unexplained;
     } else if (counters.stream.exchange(stream) == stream) {
       counters.dropped += unexplained;
     }
-    claim.after_gap = !std::exchange(has_had_frame_, true) || claim.info.index != last_index_ + 1;
-    last_index_ = claim.info.index;
+    validated.after_gap =
+        !std::exchange(has_had_frame_, true) || validated.info.index != last_index_ + 1;
+    last_index_ = validated.info.index;
     counters.next_index = last_index_ + 1;
     ++next_sequence_;
-    return claim;
+    return validated;
   }
 
   wire::Hello hello_;
   std::shared_ptr<const Fd> doorbell_;  // Until it has been sent.
   std::optional<SharedQueue> queue_;
-  std::deque<Note> notes_;
-  size_t note_bytes_ = 0;
-  size_t metas_notes_ = 0;
+  std::deque<OrderedMessage> ordered_;
+  size_t ordered_bytes_ = 0;
+  size_t ordered_metas_ = 0;
   std::optional<wire::End> last_end_;  // Unless the stream has resumed since.
 
   std::optional<Taken> taken_;
-  std::deque<Taken> left_over_;  // What was in the queue when the producer went.
+  std::deque<Taken> remaining_;  // What was in the queue when the producer went.
   uint64_t unread_before_ = 0;
-  EventLoop::Watch salvage_timer_;
+  EventLoop::Watch read_after_crash_timer_;
   Bytes record_;
   FormatRef format_;
   Bytes metas_;

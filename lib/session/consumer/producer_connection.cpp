@@ -6,15 +6,21 @@
 
 #include "base/limits.hpp"
 #include "base/log.hpp"
+#include "base/time_limits.hpp"
 #include "base/work_queue.hpp"
 #include "cuda/driver.hpp"
 
 namespace cudaipc {
 
-wire::Hello make_hello(Delivery delivery, uint32_t max_held) {
+bool ProducerConnection::has_feature(uint64_t feature) const {
+  return setup_.greeting.offer && (setup_.greeting.offer->features & feature) != 0;
+}
+
+wire::Hello ProducerConnection::make_hello(Delivery delivery) const {
   wire::Hello hello;
+  hello.features = setup_.greeting.offer->features & wire::kAllFeatures;
   hello.delivery = delivery;
-  hello.max_held = max_held;
+  hello.max_held = setup_.max_held;
   hello.program = std::string_view(program_invocation_short_name).substr(0, limits::kProgramBytes);
   return hello;
 }
@@ -29,6 +35,11 @@ ProducerConnection::~ProducerConnection() {
 }
 
 void ProducerConnection::start() {
+  CUDAIPC_LOG(Consumer, Info,
+              setup_.address.quoted() + ": Connected to process " +
+                  std::to_string(setup_.greeting.pid) + ", in " +
+                  name_of(setup_.greeting.transport) + " mode, with the protocol " +
+                  protocol_name(!setup_.greeting.offer) + ".");
   {
     const Lock lock(mutex_);
     channel_.watch(*loop_, [weak = weak_from_this()](bool hung_up) {
@@ -64,7 +75,8 @@ void ProducerConnection::on_readable(bool peer_closed) {
     if (!open && !failure_) on_hang_up();
   } catch (const Error& error) {
     fail(error);
-    // Nothing more that it sends can be trusted. Held frames are safe: it writes them off.
+    // Nothing more that it sends can be trusted. Held frames are safe, because a producer never
+    // writes to those that were on loan when a connection closed.
     open = false;
   }
   if (failure_) regions_.clear();
@@ -72,7 +84,7 @@ void ProducerConnection::on_readable(bool peer_closed) {
     hung_up_ = true;
     channel_.detach();
   }
-  setup_.on_news();
+  setup_.on_change();
 }
 
 void ProducerConnection::send(Bytes message, std::shared_ptr<const Fd> fd) noexcept {
@@ -80,16 +92,17 @@ void ProducerConnection::send(Bytes message, std::shared_ptr<const Fd> fd) noexc
     channel_.send(std::move(message), std::move(fd));
   } catch (const Error& error) {
     if (!failure_) failure_ = error;
-    setup_.on_news();
+    setup_.on_change();
   }
 }
 
 void ProducerConnection::fail(const Error& error) {
   if (failure_) return;
+  CUDAIPC_LOG(Consumer, Info, setup_.address.quoted() + ": The connection ends. " + error.what());
   failure_ = error;
   on_failure();
   regions_.clear();
-  setup_.on_news();
+  setup_.on_change();
 }
 
 bool ProducerConnection::may_borrow() const {
@@ -126,21 +139,29 @@ bool ProducerConnection::on_region_message(const wire::Message& message) {
   return true;
 }
 
-ProducerConnection::ValidatedFrame ProducerConnection::claim_for(wire::FrameRecord record,
-                                                                 FormatRef format) const {
+ProducerConnection::ValidatedFrame ProducerConnection::validate(wire::FrameRecord record,
+                                                                FormatRef format) const {
   const auto region = regions_.find(record.place.region);
   if (region == regions_.end()) throw_malformed("a frame lies in a region that it never sent");
   if (!format) throw_malformed("a frame came before any caps");
-  ValidatedFrame claim{region->second, record.place.offset, record.place.layout, std::move(format),
-                       std::move(record.info)};
-  check_place(claim);
-  return claim;
+  ValidatedFrame validated{region->second, record.place.offset, record.place.layout,
+                           std::move(format), std::move(record.info)};
+  check_place(validated);
+  if (uint64_t& time = validated.info.clock_time;
+      time != kNone && has_feature(wire::kFeatureStreamInfo)) {
+    // The two processes may live in different time namespaces. Ours may have begun after the frame.
+    const uint64_t shifted = time + setup_.clock_offset - setup_.greeting.offer->clock_offset;
+    const bool is_before_zero =
+        setup_.clock_offset < setup_.greeting.offer->clock_offset && shifted > time;
+    time = is_before_zero ? 0 : shifted;
+  }
+  return validated;
 }
 
-void ProducerConnection::check_place(const ValidatedFrame& claim) {
-  const uint64_t size = claim.region->size();
-  if (claim.offset > size || claim.layout.size > size - claim.offset ||
-      !claim.format->fits(claim.layout)) {
+void ProducerConnection::check_place(const ValidatedFrame& validated) {
+  const uint64_t size = validated.region->size();
+  if (validated.offset > size || validated.layout.size > size - validated.offset ||
+      !validated.format->fits(validated.layout)) {
     throw_malformed("a frame's layout does not fit its region");
   }
 }
@@ -171,7 +192,7 @@ std::shared_ptr<Gpu> ProducerConnection::choose_gpu() const {
   }
   auto gpu =
       setup_.choose_gpu ? setup_.choose_gpu(producers) : Gpu::primary(std::max(producers, 0));
-  if (!offer || gpu->uuid() == offer->gpu) return gpu;
+  if (!offer || gpu->device() == device_at(producers)) return gpu;
 
   int reachable = 0;
   check_cuda(driver().cuDeviceCanAccessPeer(&reachable, gpu->device(), device_at(producers)),
@@ -190,6 +211,7 @@ Frame ProducerConnection::make_frame(ValidatedFrame validated) {
   try {
     contents.region = map_region(*validated.region);
   } catch (...) {
+    ++setup_.counters->dropped;
     release({std::move(validated.region), validated.loan}, {});
     throw;
   }
@@ -228,16 +250,16 @@ Region* ProducerConnection::map_region(RemoteRegion& region) {
     ++setup_.counters->dropped;
     gap_follows_ = true;
     const Lock lock(mutex_);
-    setup_.on_news();
+    setup_.on_change();
     return nullptr;
   }
 }
 
 // A dying process loses its GPU memory a moment before it loses its sockets.
 bool ProducerConnection::hangs_up_soon() const {
-  const Deadline deadline = Clock::now() + std::chrono::milliseconds(300);
+  const Deadline deadline = Clock::now() + time_limits::kHangUpAfterFailedImport;
   while (is_connected() && Clock::now() < deadline) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    std::this_thread::sleep_for(time_limits::kHangUpPoll);
   }
   return !is_connected();
 }
@@ -260,10 +282,10 @@ void ProducerConnection::release(Loan loan, Fence last_read) noexcept {
       self->give_back(loan.id);
     });
   } catch (const Error& error) {
-    // With nobody to watch the fence, the loan is never returned and the producer writes it off.
+    // With nobody to watch the fence, the loan is never returned and the producer quarantines it.
     const std::lock_guard lock(mutex_);
     if (!failure_) failure_ = error;
-    setup_.on_news();
+    setup_.on_change();
   }
 }
 
@@ -273,7 +295,7 @@ void ProducerConnection::give_back(uint64_t loan) noexcept {
   const bool was_at_limit = !may_borrow();
   --borrowed_;
   if (!hung_up_) return_loan(loan);
-  if (was_at_limit) setup_.on_news();
+  if (was_at_limit) setup_.on_change();
 }
 
 }  // namespace cudaipc

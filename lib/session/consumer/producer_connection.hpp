@@ -16,11 +16,11 @@
 
 namespace cudaipc {
 
-// A consumer's connection to one run of one producer. The event loop reads its socket; the
-// caller's threads take and release frames. Frames keep it alive.
+// A consumer's connection to one run of one producer. A Subscriber or a Store owns it together with
+// its frames. The I/O thread reads its socket, and the caller's threads take and release frames.
 //
-// Lock order: the owner's lock, then this one, then a FenceQueue's or the EventLoop's. Under it,
-// nothing calls the driver or the caller's code.
+// Its lock comes after its owner's, and before a FenceQueue's or the EventLoop's. Under it, nothing
+// calls the driver or the caller's code.
 class ProducerConnection : public FrameLender,
                            public std::enable_shared_from_this<ProducerConnection> {
  public:
@@ -31,7 +31,8 @@ class ProducerConnection : public FrameLender,
     GpuChooser choose_gpu;
     std::shared_ptr<ConsumerCounters> counters;
     // Wakes whoever waits for this connection. It is called under the lock.
-    std::function<void()> on_news;
+    std::function<void()> on_change;
+    int64_t clock_offset = 0;  // This process's monotonic_clock_offset().
   };
 
   ProducerConnection(const ProducerConnection&) = delete;
@@ -48,7 +49,7 @@ class ProducerConnection : public FrameLender,
  protected:
   using Lock = std::unique_lock<std::mutex>;
 
-  // A frame that is ours, and whose place has been checked.
+  // A frame that has been lent to us, and that is known to lie within its region.
   struct ValidatedFrame {
     std::shared_ptr<RemoteRegion> region;
     uint64_t offset = 0;
@@ -68,6 +69,10 @@ class ProducerConnection : public FrameLender,
   virtual void on_failure() = 0;
   virtual void return_loan(uint64_t loan) = 0;
 
+  [[nodiscard]] bool has_feature(uint64_t feature) const;
+  // A Hello with this program's name, and the features that both sides have.
+  [[nodiscard]] wire::Hello make_hello(Delivery delivery) const;
+
   // These need the lock.
   void send(Bytes message, std::shared_ptr<const Fd> fd = nullptr) noexcept;
   void fail(const Error& error);
@@ -75,8 +80,8 @@ class ProducerConnection : public FrameLender,
   // Handles the native messages about regions. False for any other.
   bool on_region_message(const wire::Message& message);
   // Throws Errc::Protocol unless the frame lies within its region.
-  [[nodiscard]] ValidatedFrame claim_for(wire::FrameRecord record, FormatRef format) const;
-  static void check_place(const ValidatedFrame& claim);
+  [[nodiscard]] ValidatedFrame validate(wire::FrameRecord record, FormatRef format) const;
+  static void check_place(const ValidatedFrame& validated);
   static FormatRef parse_caps(const std::string& caps);
 
   // These run without it.
@@ -84,7 +89,7 @@ class ProducerConnection : public FrameLender,
   const std::shared_ptr<Gpu>& gpu();
   // A loan must have been counted in borrowed_. The Frame is empty, and counted as dropped, if
   // the producer went before its memory could be mapped.
-  Frame make_frame(ValidatedFrame claim);
+  Frame make_frame(ValidatedFrame validated);
   void poll_releases() { releases_->poll(); }
 
   Setup setup_;
@@ -112,8 +117,5 @@ class ProducerConnection : public FrameLender,
   std::atomic<bool> gap_follows_{false};
   std::shared_ptr<FenceQueue> releases_ = std::make_shared<FenceQueue>(FenceQueue::Pace::Sleep);
 };
-
-// A Hello with this program's name in it.
-wire::Hello make_hello(Delivery delivery, uint32_t max_held);
 
 }  // namespace cudaipc

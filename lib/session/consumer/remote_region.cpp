@@ -9,7 +9,7 @@ RemoteRegion::~RemoteRegion() {
     --counters_->regions;
     counters_->bytes -= size();
   }
-  // The background works in order, so the unmapping comes first.
+  // The clean-up queue runs in order, so the unmapping comes first.
   mapped_.reset();
   run_cleanup(std::move(on_unmapped_));
 }

@@ -9,7 +9,8 @@
 
 namespace cudaipc {
 
-// A consumer's counters. They run on across connections, and frames outlive those.
+// A consumer's counters. It shares them with its connections, one after another, and with their
+// regions. Any thread may update them.
 struct ConsumerCounters {
   std::atomic<uint64_t> received{0};
   std::atomic<uint64_t> dropped{0};
@@ -23,7 +24,8 @@ struct ConsumerCounters {
   std::atomic<uint64_t> next_index{0};
 };
 
-// A producer's region, mapped when the first frame in it is read.
+// A producer's region, mapped when the first frame in it is read. Its connection and its frames
+// own it together, and any thread may call it.
 class RemoteRegion {
  public:
   // `on_unmapped` runs in the background once the mapping is really gone.

@@ -6,8 +6,9 @@
 
 #include "base/export.hpp"
 #include "base/time.hpp"
-#include "frame/frame.hpp"
+#include "frame/frame_source.hpp"
 #include "session/consumer/gpu_chooser.hpp"
+#include "session/consumer/store_identity.hpp"
 #include "session/core_handle.hpp"
 
 namespace cudaipc {
@@ -17,36 +18,40 @@ struct StoreOptions {
   uint32_t max_held = 8;                 // Does not apply where the producer keeps every frame.
   int64_t connection_timeout_ms = 5000;  // Negative = for ever.
   GpuChooser choose_gpu;                 // Empty = the primary context of the producer's GPU.
+  // An earlier Store's identity(). Calls throw Errc::StreamChanged if this is another video.
+  StoreIdentity expected;
 };
 
 class StoreCore;
 
-// Reads a producer's history by index. Thread-safe. Once the producer has gone, every call
-// throws Errc::ProducerLost; frames that are held stay valid.
-class CUDAIPC_EXPORT Store {
+// Reads another process's history by index. A C handle or a batch reader owns it, and any number of
+// threads may call it at once. Once the producer has gone, every call throws Errc::ProducerLost,
+// but frames that are held stay valid.
+class CUDAIPC_EXPORT Store final : public FrameSource {
  public:
   // Never blocks: it connects in the background.
   explicit Store(StoreOptions options);
-  Store(const Store&) = delete;
-  Store& operator=(const Store&) = delete;
-  ~Store();
+  ~Store() override;
+
+  FormatRef format() override;
+  Range range() override;
+  // If so, a release needs a fence only to keep the mapping. False until the producer has answered.
+  [[nodiscard]] bool keeps_every_frame() const override;
+  // Where frames are lent, at most max_held and a few more arrive before any is released.
+  std::unique_ptr<FrameRequest> request(std::span<const uint64_t> indices) override;
+  void set_listener(std::function<void()> listener) override;
 
   // Waits for the end of the stream, and gives its number of frames. Nothing at `deadline`.
   std::optional<uint64_t> length(Deadline deadline);
 
-  // Waits for a frame; an empty Frame at `deadline`. Throws Errc::NoSuchFrame for one that has
-  // been evicted or lies past the end.
+  // Waits for a frame; an empty Frame at `deadline`. Throws that frame's error, if it has one.
   //
   // Where the producer keeps every frame, a frame's place is learnt once, together with its
   // neighbours'. From then on this call and the release talk to nobody and make no system call.
   Frame get(uint64_t index, Deadline deadline);
 
-  // Whether the producer keeps every frame (history=-1), so that memory is never rewritten and a
-  // release needs a fence only to keep the mapping. False until get() or length() has succeeded.
-  [[nodiscard]] bool keeps_every_frame() const;
-
-  // Whether get() would throw because the producer has gone or was never found.
-  [[nodiscard]] bool has_failed() const;
+  // What is known of the video so far. It stays available after a failure.
+  [[nodiscard]] StoreIdentity identity() const;
 
   // Other calls then throw Errc::Closed, waiting ones too.
   void close() noexcept;
@@ -54,5 +59,8 @@ class CUDAIPC_EXPORT Store {
  private:
   CoreHandle<StoreCore> core_;
 };
+
+// Gives a function that opens a new Store at each call, and has it expect the last one's video.
+CUDAIPC_EXPORT std::function<std::shared_ptr<FrameSource>()> store_opener(StoreOptions options);
 
 }  // namespace cudaipc

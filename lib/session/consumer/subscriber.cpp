@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "base/limits.hpp"
+#include "base/log.hpp"
 #include "base/option_checks.hpp"
 #include "session/adaptive_spin.hpp"
 #include "session/consumer/connector.hpp"
@@ -13,11 +14,7 @@
 namespace cudaipc {
 namespace {
 
-using namespace std::chrono_literals;
 using Kind = Received::Kind;
-
-// Keeps a producer that turns us away from being asked in a tight loop.
-constexpr auto kRedialDelay = 50ms;
 
 SubscriberOptions checked(SubscriberOptions options) {
   check_range("buffer-size", options.buffer_size, 1, limits::kBufferSize);
@@ -43,47 +40,51 @@ void spin_until_true(const Condition& condition, Deadline deadline) {
   }
 }
 
-// Another producer, or the same one later, may not have this trouble.
-bool may_pass(const Error& error) {
+// Whether another producer, or the same one later, may well not give this error.
+bool is_worth_retrying(const Error& error) {
   return error.code() == Errc::ProducerLost || error.code() == Errc::Evicted ||
-         error.code() == Errc::Refused || error.code() == Errc::Protocol;
+         error.code() == Errc::Refused || error.code() == Errc::Protocol ||
+         error.code() == Errc::OutOfFds;
 }
 
 }  // namespace
 
-// Follows an address through one LiveConnection after another, and does the waiting.
+// Follows an address through one connection after another, and does the waiting. The Subscriber
+// owns it. The I/O thread completes its connections, and the reading thread takes frames from them.
 class SubscriberCore : public std::enable_shared_from_this<SubscriberCore> {
  public:
   explicit SubscriberCore(SubscriberOptions options)
       : options_(checked(std::move(options))), address_(options_.address) {}
 
-  void dial(Clock::duration delay) {
+  void connect(Clock::duration delay) {
     Connector::Callbacks callbacks;
     callbacks.on_greeted = [weak = weak_from_this()](Channel channel, wire::Greeting greeting) {
       if (const auto self = weak.lock()) self->on_greeted(std::move(channel), std::move(greeting));
     };
     callbacks.on_failed = [weak = weak_from_this()](const std::optional<Error>& error) {
-      if (const auto self = weak.lock()) self->on_dial_failed(error);
+      if (const auto self = weak.lock()) self->on_connect_failed(error);
     };
     const int64_t timeout_ms =
         options_.reconnect == Reconnect::Never ? options_.connection_timeout_ms : -1;
     const std::lock_guard lock(mutex_);
-    if (!closed_) connector_ = Connector::start(address_, delay, timeout_ms, std::move(callbacks));
+    if (!closed_)
+      connector_ =
+          Connector::start({address_, timeout_ms, options_.delivery}, delay, std::move(callbacks));
   }
 
   void start() {
-    if (!options_.connect_on_first_read) dial({});
+    if (!options_.connect_on_first_read) connect({});
   }
 
   Received next(Deadline deadline) {
     try {
-      if (options_.connect_on_first_read && !std::exchange(has_read_, true)) dial({});
+      if (options_.connect_on_first_read && !std::exchange(has_read_, true)) connect({});
       Received received = wait_for_next(deadline);
-      // More may be queued behind it, and nobody would ring for that.
-      if (is_polled_ && received.kind != Kind::TimedOut) keep_ringing();
+      // More frames may be queued behind it, for which the producer will not ring again.
+      if (is_polled_ && received.kind != Kind::TimedOut) keep_fd_readable();
       return received;
     } catch (const Error&) {
-      keep_ringing();
+      keep_fd_readable();
       throw;
     }
   }
@@ -101,14 +102,14 @@ class SubscriberCore : public std::enable_shared_from_this<SubscriberCore> {
   void close() {
     const std::lock_guard lock(mutex_);
     closed_ = true;
-    drop_feed();
+    drop_connection();
     doorbell_->ring();
   }
 
   SubscriberStats stats() {
     const std::lock_guard lock(mutex_);
-    SubscriberStats stats = about_producer_;
-    stats.connected = feed_ && feed_->is_connected();
+    SubscriberStats stats = producer_stats_;
+    stats.connected = connection_ && connection_->is_connected();
     stats.received = counters_->received;
     stats.dropped = counters_->dropped;
     stats.skipped = counters_->skipped;
@@ -127,28 +128,28 @@ class SubscriberCore : public std::enable_shared_from_this<SubscriberCore> {
 
   void on_greeted(Channel channel, wire::Greeting greeting) {
     const bool stock = !greeting.offer;
-    ProducerConnection::Setup setup{
-        address_,          std::move(greeting),
-        options_.max_held, options_.choose_gpu,
-        counters_,         [doorbell = doorbell_] { doorbell->ring(); }};
-    const auto feed =
+    ProducerConnection::Setup setup{address_,          std::move(greeting),
+                                    options_.max_held, options_.choose_gpu,
+                                    counters_,         [doorbell = doorbell_] { doorbell->ring(); },
+                                    clock_offset_};
+    const auto connection =
         stock ? make_stock_live_connection(std::move(channel), std::move(setup), options_)
               : make_native_live_connection(std::move(channel), std::move(setup), options_,
-                                            doorbell_->button());
-    feed->start();
+                                            doorbell_->writing_end());
+    connection->start();
     const std::lock_guard lock(mutex_);
     if (closed_) return;
-    if (!options_.connect_on_first_read) feed->join();
-    if (about_producer_.transport) ++about_producer_.reconnects;
-    about_producer_.transport = feed->greeting().transport;
-    about_producer_.stock = stock;
-    feed_ = feed;
+    if (!options_.connect_on_first_read) connection->join();
+    if (producer_stats_.transport) ++producer_stats_.reconnects;
+    producer_stats_.transport = connection->greeting().transport;
+    producer_stats_.stock = stock;
+    connection_ = connection;
     doorbell_->ring();
   }
 
-  void on_dial_failed(const std::optional<Error>& error) {
+  void on_connect_failed(const std::optional<Error>& error) {
     const std::lock_guard lock(mutex_);
-    dial_outcome_ = Outcome{error};
+    connect_outcome_ = Outcome{error};
     doorbell_->ring();
   }
 
@@ -159,100 +160,110 @@ class SubscriberCore : public std::enable_shared_from_this<SubscriberCore> {
     for (;;) {
       const uint64_t rings = doorbell_->rings();
       if (interrupted_) return received_as(Kind::Interrupted);
-      std::shared_ptr<LiveConnection> feed;
-      if (Received received = step(feed); received.kind != Kind::TimedOut) {
+      std::shared_ptr<LiveConnection> connection;
+      if (Received received = step(connection); received.kind != Kind::TimedOut) {
         if (spin_until) spin_.end();
         return received;
       }
       if (deadline != kNoWait) refuse_to_wait_at_exit();
-      const auto has_news = [&] {
-        return doorbell_->rings() != rings || (feed && feed->has_frame());
+      const auto has_changed = [&] {
+        return doorbell_->rings() != rings || (connection && connection->has_frame());
       };
       if (!spin_until)
         spin_until = std::min(options_.busy_poll ? kForever : spin_.begin(), deadline);
       if (std::exchange(was_rung_by_producer, false)) {
         spin_until = std::min(Clock::now() + time_limits::kEarlyWakeLead, deadline);
       }
-      spin_until_true(has_news, *spin_until);
+      spin_until_true(has_changed, *spin_until);
 
       // The producer may take a record back, so only a look after prepare_to_sleep() allows sleep.
-      bool news = has_news();
-      if (!news) {
-        doorbell_->silence();
-        is_ringing_ = false;
+      bool changed = has_changed();
+      if (!changed) {
+        doorbell_->clear();
+        fd_is_readable_ = false;
         // An early ring would show on fd() with no frame behind it, or come for a skipped frame.
-        if (feed) feed->prepare_to_sleep(!is_polled_ && options_.max_rate == 0);
-        news = has_news();
+        if (connection) connection->prepare_to_sleep(!is_polled_ && options_.max_rate == 0);
+        changed = has_changed();
       }
       const bool overdue = deadline != kForever && Clock::now() >= deadline;
-      if (news) {
+      if (changed) {
         if (!overdue || !std::exchange(had_last_look, true)) continue;
-        // News that keeps coming and is never a frame must not keep the caller past its deadline.
-        keep_ringing();
+        // Changes that keep coming and never bring a frame must not keep the caller past its
+        // deadline.
+        keep_fd_readable();
       }
       if (overdue) return {};
-      feed.reset();
+      connection.reset();
       doorbell_->wait(deadline);
       was_rung_by_producer = doorbell_->rings() == rings;
     }
   }
 
-  void keep_ringing() {
-    if (!std::exchange(is_ringing_, true)) doorbell_->ring();
+  void keep_fd_readable() {
+    if (!std::exchange(fd_is_readable_, true)) doorbell_->ring();
   }
 
-  // One look at the stream, without waiting. `feed` is the one that was looked at.
-  Received step(std::shared_ptr<LiveConnection>& feed) {
+  // One look at the stream, without waiting. `connection` is the one that was looked at.
+  Received step(std::shared_ptr<LiveConnection>& connection) {
     std::unique_lock lock(mutex_);
     if (closed_) throw Error(Errc::Closed, "The subscriber is closed.");
     if (final_ && final_->error) throw Error(*final_->error);
     if (final_) return received_as(Kind::EndOfStream);
-    const auto dial_outcome = std::exchange(dial_outcome_, std::nullopt);
-    feed = feed_;
+    const auto connect_outcome = std::exchange(connect_outcome_, std::nullopt);
+    connection = connection_;
     lock.unlock();
-    if (dial_outcome) return conclude(*dial_outcome);
-    if (!feed) return {};
+    if (connect_outcome) return end_or_reconnect(*connect_outcome);
+    if (!connection) return {};
 
     try {
       for (;;) {
-        LiveConnection::Pulled pulled = feed->pull();
+        LiveConnection::Pulled pulled = connection->pull();
         if (pulled.received.kind == Kind::Frame) last_notice_.clear();
         if (pulled.received.kind != Kind::EndOfStream) return std::move(pulled.received);
         // A stream that has ended may resume on the same connection.
         if (pulled.is_last || options_.reconnect != Reconnect::Always) break;
       }
     } catch (const Error& error) {
-      feed.reset();
-      return conclude({error});
+      connection.reset();
+      return end_or_reconnect({error});
     }
-    feed.reset();
-    return conclude({});
+    connection.reset();
+    return end_or_reconnect({});
   }
 
-  Received conclude(const Outcome& outcome) {
+  Received end_or_reconnect(const Outcome& outcome) {
     const auto& error = outcome.error;
-    const bool again = error ? options_.reconnect != Reconnect::Never && may_pass(*error)
+    const bool again = error ? options_.reconnect != Reconnect::Never && is_worth_retrying(*error)
                              : options_.reconnect == Reconnect::Always;
     {
       const std::lock_guard lock(mutex_);
-      drop_feed();
+      drop_connection();
       if (!again) final_ = outcome;
+    }
+    if (error && again) {
+      CUDAIPC_LOG(Consumer, Warning, address_.quoted() + ": Reconnecting. " + error->what());
+    } else {
+      CUDAIPC_LOG(Consumer, Info,
+                  address_.quoted() +
+                      (error ? ": The stream has failed." : ": The stream has ended.") +
+                      (again ? " Reconnecting." : ""));
     }
     if (!again && error) throw Error(*error);
     if (!again) return received_as(Kind::EndOfStream);
-    dial(kRedialDelay);
+    connect(time_limits::kReconnectDelay);
     if (!error || last_notice_ == error->what()) return {};
     last_notice_ = error->what();
     return notice_of(last_notice_ + " Reconnecting.");
   }
 
-  void drop_feed() {
+  void drop_connection() {
     connector_.reset();
-    if (feed_) std::exchange(feed_, nullptr)->leave();
+    if (connection_) std::exchange(connection_, nullptr)->leave();
   }
 
   SubscriberOptions options_;
   Address address_;
+  const int64_t clock_offset_ = monotonic_clock_offset();
   std::shared_ptr<EventLoop> loop_ = EventLoop::shared();
   std::shared_ptr<Doorbell> doorbell_ = std::make_shared<Doorbell>();
   std::shared_ptr<ConsumerCounters> counters_ = std::make_shared<ConsumerCounters>();
@@ -261,16 +272,16 @@ class SubscriberCore : public std::enable_shared_from_this<SubscriberCore> {
 
   std::mutex mutex_;
   std::shared_ptr<Connector> connector_;
-  std::shared_ptr<LiveConnection> feed_;
-  std::optional<Outcome> dial_outcome_;
+  std::shared_ptr<LiveConnection> connection_;
+  std::optional<Outcome> connect_outcome_;
   std::optional<Outcome> final_;
-  SubscriberStats about_producer_;
+  SubscriberStats producer_stats_;
   bool closed_ = false;
 
   // The reading thread's own.
-  AdaptiveSpin spin_{30us};
+  AdaptiveSpin spin_{time_limits::kConsumerSpin};
   bool has_read_ = false;
-  bool is_ringing_ = false;
+  bool fd_is_readable_ = false;
   std::string last_notice_;
 };
 

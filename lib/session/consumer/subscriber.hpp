@@ -26,8 +26,9 @@ struct SubscriberOptions {
   Reconnect reconnect = Reconnect::Never;
   int64_t connection_timeout_ms = 5000;  // Negative = for ever. Unused with `reconnect`.
   bool wants_events = false;
-  // Normally the consumer dials at once, and joins as soon as it is greeted. With this it does both
-  // in next(), and joins after `choose_gpu`, so that no frame is dropped while a context is made.
+  // Normally the consumer connects at once, and joins as soon as it is greeted. With this it does
+  // both in next(), and joins after `choose_gpu`, so that no frame is dropped while a context is
+  // made.
   bool connect_on_first_read = false;
   // Runs in next(), once for each producer on a GPU. Empty = the primary context of that GPU.
   GpuChooser choose_gpu;
@@ -65,7 +66,8 @@ struct Received {
 
 class SubscriberCore;
 
-// The consuming end of a stream. One thread at a time calls next(); any thread may call the rest.
+// The consuming end of a stream. A source or a C handle owns it. One thread at a time calls next(),
+// and any thread may call the rest.
 class CUDAIPC_EXPORT Subscriber {
  public:
   // Never blocks: it connects in the background.

@@ -1,22 +1,27 @@
 #include "session/producer/consumer_connection.hpp"
 
+#include "base/log.hpp"
+
 namespace cudaipc {
 
-std::vector<FrameRef> ConsumerConnection::hang_up() {
+std::vector<FrameRef> ConsumerConnection::on_disconnected() {
   try {
-    collect();
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
-    // It has gone anyway, and all that it did not properly release is written off.
+    collect_releases();
+  } catch (const Error& error) {
+    // It has gone anyway, and all that it did not properly release is quarantined.
+    CUDAIPC_LOG(Producer, Info,
+                context_.address.quoted() + ": The last releases of " + name() +
+                    " could not be read. " + error.what());
   }
   state_ = State::Ended;
-  // A legacy link lingers until the consumer itself closes, so that one will take no more.
-  if (queue_outlives_us_ && stream_.transport != Transport::Legacy)
+  // The consumer may still take what is posted. In legacy mode it has closed, and will not.
+  if (queue_outlives_producer_ && context_.transport != Transport::Legacy)
     ledger_.taken_through(UINT64_MAX);
   ledger_.withdraw();
-  return write_off_loans();
+  return quarantine_held_frames();
 }
 
-std::vector<FrameRef> ConsumerConnection::write_off_loans() {
+std::vector<FrameRef> ConsumerConnection::quarantine_held_frames() {
   auto frames = ledger_.abandon_held();
   for (const FrameRef& frame : frames) frame->slot->quarantine();
   return frames;
@@ -27,6 +32,26 @@ void ConsumerConnection::check_loan_limit() const {
   throw Error(Errc::Protocol, "It holds " + std::to_string(ledger_.held().size()) +
                                   " frames, which is past its limit. Have it release frames "
                                   "sooner, or use io-mode=copy.");
+}
+
+FlowControl::Consumer ConsumerConnection::flow_state(FlowControl::Goal goal) {
+  const auto meets_goal = [&] {
+    return goal == FlowControl::Goal::Room ? ledger_.has_room() : is_safe_from_exit();
+  };
+  if (!meets_goal()) service();
+  // A posted frame outlives its producer, unless its memory is legacy.
+  const bool would_lose_frames = context_.transport == Transport::Legacy
+                                     ? ledger_.queued() > 0
+                                     : ledger_.next_waiting() != nullptr;
+  return {meets_goal(), ledger_.sent(), ledger_.released(), would_lose_frames};
+}
+
+void ConsumerConnection::note_progress(Deadline now) {
+  const uint64_t progress = ledger_.sent() + ledger_.released();
+  const bool was_caught_up = ledger_.outstanding() <= 1 && ledger_.dropped() == noted_drops_;
+  if (progress != noted_progress_ || was_caught_up) overdue_since_ = now;
+  noted_progress_ = progress;
+  noted_drops_ = ledger_.dropped();
 }
 
 ConsumerStats ConsumerConnection::stats() const {

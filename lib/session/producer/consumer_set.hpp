@@ -3,95 +3,120 @@
 #include <functional>
 #include <list>
 #include <memory>
-#include <optional>
 
+#include "session/producer/acceptor.hpp"
 #include "session/producer/consumer_connection.hpp"
-#include "transport/listener.hpp"
 
 namespace cudaipc {
 
-// A Publisher's connections: it accepts, greets and admits them, and clears them away.
-// It is used under the Publisher's lock.
+// A producer's connections, from their handshake to their removal. Every eviction goes through it.
+// PublisherCore owns it. It has no lock of its own: any thread calls it under the publisher's.
 class ConsumerSet {
  public:
-  struct Hooks {
-    // Turns a step into a handler for the event loop, which takes the lock and calls tidy().
-    std::function<std::function<void()>(std::function<void()>)> locked;
-    std::function<void(ConsumerConnection&)> on_joined;
-    std::function<void(std::string)> warn;
-    std::function<PublisherStats()> report;
+  struct Options {
+    unsigned perms = 0;
+    uint32_t max_clients = 0;
+    std::string content_id;
   };
 
-  ConsumerSet(StreamState& stream, const Address& address, unsigned perms, uint32_t max_clients);
+  struct Callbacks {
+    std::function<void(ConsumerConnection&, bool connected_before_first_frame)> on_joined;
+    std::function<PublisherStats()> collect_stats;
+  };
+
+  ConsumerSet(ProducerContext& context, const Options& options);
+
+  [[nodiscard]] uint64_t stream_id() const { return offer_.stream; }
 
   // Begins to accept.
-  void open(Hooks hooks);
+  void open(Callbacks callbacks);
   // Frees the address, and tells those who have not joined yet that the stream is over.
   void stop_listening(bool as_end_of_stream);
-  // Hangs up on everybody who need not linger.
+  // Closes every connection whose consumer maps none of our legacy memory.
   void disconnect();
 
-  void set_format(FormatRef format, uint64_t stream_id);
-  // Greets those who still wait for it, if there is something to say.
-  void greet();
+  void set_format(FormatRef format);
+  // Greets the connections that still wait for it, if there is a format or an end to tell of.
+  void send_greetings();
+  // Whether somebody who connected for lossless delivery has not joined yet.
+  bool awaits_lossless_handshake();
 
-  // Runs `action` on each link. One that throws is ended, and the others go on.
+  // Runs `action` on each consumer. One for which it throws is evicted, and the others go on.
   template <typename Action>
-  void each_link(const Action& action) {
+  void each(const Action& action) {
     for (Peer& peer : peers_) {
-      if (!peer.link || peer.closing) continue;
+      if (!peer.consumer || peer.closing) continue;
       try {
-        action(*peer.link);
+        action(*peer.consumer);
       } catch (const Error& error) {
-        dismiss(peer, error);
+        refuse_or_evict(peer, error);
       }
     }
   }
 
-  // Ends a link that is in the producer's way.
-  void evict(ConsumerConnection& link, const std::string& why);
-  // Closes the connections that are over.
-  void tidy();
+  // The same for those that still want frames.
+  template <typename Action>
+  void each_active(const Action& action) {
+    each([&](ConsumerConnection& consumer) {
+      if (consumer.is_active()) action(consumer);
+    });
+  }
 
+  // Collects each consumer's releases, and sends it what has become possible.
+  void service();
+  // Wakes up to `count` sleeping consumers for a frame that is about to come.
+  void wake_early(unsigned count);
+  void evict(ConsumerConnection& consumer, const std::string& why);
+  // Removes the connections that are over, and quarantines the frames that they still held.
+  void remove_closed();
+
+  // The consumer that holds and queues the most frames, or null.
+  [[nodiscard]] ConsumerConnection* largest_holder();
   [[nodiscard]] unsigned clients() const;
   [[nodiscard]] bool empty() const { return peers_.empty(); }
   // Fills in the consumers and their totals.
   void add_stats(PublisherStats& stats) const;
 
  private:
+  // One socket. It has a consumer once the handshake is done.
   struct Peer {
-    Peer(uint64_t peer_id, int process, Fd socket)
-        : id(peer_id), pid(process), channel(std::move(socket)) {}
+    Peer(uint64_t peer_id, Listener::Connection connection)
+        : id(peer_id),
+          pid(connection.pid),
+          wants_lossless(connection.wants_lossless),
+          channel(std::move(connection.socket)) {}
 
     uint64_t id;
     int pid;
+    bool wants_lossless;
+    bool connected_before_first_frame = false;
     Channel channel;
     FormatRef greeted_with;
-    std::unique_ptr<ConsumerConnection> link;
-    bool answered = false;  // Has had its last word; closes once that is sent.
-    bool closing = false;   // Closes at the next tidy().
+    std::unique_ptr<ConsumerConnection> consumer;
+    bool answered = false;  // It has been sent its last message, and closes once that has gone.
+    bool closing = false;   // It closes at the next remove_closed().
   };
 
-  void listen();
-  void accept_callers();
-  void admit(Listener::Caller caller);
-  void serve(uint64_t id);
+  void add_peer(Listener::Connection connection);
+  void on_socket_ready(uint64_t id);
   void on_first_message(Peer& peer, const wire::Message& message);
-  void dismiss(Peer& peer, const Error& error) noexcept;
-  static void answer(Peer& peer, Bytes last_word) noexcept;
+  void check_admission() const;
+  void refuse_or_evict(Peer& peer, const Error& error) noexcept;
+  void send_last_message(Peer& peer, Bytes message) noexcept;
   [[nodiscard]] static bool is_over(const Peer& peer);
-  void settle_accounts(Peer& peer);
+  void record_departure(Peer& peer);
+  void shrink_pool();
 
-  StreamState& stream_;
+  ProducerContext& context_;
   uint32_t max_clients_;
-  Hooks hooks_;
-  std::optional<Listener> listener_;
-  EventLoop::Watch listening_;
+  Callbacks callbacks_;
+  Acceptor acceptor_;
+  wire::Offer offer_;
   FormatRef format_;
-  uint64_t stream_id_ = 0;
   std::list<Peer> peers_;
   uint64_t next_peer_id_ = 0;
-  PublisherStats departed_;  // Only its totals.
+  PublisherStats departed_;  // Only its totals are used.
+  EventLoop::Watch shrink_timer_;
 };
 
 }  // namespace cudaipc

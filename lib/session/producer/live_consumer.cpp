@@ -10,31 +10,32 @@ namespace {
 // Leaves room in a record for its fixed fields.
 constexpr size_t kLargestQueuedMetas = SharedQueue::kLargestRecord - 256;
 
-// A consumer that follows the stream, through a SharedQueue.
+// A consumer that follows the stream, through a SharedQueue. ConsumerConnection says who owns and
+// calls it.
 class LiveConsumer final : public NativeConsumer {
  public:
-  LiveConsumer(StreamState& stream, Channel& channel, int pid, const wire::Hello& hello)
+  LiveConsumer(ProducerContext& context, Channel& channel, int pid, const wire::Hello& hello)
       : NativeConsumer(
-            stream, channel, pid, hello,
+            context, channel, pid, hello,
             [this](uint64_t begin, uint64_t end) { return queue_->take_back(begin, end); }),
         doorbell_(channel.take_fd()),
         rate_(hello.min_interval),
+        wants_every_frame_(hello.min_interval == 0),
         wants_events_(hello.wants_events) {
-    check_doorbell_button(doorbell_);
+    check_doorbell(doorbell_);
     const auto shape =
         SharedQueue::Shape::for_consumer(hello.buffer_size, hello.max_held + limits::kSpareLoans);
     auto memfd = std::make_shared<Fd>(make_sealed_memfd("cudaipc-queue", shape.total_bytes()));
     queue_.emplace(*memfd, shape);
-    wire::Welcome welcome;
+    wire::Welcome welcome = make_welcome();
     welcome.record_bytes = shape.record_bytes;
     welcome.release_slots = shape.release_slots;
-    welcome.history = stream.history_limit;
     channel.send(wire::encode(welcome), std::move(memfd));
   }
 
   bool wake_early() override {
     if (!queue_->consumer_needs_early_waking()) return false;
-    press_doorbell(doorbell_);
+    ring_doorbell(doorbell_);
     return true;
   }
 
@@ -46,27 +47,32 @@ class LiveConsumer final : public NativeConsumer {
   }
 
   void offer_event(const SharedMessage& event) override {
-    if (wants_events_) add_note(event);
+    if (wants_events_) add_message(event);
+  }
+
+  void count_missed_frames(uint64_t count) override {
+    if (wants_every_frame_) ledger_.drop_unoffered(count);
   }
 
   void on_finished_changed() override {
-    add_note(std::make_shared<Bytes>(
-        stream_.finished ? wire::encode(wire::End{
-                               wire::EndReason::Finished, ledger_.offered(), stream_.announced, {}})
-                         : wire::frame_message(wire::Type::Resume)));
+    add_message(std::make_shared<Bytes>(
+        context_.history.finished()
+            ? wire::encode(wire::End{
+                  wire::EndReason::Finished, ledger_.offered(), context_.history.count(), {}})
+            : wire::frame_message(wire::Type::Resume)));
   }
 
   void service() override {
-    collect();
+    collect_releases();
     post();
-    if (!needs_news()) return;
+    if (!needs_wake_ups()) return;
     queue_->producer_will_sleep();
-    collect();
+    collect_releases();
     post();
   }
 
   void end(wire::EndReason reason, const std::string& text) override {
-    notes_.clear();
+    messages_.clear();
     NativeConsumer::end(reason, text);
   }
 
@@ -75,44 +81,47 @@ class LiveConsumer final : public NativeConsumer {
     if (!is_active()) return true;
     // A frame that waits in a latest consumer's queue outlives us, unless its memory is legacy.
     const bool may_leave_posted =
-        delivery() == Delivery::Latest && stream_.transport != Transport::Legacy;
+        delivery() == Delivery::Latest && context_.transport != Transport::Legacy;
     const bool taken = may_leave_posted ? ledger_.next_waiting() == nullptr : ledger_.queued() == 0;
-    return taken && notes_.empty() && channel_.unsent_bytes() == 0;
+    return taken && messages_.empty() && channel_.unsent_bytes() == 0;
   }
 
  private:
   // A message that belongs between two frames.
-  struct Note {
+  struct OrderedMessage {
     uint64_t next_sequence;
     SharedMessage message;
   };
 
-  void collect() override {
-    if (is_written_off()) return;
-    // Read first: together with the later releases, it never overstates what is held.
+  void collect_releases() override {
+    if (loans_are_abandoned()) return;
+    // The position is read before the releases, so that the count of held frames is never too high.
     const uint64_t taken = queue_->taken_position();
     while (const auto loan = queue_->next_release()) release(*loan);
     ledger_.taken_through(taken);
     check_loan_limit();
   }
 
-  [[nodiscard]] bool is_written_off() const { return has_ended() && !queue_outlives_us_; }
+  [[nodiscard]] bool loans_are_abandoned() const {
+    return has_ended() && !queue_outlives_producer_;
+  }
 
-  // Normally releases are picked up with the next frame, and cost no wake-up.
-  [[nodiscard]] bool needs_news() const {
-    if (is_written_off()) return false;
+  // Whether the consumer must wake us when it takes or releases a frame. Normally it need not,
+  // because its releases are collected with the next frame.
+  [[nodiscard]] bool needs_wake_ups() const {
+    if (loans_are_abandoned()) return false;
     const auto& loans = ledger_.held().empty() ? ledger_.posted() : ledger_.held();
     const bool old_regions_on_loan =
         !loans.empty() && loans.front().frame->format.get() != newest_format_;
-    return stream_.somebody_waits || !is_active() || ledger_.next_waiting() != nullptr ||
+    return context_.producer_is_waiting || !is_active() || ledger_.next_waiting() != nullptr ||
            old_regions_on_loan;
   }
 
-  void add_note(SharedMessage message) {
-    note_bytes_ += message->size();
-    notes_.push_back({ledger_.offered(), std::move(message)});
+  void add_message(SharedMessage message) {
+    message_bytes_ += message->size();
+    messages_.push_back({ledger_.offered(), std::move(message)});
     post();
-    if (note_bytes_ > limits::kBacklogBytes) {
+    if (message_bytes_ > limits::kBacklogBytes) {
       throw Error(Errc::Evicted, "It has left more than " + byte_count_text(limits::kBacklogBytes) +
                                      " of events unread. Keep it reading, or send fewer events.");
     }
@@ -122,29 +131,32 @@ class LiveConsumer final : public NativeConsumer {
     bool posted = false;
     while (is_active() && channel_.unsent_bytes() == 0) {
       const LoanLedger::Entry* next = ledger_.next_waiting();
-      if (!notes_.empty() && (next == nullptr || notes_.front().next_sequence <= next->sequence)) {
-        note_bytes_ -= notes_.front().message->size();
-        send(*notes_.front().message);
-        notes_.pop_front();
+      if (!messages_.empty() &&
+          (next == nullptr || messages_.front().next_sequence <= next->sequence)) {
+        message_bytes_ -= messages_.front().message->size();
+        send(*messages_.front().message);
+        messages_.pop_front();
       } else if (next != nullptr && post_frame(*next)) {
         posted = true;
       } else {
         break;
       }
     }
-    if (posted && queue_->consumer_needs_waking()) press_doorbell(doorbell_);
+    if (posted && queue_->consumer_needs_waking()) ring_doorbell(doorbell_);
   }
 
   bool post_frame(const LoanLedger::Entry& entry) {
     const PublishedFrame& frame = *entry.frame;
     const uint64_t begin = queue_->write_position();
     const uint64_t oldest = ledger_.posted().empty() ? begin : ledger_.posted().front().begin;
-    if (!queue_->has_room(SharedQueue::kLargestRecord, oldest) || !introduce(frame)) return false;
-    const bool metas_apart = frame.info.metas.size() > kLargestQueuedMetas;
-    if (metas_apart) send(wire::encode(wire::Metas{frame.info.metas}));
+    if (!queue_->has_room(SharedQueue::kLargestRecord, oldest) || !send_prerequisites(frame))
+      return false;
+    const Bytes& metas = metas_of(frame);
+    const bool metas_apart = metas.size() > kLargestQueuedMetas;
+    if (metas_apart) send(wire::encode(wire::Metas{metas}));
     wire::FramePlace place = place_of(frame, entry.sequence);
     place.metas_apart = metas_apart;
-    wire::encode_record(place, frame.info, record_);
+    wire::encode_record(place, frame.info, metas, record_);
     queue_->push(record_);
     ledger_.post(begin, queue_->write_position());
     return true;
@@ -153,18 +165,19 @@ class LiveConsumer final : public NativeConsumer {
   Fd doorbell_;
   std::optional<SharedQueue> queue_;
   RateLimit rate_;
+  bool wants_every_frame_;
   bool wants_events_;
   const StreamFormat* newest_format_ = nullptr;  // Only ever compared.
-  std::deque<Note> notes_;
-  size_t note_bytes_ = 0;
+  std::deque<OrderedMessage> messages_;
+  size_t message_bytes_ = 0;
   Bytes record_;
 };
 
 }  // namespace
 
-std::unique_ptr<ConsumerConnection> make_live_consumer(StreamState& stream, Channel& channel,
+std::unique_ptr<ConsumerConnection> make_live_consumer(ProducerContext& context, Channel& channel,
                                                        int pid, const wire::Hello& hello) {
-  return std::make_unique<LiveConsumer>(stream, channel, pid, hello);
+  return std::make_unique<LiveConsumer>(context, channel, pid, hello);
 }
 
 }  // namespace cudaipc

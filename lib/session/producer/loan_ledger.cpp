@@ -12,7 +12,7 @@ LoanLedger::LoanLedger(Delivery delivery, uint32_t queue_limit, uint32_t loan_li
       take_back_(std::move(take_back)) {}
 
 void LoanLedger::offer(FrameRef frame) {
-  if (delivery_ == Delivery::Latest) shed(queue_limit_ - 1);
+  if (delivery_ == Delivery::Latest) drop_oldest(queue_limit_ - 1);
   waiting_.push_back({std::move(frame), offered_++});
 }
 
@@ -52,7 +52,7 @@ bool LoanLedger::release(uint64_t loan) {
   return true;
 }
 
-bool LoanLedger::shed(size_t keep) {
+bool LoanLedger::drop_oldest(size_t keep) {
   const uint64_t before = dropped_;
   while (queued() > keep) {
     if (!posted_.empty() && !take_back_(posted_.front().begin, posted_.front().loan)) {
@@ -77,7 +77,7 @@ void LoanLedger::drop_unoffered(uint64_t count) {
 
 void LoanLedger::withdraw() {
   const uint64_t before = dropped_;
-  shed(0);
+  drop_oldest(0);
   dropped_ = before;
 }
 

@@ -17,6 +17,7 @@ namespace cudaipc {
 //   held     taken, and untouchable until it is released.
 //
 // Every frame offered is in the end counted once: as sent when it is taken, or as dropped.
+// A ConsumerConnection owns it, and calls it under the publisher's lock.
 class LoanLedger {
  public:
   struct Entry {
@@ -49,7 +50,7 @@ class LoanLedger {
   [[nodiscard]] bool holds_too_many() const { return held_.size() > loan_limit_; }
 
   // Drops the oldest frames until `keep` are queued. Returns whether any was dropped.
-  bool shed(size_t keep);
+  bool drop_oldest(size_t keep);
   // Drops the frames that are not posted yet.
   void drop_waiting();
   // Counts frames that were meant for the consumer but will never be offered.
@@ -62,6 +63,8 @@ class LoanLedger {
   [[nodiscard]] const std::deque<Entry>& posted() const { return posted_; }
   [[nodiscard]] const std::deque<Entry>& held() const { return held_; }
   [[nodiscard]] size_t queued() const { return waiting_.size() + posted_.size(); }
+  [[nodiscard]] size_t outstanding() const { return queued() + held_.size(); }
+  [[nodiscard]] uint64_t released() const { return sent_ - held_.size(); }
   [[nodiscard]] uint64_t offered() const { return offered_; }
   [[nodiscard]] uint64_t sent() const { return sent_; }
   [[nodiscard]] uint64_t dropped() const { return dropped_; }

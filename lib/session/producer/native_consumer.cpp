@@ -17,11 +17,19 @@ ConsumerStats identity_of(int pid, const wire::Hello& hello) {
 
 }  // namespace
 
-NativeConsumer::NativeConsumer(StreamState& stream, Channel& channel, int pid,
+NativeConsumer::NativeConsumer(ProducerContext& context, Channel& channel, int pid,
                                const wire::Hello& hello, LoanLedger::TakeBack take_back)
-    : ConsumerConnection(stream, channel, identity_of(pid, hello),
+    : ConsumerConnection(context, channel, identity_of(pid, hello),
                          LoanLedger(hello.delivery, hello.buffer_size,
-                                    hello.max_held + limits::kSpareLoans, std::move(take_back))) {}
+                                    hello.max_held + limits::kSpareLoans, std::move(take_back))),
+      features_(hello.features & wire::kAllFeatures) {}
+
+wire::Welcome NativeConsumer::make_welcome() const {
+  wire::Welcome welcome;
+  welcome.features = features_;
+  welcome.history = context_.history.limit();
+  return welcome;
+}
 
 void NativeConsumer::on_message(const wire::Message& message) {
   if (message.type == wire::Type::Unmapped) {
@@ -41,7 +49,7 @@ void NativeConsumer::send(Bytes message, std::shared_ptr<const Fd> fd) {
   channel_.send(std::move(message), std::move(fd));
 }
 
-bool NativeConsumer::introduce(const PublishedFrame& frame) {
+bool NativeConsumer::send_prerequisites(const PublishedFrame& frame) {
   const std::shared_ptr<Region>& region = frame.slot->region();
   const RegionHandle& handle = region->handle();
   if (!regions_.contains(handle.key.region)) {
@@ -52,11 +60,14 @@ bool NativeConsumer::introduce(const PublishedFrame& frame) {
     send(wire::encode(wire::Region{handle.key.region, handle.size, handle.legacy}),
          handle.fd ? std::shared_ptr<const Fd>(region, &handle.fd) : nullptr);
   }
-  if (format_ != frame.format) {
-    format_ = frame.format;
-    send(wire::encode(wire::Format{format_->caps()}));
-  }
+  send_format(frame.format);
   return true;
+}
+
+void NativeConsumer::send_format(const FormatRef& format) {
+  if (!format || format == format_) return;
+  format_ = format;
+  send(wire::encode(wire::Format{format_->caps()}));
 }
 
 wire::FramePlace NativeConsumer::place_of(const PublishedFrame& frame, uint64_t sequence) const {
@@ -71,32 +82,33 @@ void NativeConsumer::release(uint64_t loan) {
 void NativeConsumer::retire(const std::shared_ptr<Region>& region) {
   const uint64_t id = region->handle().key.region;
   if (regions_.erase(id) == 0) return;
-  retiring_[id] = stream_.transport == Transport::Legacy ? region : nullptr;
+  retiring_[id] = context_.transport == Transport::Legacy ? region : nullptr;
   send(wire::encode(wire::Retire{id}));
 }
 
 void NativeConsumer::end(wire::EndReason reason, const std::string& text) {
   if (has_ended()) return;
   state_ = State::Ended;
-  queue_outlives_us_ = reason == wire::EndReason::Stopped || reason == wire::EndReason::Failed;
-  if (queue_outlives_us_) {
+  queue_outlives_producer_ =
+      reason == wire::EndReason::Stopped || reason == wire::EndReason::Failed;
+  if (queue_outlives_producer_) {
     ledger_.drop_waiting();
   } else {
-    ledger_.shed(0);
-    write_off_loans();
+    ledger_.drop_oldest(0);
+    quarantine_held_frames();
   }
-  send(wire::encode(
-      wire::End{reason, ledger_.offered(), stream_.announced, text.substr(0, limits::kTextBytes)}));
+  send(wire::encode(wire::End{reason, ledger_.offered(), context_.history.count(),
+                              text.substr(0, limits::kTextBytes)}));
 }
 
 bool NativeConsumer::exit_would_spoil_held_frames() const {
   // A consumer in this very process ends with it.
-  return stream_.transport == Transport::Legacy && !ledger_.held().empty() &&
+  return context_.transport == Transport::Legacy && !ledger_.held().empty() &&
          identity_.pid != getpid();
 }
 
-bool NativeConsumer::must_linger() const {
-  return stream_.transport == Transport::Legacy && (!regions_.empty() || !retiring_.empty());
+bool NativeConsumer::maps_legacy_memory() const {
+  return context_.transport == Transport::Legacy && (!regions_.empty() || !retiring_.empty());
 }
 
 }  // namespace cudaipc

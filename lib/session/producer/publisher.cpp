@@ -1,6 +1,7 @@
 #include "session/producer/publisher.hpp"
 
 #include "base/limits.hpp"
+#include "base/log.hpp"
 #include "base/option_checks.hpp"
 #include "cuda/driver.hpp"
 #include "session/producer/publisher_core.hpp"
@@ -13,6 +14,7 @@ PublisherOptions checked(PublisherOptions options) {
   check_range("max-clients", options.max_clients, 1, limits::kClients);
   check_range("max-stall-ms", options.max_stall_ms, -1, INT32_MAX);
   check_range("history", options.history, -1, INT32_MAX);
+  check_range("The length of content-id", std::ssize(options.content_id), 0, limits::kTextBytes);
   if (options.history < 0 && options.memory_budget == 0) {
     throw Error(Errc::InvalidArgument,
                 "history=-1 keeps every frame, and needs a memory-budget. Set that to the bytes "
@@ -22,6 +24,11 @@ PublisherOptions checked(PublisherOptions options) {
     throw Error(Errc::InvalidArgument, "Sharing GPU memory needs a CUDA context.");
   }
   return options;
+}
+
+TransportChoice fall_back(Transport transport, std::string why) {
+  CUDAIPC_LOG(Producer, Warning, why);
+  return {transport, std::move(why)};
 }
 
 }  // namespace
@@ -37,8 +44,9 @@ TransportChoice choose_transport(std::optional<Transport> wanted, const std::sha
     const std::string why = why_no_gpu();
     const std::string no_gpu = "There is no GPU to use" + (why.empty() ? "" : ": " + why) + ".";
     if (wanted) throw unavailable(no_gpu + " Use ipc-mode=auto or host.");
-    return {Transport::Host,
-            no_gpu + " Sharing host memory instead; set ipc-mode=host if that is what you want."};
+    return fall_back(
+        Transport::Host,
+        no_gpu + " Sharing host memory instead; set ipc-mode=host if that is what you want.");
   }
   const Transport best = wanted.value_or(Transport::Mmap);
   const auto problem = why_unusable(best, gpu);
@@ -48,10 +56,11 @@ TransportChoice choose_transport(std::optional<Transport> wanted, const std::sha
     throw unavailable("This GPU can share neither mmap nor legacy memory; use ipc-mode=host. " +
                       *also);
   }
-  return {Transport::Legacy,
-          "The driver lacks mmap mode, so legacy mode is used, which does not cross between "
-          "containers. " +
-              *problem};
+  return fall_back(
+      Transport::Legacy,
+      "The driver lacks mmap mode, so legacy mode is used, which does not cross between "
+      "containers. " +
+          *problem);
 }
 
 Publisher::Publisher(PublisherOptions options)
@@ -64,19 +73,19 @@ Publisher::~Publisher() {
 }
 
 Transport Publisher::transport() const {
-  return core_.unchecked().fixed().transport;
+  return core_.unchecked().context().transport;
 }
 
 const std::shared_ptr<Gpu>& Publisher::gpu() const {
-  return core_.unchecked().fixed().gpu;
+  return core_.unchecked().context().gpu;
 }
 
 Layout Publisher::layout_for(const StreamFormat& format) const {
-  return core_.unchecked().layout_for(format);
+  return format.layout(gpu() != nullptr);
 }
 
 bool Publisher::owns(const Slot& slot) const {
-  return slot.pool() == core_.unchecked().fixed().pool.get();
+  return slot.pool() == core_.unchecked().context().pool.get();
 }
 
 void Publisher::set_format(const StreamFormat& format) {
@@ -100,11 +109,11 @@ Wait Publisher::wait_for_clients(unsigned count, Deadline deadline) {
 }
 
 Wait Publisher::wait_for_room(Deadline deadline) {
-  return core_->wait_for_room(deadline);
+  return core_->wait_for(FlowControl::Goal::Room, deadline);
 }
 
 bool Publisher::last_publish_was_fast() const {
-  return core_->last_publish_was_fast();
+  return core_->early_wake().last_publish_was_fast();
 }
 
 void Publisher::wake_early() {
@@ -115,8 +124,8 @@ uint64_t Publisher::publish(OutgoingFrame frame) {
   return core_->publish(std::move(frame));
 }
 
-bool Publisher::publish_deferred(const FrameInfo& info, const CopyFunction& paint) {
-  return core_->publish_deferred(info, paint);
+bool Publisher::publish_deferred(const FrameInfo& info, const CopyFunction& copy) {
+  return core_->publish_deferred(info, copy);
 }
 
 void Publisher::drop_deferred() {
@@ -124,7 +133,9 @@ void Publisher::drop_deferred() {
 }
 
 void Publisher::send_event(Event event) {
-  core_->send_event(std::move(event));
+  check_size("An event", event.text.size(), limits::kEventBytes);
+  check_size("An event's name", event.sticky_key.size(), limits::kTextBytes);
+  core_->submit(std::move(event));
 }
 
 void Publisher::forget_events(const std::string& prefix) {
@@ -132,11 +143,11 @@ void Publisher::forget_events(const std::string& prefix) {
 }
 
 void Publisher::finish(const std::string& failure) {
-  core_->finish(failure);
+  core_->submit(StreamEnd{failure.substr(0, limits::kTextBytes)});
 }
 
 Wait Publisher::wait_until_delivered(Deadline deadline) {
-  return core_->wait_until_delivered(deadline);
+  return core_->wait_for(FlowControl::Goal::Delivery, deadline);
 }
 
 void Publisher::interrupt(bool interrupted) {

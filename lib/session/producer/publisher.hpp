@@ -36,6 +36,7 @@ struct PublisherOptions {
   int64_t max_stall_ms = 5000;
   int64_t history = 0;
   uint64_t memory_budget = 0;
+  std::string content_id;
 
   // Both run on the event loop, perhaps after close(), and must not block.
   std::function<void()> on_clients_changed;
@@ -54,8 +55,9 @@ struct OutgoingFrame {
 
 class PublisherCore;
 
-// The producing end of a stream. Any thread may call any method, but one at a time publishes.
-// A frame takes: wait_for_room(), acquire(), write the pixels, publish().
+// The producing end of a stream. A sink or a C handle owns it. Any thread may call any method, but
+// one at a time publishes: it calls wait_for_room() and acquire(), writes the pixels, and calls
+// publish().
 class CUDAIPC_EXPORT Publisher {
  public:
   // Listens at once.
@@ -76,8 +78,8 @@ class CUDAIPC_EXPORT Publisher {
   // How long the stream will be. Throws Errc::OutOfMemory if a whole history cannot fit the budget.
   void expect_frames(uint64_t count);
 
-  // Null if the memory budget is still full at `deadline`. Throws Errc::OutOfMemory if waiting
-  // cannot help. interrupt() does not end the wait.
+  // Null if the memory budget is still full at `deadline`, or descriptors are still lacking. Throws
+  // Errc::OutOfMemory if waiting cannot help. interrupt() does not end the wait.
   std::shared_ptr<Slot> acquire(uint64_t size, Deadline deadline);
   // Null at once if the budget is full. Nothing is dropped and nobody evicted to make room.
   std::shared_ptr<Slot> acquire_spare(uint64_t size);
@@ -96,12 +98,12 @@ class CUDAIPC_EXPORT Publisher {
 
   // Never blocks. Returns the frame's index. Publishing after finish() resumes the stream.
   uint64_t publish(OutgoingFrame frame);
-  // Queues the writing of a picture, and gives the fence behind it.
+  // Queues the copy of a frame into a picture, and gives the fence behind it.
   using CopyFunction = std::function<Fence(const Picture&)>;
-  // If nobody could read a frame now, counts it, keeps `paint` for a consumer that may join
+  // If nobody could read a frame now, counts it, keeps `copy` for a consumer that may join
   // before the next frame, and returns true.
-  bool publish_deferred(const FrameInfo& info, const CopyFunction& paint);
-  // Lets go of that painter, and so of the frame.
+  bool publish_deferred(const FrameInfo& info, const CopyFunction& copy);
+  // Drops that function, and so the frame.
   void drop_deferred();
   void send_event(Event event);
   // Late joiners no longer get the sticky events whose key starts with `prefix`.

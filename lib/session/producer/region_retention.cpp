@@ -6,14 +6,14 @@
 #include <cerrno>
 
 #include "base/error.hpp"
+#include "base/log.hpp"
+#include "base/time_limits.hpp"
 
 namespace cudaipc {
 namespace {
 
-// Where the process cannot be watched: an old kernel, another PID namespace, or this very process.
-constexpr std::chrono::seconds kBlindWait{10};
-
-struct Kept {
+// It keeps itself alive through its watch, and only the I/O thread touches that.
+struct Retention {
   std::vector<std::shared_ptr<Region>> regions;
   std::shared_ptr<EventLoop> loop;
   Fd process;
@@ -24,20 +24,26 @@ struct Kept {
 
 void retain_regions_until_exit(int pid, std::vector<std::shared_ptr<Region>> regions,
                                const std::shared_ptr<EventLoop>& loop) noexcept {
-  auto kept = std::make_shared<Kept>();
-  kept->regions = std::move(regions);
-  kept->loop = loop;
+  auto retention = std::make_shared<Retention>();
+  retention->regions = std::move(regions);
+  retention->loop = loop;
   if (pid > 0 && pid != getpid()) {
-    kept->process = Fd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
-    if (!kept->process && errno == ESRCH) return;
+    retention->process = Fd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+    if (!retention->process && errno == ESRCH) return;
   }
-  // The handler owns `kept` until it cancels itself. Only the loop's thread touches the watch.
-  loop->post([kept] {
-    const auto let_go = [kept] { kept->watch.cancel(); };
-    if (kept->process) {
-      kept->watch = kept->loop->watch(kept->process.get(), [let_go](bool) { let_go(); });
+  CUDAIPC_LOG(
+      Memory, Info,
+      "Keeping legacy memory that process " + std::to_string(pid) + " may still read, " +
+          (retention->process ? "until it exits." : "for a while, as it cannot be watched."));
+  // The handler owns `retention` until it cancels itself. Only the loop's thread touches the watch.
+  loop->post([retention] {
+    const auto release = [retention] { retention->watch.cancel(); };
+    if (retention->process) {
+      retention->watch =
+          retention->loop->watch(retention->process.get(), [release](bool) { release(); });
     } else {
-      kept->watch = kept->loop->call_at(Clock::now() + kBlindWait, let_go);
+      retention->watch =
+          retention->loop->call_at(Clock::now() + time_limits::kBlindRegionRetention, release);
     }
   });
 }

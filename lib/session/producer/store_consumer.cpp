@@ -1,26 +1,26 @@
 #include <algorithm>
+#include <deque>
 
 #include "base/limits.hpp"
+#include "base/log.hpp"
 #include "session/producer/native_consumer.hpp"
 
 namespace cudaipc {
 namespace {
 
-// Where frames are never rewritten, a reader is told of this many at a time.
-constexpr uint64_t kNeighbours = 256;
+// Neighbouring frames are described only until this much waits to be sent.
 constexpr size_t kNeighbourBytes = size_t{256} << 10;
 
-// A consumer that asks for frames of the history by index.
+// Serves the frames of a FrameSource to a consumer that asks for them by index, and answers in the
+// order of its requests. ConsumerConnection says who owns and calls it.
 class StoreConsumer final : public NativeConsumer {
  public:
-  StoreConsumer(StreamState& stream, Channel& channel, int pid, const wire::Hello& hello)
-      : NativeConsumer(stream, channel, pid, hello, {}) {
-    if (stream.history_limit == 0) {
+  StoreConsumer(ProducerContext& context, Channel& channel, int pid, const wire::Hello& hello)
+      : NativeConsumer(context, channel, pid, hello, {}), source_(*context.served) {
+    if (context.history.limit() == 0) {
       throw Error(Errc::Refused, "It keeps no frames by index. Set history on the sink.");
     }
-    wire::Welcome welcome;
-    welcome.history = stream.history_limit;
-    channel.send(wire::encode(welcome));
+    channel.send(wire::encode(make_welcome()));
     send_progress();
   }
 
@@ -28,8 +28,9 @@ class StoreConsumer final : public NativeConsumer {
     if (message.type == wire::Type::Await) {
       awaited_ = wire::decode<wire::Await>(message.payload).value;
     } else if (message.type == wire::Type::Fetch) {
-      if (wanted_.size() > limits::kMaxHeld) throw_malformed("it asks for too many frames at once");
-      wanted_.push_back(wire::decode<wire::Fetch>(message.payload).value);
+      add_fetch({wire::decode<wire::Fetch>(message.payload).value});
+    } else if (message.type == wire::Type::FetchMany && has_feature(wire::kFeatureFetchMany)) {
+      add_fetch(wire::decode<wire::FetchMany>(message.payload).indices);
     } else if (message.type == wire::Type::Release) {
       if (!has_ended()) release(wire::decode<wire::Release>(message.payload).value);
     } else {
@@ -39,70 +40,143 @@ class StoreConsumer final : public NativeConsumer {
 
   void service() override {
     while (is_active() && channel_.unsent_bytes() == 0) {
-      if (awaited_ && (stream_.announced > *awaited_ || stream_.finished)) {
+      if (progress_is_due()) {
         awaited_.reset();
         send_progress();
-      } else if (!wanted_.empty() && answer(wanted_.front())) {
-        wanted_.pop_front();
-      } else {
+      } else if (fetches_.empty() || !answer_next()) {
         break;
       }
     }
   }
 
+  void end(wire::EndReason reason, const std::string& text) override {
+    fetches_.clear();
+    NativeConsumer::end(reason, text);
+  }
+
   [[nodiscard]] bool is_safe_from_exit() const override { return !exit_would_spoil_held_frames(); }
 
  private:
-  [[nodiscard]] uint64_t first_index() const { return stream_.announced - stream_.history.size(); }
+  struct Fetch {
+    std::vector<uint64_t> indices;
+    std::unique_ptr<FrameRequest> request;
+    size_t next = 0;  // The position that is answered next.
+    FrameRef taken;   // Its frame, while that waits for retired regions to be unmapped.
+  };
 
-  void send_progress() {
-    send(wire::encode(wire::Progress{first_index(), stream_.announced, stream_.finished}));
+  void add_fetch(std::vector<uint64_t> indices) {
+    if (indices.empty() || !is_active()) return;
+    // A reader asks for a frame once until it is answered, so it may ask for all that there are.
+    unanswered_ += indices.size();
+    const FrameSource::Range range = source_.range();
+    if (unanswered_ > limits::kFetches + (range.count - range.first)) {
+      throw_malformed("it asks for too many frames at once");
+    }
+    auto request = source_.request(indices);
+    fetches_.push_back({std::move(indices), std::move(request), 0, nullptr});
   }
 
-  bool answer(uint64_t index) {
-    if (index < first_index() || index >= stream_.announced) {
-      send_progress();
-      return true;
-    }
-    if (!lend(index)) return false;
-    if (stream_.history_limit > 0) return true;
+  // A reader that knows of an end asks for no more news, so it is told unasked when that changes.
+  bool progress_is_due() {
+    const FrameSource::Range now = source_.range();
+    if (now.finished != reported_.finished) return true;
+    if (now.finished && now.count != reported_.count) return true;
+    return awaited_ && (now.count > *awaited_ || now.finished);
+  }
 
-    const uint64_t block = std::max(index / kNeighbours * kNeighbours, first_index());
-    const uint64_t block_end = std::min(block + kNeighbours, stream_.announced);
-    for (uint64_t other = block; other < block_end; ++other) {
-      if (channel_.unsent_bytes() > kNeighbourBytes) break;
-      if (other >= described_.size() || !described_[other]) lend(other);
+  void send_progress() {
+    reported_ = source_.range();
+    if (has_feature(wire::kFeatureFetchMany)) send_format(source_.format());
+    send(wire::encode(wire::Progress{reported_.first, reported_.count, reported_.finished}));
+  }
+
+  // False if the answer has to wait.
+  bool answer_next() {
+    Fetch& fetch = fetches_.front();
+    const uint64_t index = fetch.indices[fetch.next];
+    if (!fetch.taken) {
+      const auto result = fetch.request->take(fetch.next);
+      // A frame that exists is on its way. A later one is not awaited, as others may stand behind
+      // it.
+      if (!result && index < source_.range().count) return false;
+      if (const auto* frame = result ? std::get_if<Frame>(&*result) : nullptr) {
+        fetch.taken = frame->published();
+      } else {
+        refuse(index, result ? &std::get<Error>(*result) : nullptr);
+      }
     }
+    if (fetch.taken) {
+      if (!lend(fetch.taken)) return false;
+      fetch.taken.reset();
+      if (source_.keeps_every_frame()) describe_neighbours(index);
+    }
+    --unanswered_;
+    if (++fetch.next == fetch.indices.size()) fetches_.pop_front();
     return true;
   }
 
-  bool lend(uint64_t index) {
-    const FrameRef& frame = stream_.history[index - first_index()];
-    if (!introduce(*frame)) return false;
+  void refuse(uint64_t index, const Error* error) {
+    // The range tells every reader that such a frame is not there.
+    if (error == nullptr || error->code() == Errc::NoSuchFrame) return send_progress();
+    CUDAIPC_LOG(Producer, Warning,
+                context_.address.quoted() + ": Frame " + std::to_string(index) + " failed for " +
+                    name() + ". " + error->what());
+    // An older reader has no way to hear of one frame's failure, and would wait for ever.
+    if (!has_feature(wire::kFeatureFetchMany)) throw Error(Errc::Evicted, error->what());
+    send(wire::encode(
+        wire::FetchFailed{index, std::string(error->what()).substr(0, limits::kTextBytes)}));
+  }
+
+  // False if the frame has to wait.
+  bool lend(const FrameRef& frame) {
+    if (!send_prerequisites(*frame)) return false;
     wire::Stored stored{0, {place_of(*frame, 0), frame->info}};
-    if (stream_.history_limit > 0) {
+    stored.record.info.metas = metas_of(*frame);
+    if (source_.keeps_every_frame()) {
+      described_.resize(std::max<size_t>(described_.size(), frame->info.index + 1));
+      described_[frame->info.index] = true;
+    } else {
       stored.loan = ledger_.offered() + 1;
       ledger_.offer(frame);
       ledger_.hand_over(stored.loan, frame);
+      note_progress(Clock::now());
       check_loan_limit();
-    } else {
-      described_.resize(stream_.announced);
-      described_[index] = true;
     }
     send(wire::encode(stored));
     return true;
   }
 
+  // Frames that are never rewritten need no loan, so a reader learns where many lie at once.
+  void describe_neighbours(uint64_t index) {
+    const uint64_t block = index / wire::kNeighbourBlock * wire::kNeighbourBlock;
+    const uint64_t block_end = std::min(block + wire::kNeighbourBlock, source_.range().count);
+    std::vector<uint64_t> unknown;
+    for (uint64_t other = block; other < block_end; ++other) {
+      if (other >= described_.size() || !described_[other]) unknown.push_back(other);
+    }
+    const auto request = source_.request(unknown);
+    for (size_t position = 0; position < unknown.size(); ++position) {
+      if (channel_.unsent_bytes() > kNeighbourBytes) break;
+      const auto result = request->take(position);
+      if (const auto* frame = result ? std::get_if<Frame>(&*result) : nullptr) {
+        lend(frame->published());
+      }
+    }
+  }
+
+  FrameSource& source_;
+  FrameSource::Range reported_;
   std::optional<uint64_t> awaited_;
-  std::deque<uint64_t> wanted_;
+  std::deque<Fetch> fetches_;
+  size_t unanswered_ = 0;
   std::vector<bool> described_;
 };
 
 }  // namespace
 
-std::unique_ptr<ConsumerConnection> make_store_consumer(StreamState& stream, Channel& channel,
+std::unique_ptr<ConsumerConnection> make_store_consumer(ProducerContext& context, Channel& channel,
                                                         int pid, const wire::Hello& hello) {
-  return std::make_unique<StoreConsumer>(stream, channel, pid, hello);
+  return std::make_unique<StoreConsumer>(context, channel, pid, hello);
 }
 
 }  // namespace cudaipc

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import resource
 from pathlib import Path
 
 
@@ -13,6 +14,20 @@ def fds(process):
         with contextlib.suppress(FileNotFoundError):
             found[int(link.name)] = str(link.readlink())
     return found
+
+
+@contextlib.contextmanager
+def no_new_fds(process, below=None):
+    """Lowers the process's limit so that it can open nothing, or nothing from `below` up."""
+    limits = resource.prlimit(process.pid, resource.RLIMIT_NOFILE)
+    used = fds(process)
+    lowest_free = next(fd for fd in range(len(used) + 1) if fd not in used)
+    resource.prlimit(process.pid, resource.RLIMIT_NOFILE, (below or lowest_free, limits[1]))
+    try:
+        yield
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            resource.prlimit(process.pid, resource.RLIMIT_NOFILE, limits)
 
 
 def inheritable_fds(process):

@@ -6,6 +6,7 @@
 #include "call.hpp"
 #include "context.hpp"
 #include "device.hpp"
+#include "settings.hpp"
 #include "stream.hpp"
 
 namespace cudaipc::sim {
@@ -42,6 +43,7 @@ thread_local Stack stack;
 
 CUcontext create_context(CUdevice device) {
   gpu_of(device);
+  require(!settings().taken, CUDA_ERROR_DEVICE_UNAVAILABLE, "another process has the GPU");
   const auto context = std::make_shared<Context>(device);
   contexts().live[context->handle()] = context;
   return context->handle();

@@ -38,6 +38,8 @@ int attribute_value(CUdevice_attribute attribute, int gpu) {
       return 512;
     case CU_DEVICE_ATTRIBUTE_TEXTURE_PITCH_ALIGNMENT:
       return 32;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_MODE:
+      return settings().taken ? CU_COMPUTEMODE_EXCLUSIVE_PROCESS : CU_COMPUTEMODE_DEFAULT;
     case CU_DEVICE_ATTRIBUTE_PCI_BUS_ID:
       return gpu + 1;
     case CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING:
@@ -88,15 +90,17 @@ CUresult cuDeviceGetName(char* name, int length, CUdevice device) {
 }
 
 #undef cuDeviceGetUuid
-extern "C" CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice device) {
+extern "C" CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice device) {
   return call(__func__, Needs::kInit, [&] {
     std::memcpy(out(uuid).bytes, "cudaipc-sim-gpu", sizeof uuid->bytes);
     uuid->bytes[sizeof uuid->bytes - 1] = static_cast<char>(gpu_of(device));
   });
 }
 
-extern "C" CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice device) {
-  return cuDeviceGetUuid_v2(uuid, device);
+extern "C" CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice device) {
+  const CUresult result = cuDeviceGetUuid(uuid, device);
+  if (result == CUDA_SUCCESS && settings().mig) std::memcpy(uuid->bytes, "mig", 3);
+  return result;
 }
 
 CUresult cuDeviceTotalMem(size_t* bytes, CUdevice device) {

@@ -69,6 +69,8 @@ Settings::Settings()
       vmm(number_variable("CUDAIPC_SIM_NO_VMM", 0) == 0),
       legacy(number_variable("CUDAIPC_SIM_NO_LEGACY", 0) == 0),
       map_zeros(number_variable("CUDAIPC_SIM_MAP_ZEROS", 0) != 0),
+      mig(number_variable("CUDAIPC_SIM_MIG", 0) != 0),
+      taken(number_variable("CUDAIPC_SIM_TAKEN", 0) != 0),
       trace(number_variable("CUDAIPC_SIM_TRACE", 0) != 0),
       failures(read_failures()) {}
 

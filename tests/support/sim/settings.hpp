@@ -27,6 +27,8 @@ struct Settings {
   bool vmm;
   bool legacy;
   bool map_zeros;
+  bool mig;
+  bool taken;
   bool trace;
   std::vector<InjectedFailure> failures;
 };

@@ -1,6 +1,5 @@
 // Messages to and from bytes. Released programs speak what wire-v1.txt holds, so a line there may
 // be added but never changed.
-#define DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN
 #include <cstdlib>
 #include <fstream>
 #include <functional>
@@ -106,6 +105,10 @@ std::map<std::string, Sample> samples() {
       {"resume", sample(Type::Resume)},
       {"progress", sample(Progress{2, 3, true})},
       {"stored", sample(Stored{22, some_record()})},
+      {"greeting-with-stream-info",
+       sample(Greeting{7, Transport::Host, "caps", Offer{1, 7, 4, {5, 6}, -8, "id", "first"}})},
+      {"fetch-many", sample(FetchMany{{1, 2}})},
+      {"fetch-failed", sample(FetchFailed{1, "why"})},
       {"stock-config", sample(Greeting{7, Transport::Mmap, "caps", {}})},
       {"stock-need-data", sample(Type::NeedData)},
       {"stock-have-data", sample(stock::Have{1, layout, 3, by_handle, "caps", {}})},
@@ -150,7 +153,7 @@ TEST_CASE("the encoders reproduce version 1's messages, and the decoders read th
   const Bytes& reference = references.at("record");
   for (const FrameRecord& record : {some_record(), decode<FrameRecord>(reference)}) {
     Bytes encoded;
-    encode_record(record.place, record.info, encoded);
+    encode_record(record.place, record.info, record.info.metas, encoded);
     CHECK((encoded == reference));
   }
 }
@@ -176,6 +179,7 @@ TEST_CASE("a message waits until all of it is there, and may grow at its end but
 }
 
 TEST_CASE("each limit is accepted, and one more is refused") {
+  check_limit(limits::kFetches, [](size_t size) { return FetchMany{std::vector<uint64_t>(size)}; });
   using namespace limits;
   const auto text = [](uint64_t size) { return std::string(size, 'a'); };
   const auto hello = [](uint32_t version, uint32_t queued, uint32_t held, std::string name = {}) {
@@ -223,23 +227,6 @@ TEST_CASE("metas split into their records, and broken framing is refused") {
     Bytes spoilt = metas;
     spoilt.at(at) = std::byte{0xff};
     CHECK(error_of([&] { split_metas(spoilt); }) == Errc::Protocol);
-  }
-}
-
-TEST_CASE("printable text keeps every script and loses every control") {
-  CHECK(printable("caméra 相机 🎥 %s") == "caméra 相机 🎥 %s");
-  CHECK(printable(std::string("a\0b\n\x1b[2J\x7f", 9)) == "a?b??[2J?");
-  // A C1 control, an overlong slash, a surrogate, a point past Unicode, and a cut character.
-  for (const std::string bad :
-       {"\xc2\x9b", "\xe0\x80\xaf", "\xed\xa0\x80", "\xf4\x90\x80\x80", "\xe7\x9b"}) {
-    CHECK(printable(bad) == std::string(bad.size(), '?'));
-  }
-  CHECK(printable(std::string(1023, 'a') + "éb") == std::string(1023, 'a') + "é...");
-  Dice dice(1);
-  for (int turn = 0; turn < 2000; ++turn) {
-    std::string text(dice.below(12), 0);
-    for (char& byte : text) byte = static_cast<char>(dice.below(256));
-    REQUIRE(printable(printable(text)) == printable(text));
   }
 }
 

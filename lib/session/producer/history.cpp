@@ -1,0 +1,64 @@
+#include "session/producer/history.hpp"
+
+#include <vector>
+
+namespace cudaipc {
+
+// Looks each frame up when it is taken, so that a request that waits pins no memory.
+class History::Request final : public FrameRequest {
+ public:
+  Request(History& history, std::span<const uint64_t> indices)
+      : history_(history), indices_(indices.begin(), indices.end()) {}
+
+  std::optional<FrameResult> take(size_t position) override {
+    return history_.look_up(indices_.at(position));
+  }
+
+ private:
+  History& history_;
+  std::vector<uint64_t> indices_;
+};
+
+void History::append(FrameRef frame) {
+  count_ = frame->info.index + 1;
+  if (limit_ == 0) return;
+  format_ = frame->format;
+  frames_.push_back(std::move(frame));
+  if (limit_ > 0 && std::cmp_greater(frames_.size(), limit_)) frames_.pop_front();
+  notify();
+}
+
+bool History::set_finished(bool finished) {
+  if (std::exchange(finished_, finished) == finished) return false;
+  notify();
+  return true;
+}
+
+bool History::evict_oldest() {
+  if (frames_.empty()) return false;
+  frames_.pop_front();
+  notify();
+  return true;
+}
+
+void History::clear() {
+  frames_.clear();
+  notify();
+}
+
+std::unique_ptr<FrameRequest> History::request(std::span<const uint64_t> indices) {
+  return std::make_unique<Request>(*this, indices);
+}
+
+std::optional<FrameResult> History::look_up(uint64_t index) {
+  const Range kept = range();
+  if (index >= kept.first && index < kept.count) return Frame(frames_[index - kept.first]);
+  if (index < kept.first || kept.finished) return no_such_frame(index, kept, name_);
+  return std::nullopt;
+}
+
+void History::notify() const {
+  if (listener_) listener_();
+}
+
+}  // namespace cudaipc
