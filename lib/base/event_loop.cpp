@@ -138,7 +138,7 @@ std::shared_ptr<EventLoop> EventLoop::shared() {
   return shared_per_process<EventLoop>();
 }
 
-bool EventLoop::is_current_thread() noexcept {
+bool& EventLoop::is_current_thread() noexcept {
   return is_io_thread;
 }
 

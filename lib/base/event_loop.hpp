@@ -42,7 +42,9 @@ class EventLoop {
   using Handler = std::function<void(bool hung_up)>;
 
   static std::shared_ptr<EventLoop> shared();
-  [[nodiscard]] static bool is_current_thread() noexcept;
+  // Whether the calling thread is a loop's, on which nothing slow may run. The fuzzer clears it
+  // while it plays an application there.
+  [[nodiscard]] static bool& is_current_thread() noexcept;
 
   EventLoop();
   EventLoop(const EventLoop&) = delete;

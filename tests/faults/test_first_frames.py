@@ -71,7 +71,7 @@ def test_an_older_consumer_that_connected_before_the_first_frame_is_told_what_it
 @pytest.mark.parametrize("seed", range(6))
 def test_received_and_dropped_add_up_to_what_was_published_and_every_gap_is_marked(lab, seed):
     dice = random.Random(seed)
-    with publisher(lab, max_stall_ms=PATIENCE * 1000) as out:
+    with publisher(lab, max_stall_ms=int(PATIENCE * 1000)) as out:
         readers = []
         published = 0
 

@@ -94,7 +94,8 @@ def test_a_live_camera_may_end_and_come_back_as_anything(lab):
 
 @pytest.mark.sanitize
 def test_an_open_store_follows_a_producer_that_seeks_past_its_end_and_goes_on(lab):
-    source = f"videotestsrc num-buffers=5 ! {lab.caps('RGB')}"
+    (lab.folder / "clip.rgb").write_bytes(bytes(5 * 48 * 64 * 3))
+    source = "filesrc location=clip.rgb ! rawvideoparse format=rgb width=64 height=48"
     producer = lab.process("producer").launch(f"{source} ! {lab.sink('history=100 linger=true')}")
     with cudaipc.FrameStore(lab.address) as store:
         assert store.length(PATIENCE) == 5

@@ -23,7 +23,10 @@ class Performance {
  private:
   void take_next_turn() {
     loop_.post([this]() noexcept {  // NOLINT(bugprone-exception-escape): that is a finding.
-      if (turn()) return take_next_turn();
+      EventLoop::is_current_thread() = false;
+      const bool goes_on = turn();
+      EventLoop::is_current_thread() = true;
+      if (goes_on) return take_next_turn();
       scene_.reset();
       std::promise<void>(std::move(over_)).set_value();
     });

@@ -6,6 +6,7 @@
 #include <map>
 #include <thread>
 
+#include "session/producer/loan_ledger.hpp"
 #include "support.hpp"
 
 namespace cudaipc::test {

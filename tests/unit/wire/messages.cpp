@@ -170,7 +170,7 @@ TEST_CASE("a message waits until all of it is there, and may grow at its end but
     Bytes longer(whole.payload.begin(), whole.payload.end());
     longer.resize(longer.size() + 5, std::byte{0xff});
     CHECK((each.second.decode_and_encode({whole.type, longer}) == each.second.encoded));
-    if (each.first == "greeting") continue;  // Without its offer, it is stock's.
+    if (each.first.starts_with("greeting")) continue;  // Without its offer, it is stock's.
     for (size_t size = 0; size < whole.payload.size(); ++size) {
       const Message cut{whole.type, whole.payload.first(size)};
       REQUIRE(error_of([&] { each.second.decode_and_encode(cut); }) == Errc::Protocol);
