@@ -43,6 +43,7 @@ nanobind_dep = declare_dependency(
 )
 
 native_sources = files('native/arrays.cpp', 'native/calls.cpp', 'native/dlpack.cpp', 'native/module.cpp')
+native_sources += files('native/outgoing_metas.cpp', 'native/received_metas.cpp')
 
 # The extension does not use libcudaipc.so.1, because a plugin of version 1.0 needs its own library
 # under that name, and a process has only one.

@@ -1,7 +1,6 @@
 #include "capi/frame.hpp"
 
 #include "capi/boundary.hpp"
-#include "format/meta_records.hpp"
 #include "format/structure_text.hpp"
 
 namespace cudaipc::capi {
@@ -35,26 +34,9 @@ void take_timing(cudaipc_frame_info& to, const Info& from) {
   to.flags = from.flags;
 }
 
-void list_metas(cudaipc_frame& frame, const Bytes& bytes) {
-  std::vector<MetaRecord> records;
-  try {
-    records = split_metas(bytes);
-  } catch (const Error&) {
-    return;  // The frame is still good without the metas that cannot be read.
-  }
-  for (const MetaRecord& record : records) {
-    const auto text = record.structure_text();
-    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): a record ends both with a NUL.
-    frame.metas.push_back({record.name.data(), text ? text->data() : nullptr, record.payload.data(),
-                           record.payload.size()});
-  }
-  frame.info.metas = frame.metas.data();
-  frame.info.meta_count = frame.metas.size();
-}
-
 // `gpu` is the original's, or null for the host.
 std::unique_ptr<cudaipc_frame> copy_of(cudaipc_frame& original, const std::shared_ptr<Gpu>& gpu) {
-  // Publishing has taken the fence that its writers stand behind.
+  // Publishing has taken the fence that tells when its writers have finished.
   require(!original.slot || original.info.writable != 0 || original.info.copied != 0,
           "The frame has been published, and may still be being written: copy it before that");
   const VideoFormat& format = original.description->format->video();
@@ -66,8 +48,7 @@ std::unique_ptr<cudaipc_frame> copy_of(cudaipc_frame& original, const std::share
   take_timing(copy->info, original.info);
   copy->info.discont = original.info.discont;
   copy->info.copied = 1;
-  copy->own_meta_bytes = original.loan ? original.loan.info().metas : original.own_meta_bytes;
-  list_metas(*copy, copy->own_meta_bytes);
+  copy->own_meta_bytes = original.meta_records();
 
   if (original.info.writable != 0) original.work.finish();
   copy_now(format, original.picture, copy->picture, original.work.gpu().get());
@@ -109,10 +90,7 @@ std::unique_ptr<cudaipc_frame> FrameMaker::received(Frame& loan) {
   take_timing(frame->info, loan.info());
   frame->info.discont = loan.after_gap() ? 1 : 0;
   frame->loan = std::move(loan);
-  if (!frame->loan.must_copy()) {
-    list_metas(*frame, frame->loan.info().metas);
-    return frame;
-  }
+  if (!frame->loan.must_copy()) return frame;
   try {
     auto copy = copy_of(*frame, frame->work.gpu());
     copy->info.writable = 0;  // Or a program could write by luck, and crash once it keeps up.
@@ -147,6 +125,11 @@ std::shared_ptr<const Description> FrameMaker::describe(const FormatRef& format)
 using namespace cudaipc::capi;
 
 const cudaipc_frame_info* cudaipc_frame_get_info(const cudaipc_frame* frame) {
+  if (frame != nullptr) frame->meta_texts.list_in(frame->info, frame->meta_records());
+  return cudaipc_frame_get_basic_info(frame);
+}
+
+const cudaipc_frame_info* cudaipc_frame_get_basic_info(const cudaipc_frame* frame) {
   return frame != nullptr ? &frame->info : nullptr;
 }
 

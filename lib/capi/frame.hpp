@@ -2,8 +2,8 @@
 
 #include <memory>
 #include <string>
-#include <vector>
 
+#include "capi/metas.hpp"
 #include "cuda/pending_work.hpp"
 #include "cudaipc.h"
 #include "frame/frame.hpp"
@@ -15,7 +15,7 @@ inline const char* name_of(const VideoFormat& format) {
   return format.pixels().name.data();  // NOLINT(bugprone-suspicious-stringview-data-usage)
 }
 
-// A format, with what is worked out once for all its frames.
+// A format, with what is worked out once for all its frames. They share it, and it never changes.
 struct Description {
   explicit Description(FormatRef from);
 
@@ -28,10 +28,14 @@ struct Description {
 
 }  // namespace cudaipc::capi
 
-// The pixels lie in `loan` or in `slot`.
+// The caller's handle of a frame, for one thread at a time. The pixels lie in `loan` or in `slot`.
 struct cudaipc_frame {
+  [[nodiscard]] const cudaipc::Bytes& meta_records() const {
+    return loan ? loan.info().metas : own_meta_bytes;
+  }
+
   cudaipc::ProcessStamp stamp;
-  cudaipc_frame_info info{};
+  mutable cudaipc_frame_info info{};  // Its metas are filled in when they are first asked for.
   std::shared_ptr<const cudaipc::capi::Description> description;
   cudaipc::Picture picture;
   cudaipc::Frame loan;
@@ -39,12 +43,12 @@ struct cudaipc_frame {
   cudaipc::PendingWork work;
   std::shared_ptr<cudaipc::PrivateMemory> copies;
   cudaipc::Bytes own_meta_bytes;  // For a frame that has no loan to keep them.
-  std::vector<cudaipc_meta> metas;
+  mutable cudaipc::capi::MetaTexts meta_texts;
 };
 
 namespace cudaipc::capi {
 
-// Makes the frames of one subscriber, store or publisher. Thread-safe.
+// Makes the frames of one subscriber, store or publisher, which owns it. Any thread may call it.
 class FrameMaker {
  public:
   FrameMaker() = default;

@@ -3,6 +3,7 @@ lib_sources += files(
   'boundary.cpp',
   'frame.cpp',
   'log.cpp',
+  'metas.cpp',
   'publisher.cpp',
   'store.cpp',
   'subscriber.cpp',

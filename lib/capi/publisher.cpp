@@ -5,14 +5,14 @@
 #include "base/limits.hpp"
 #include "capi/boundary.hpp"
 #include "capi/frame.hpp"
+#include "capi/metas.hpp"
 #include "cuda/driver.hpp"
-#include "format/meta_records.hpp"
-#include "format/structure_text.hpp"
 #include "memory/pixel_copier.hpp"
 
 using namespace cudaipc;
 using namespace cudaipc::capi;
 
+// The caller's handle of a publisher, which any thread may use.
 struct cudaipc_publisher {
   cudaipc_publisher(PublisherOptions options, FormatRef format, cudaipc_context context,
                     std::shared_ptr<Warnings> shared_warnings)
@@ -21,6 +21,7 @@ struct cudaipc_publisher {
         description(std::make_shared<Description>(std::move(format))),
         layout(session.layout_for(*description->format)),
         info(description->info(layout, session.gpu().get())),
+        meta_encoder({info.width, info.height}),
         copier(session.gpu(), context, *warnings) {}
 
   ProcessStamp stamp;
@@ -30,6 +31,7 @@ struct cudaipc_publisher {
   Layout layout;
   cudaipc_frame_info info;
   FrameMaker frames;
+  MetaEncoder meta_encoder;
   std::atomic<bool> finished{false};
 
   DeadlineMutex publishing;  // Guards the rest.
@@ -39,12 +41,9 @@ struct cudaipc_publisher {
 
 namespace {
 
-bool is_word(std::string_view text, std::string_view punctuation) {
-  return !text.empty() && text.size() <= limits::kTextBytes &&
-         std::ranges::all_of(text, [&](char c) {
-           return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
-                  punctuation.find(c) != std::string_view::npos;
-         });
+bool is_colorimetry(std::string_view text) {
+  return is_word(text) && text.size() <= limits::kTextBytes &&
+         text.find_first_of("_+/.") == std::string_view::npos;
 }
 
 VideoFormat video_format(const cudaipc_publisher_options& given) {
@@ -55,7 +54,7 @@ VideoFormat video_format(const cudaipc_publisher_options& given) {
   std::string fields = "framerate=(fraction)" + std::to_string(given.framerate_numerator) + "/" +
                        std::to_string(given.framerate_denominator);
   if (given.colorimetry != nullptr) {
-    require(is_word(given.colorimetry, "-:"),
+    require(is_colorimetry(given.colorimetry),
             "colorimetry must be as GStreamer writes it, such as bt709, sRGB or 2:4:5:1");
     fields += std::string(", colorimetry=(string)") + given.colorimetry;
   }
@@ -79,27 +78,7 @@ void choose_memory(const cudaipc_publisher_options& given, PublisherOptions& opt
   if (!choice.fallback.empty()) warnings.add(std::move(choice.fallback));
 }
 
-Bytes meta_bytes(const cudaipc_publish_options& given) {
-  require(given.metas != nullptr || given.meta_count == 0, "The list of metas is NULL");
-  Bytes bytes;
-  for (const cudaipc_meta& meta : std::span(given.metas, given.meta_count)) {
-    require(meta.name != nullptr && is_word(meta.name, "_-+"),
-            "A meta's name must consist of letters, digits, '_', '-' and '+'");
-    require(meta.text != nullptr && std::string_view(meta.text).starts_with(meta.name),
-            "A meta's text must be a structure of the meta's name: \"Name, key=(int)1;\"");
-    require(is_safe_to_parse(meta.text), "A meta nests too deeply: flatten it");
-    const size_t size = bytes.size() + std::strlen(meta.text);
-    if (size <= limits::kMetaBytes) append_structure_meta(bytes, meta.name, meta.text);
-    if (std::max(size, bytes.size()) > limits::kMetaBytes) {
-      throw Error(Errc::InvalidArgument, "A frame's metas may take " +
-                                             byte_count_text(limits::kMetaBytes) +
-                                             " at most: send large data as frames of its own");
-    }
-  }
-  return bytes;
-}
-
-OutgoingFrame outgoing(const cudaipc_publisher& self, const cudaipc_publish_options* options) {
+OutgoingFrame outgoing(cudaipc_publisher& self, const cudaipc_publish_options* options) {
   const auto given = with_defaults(CUDAIPC_PUBLISH_OPTIONS_INIT, options);
   OutgoingFrame frame;
   frame.layout = self.layout;
@@ -109,7 +88,7 @@ OutgoingFrame outgoing(const cudaipc_publisher& self, const cudaipc_publish_opti
   frame.info.duration = given.duration;
   frame.info.offset = given.offset;
   frame.info.flags = given.flags;
-  frame.info.metas = meta_bytes(given);
+  frame.info.metas = encode_metas(given, self.meta_encoder);
   return frame;
 }
 

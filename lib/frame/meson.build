@@ -1,4 +1,5 @@
 lib_sources += files(
   'frame.cpp',
   'frame_source.cpp',
+  'published_frame.cpp',
 )

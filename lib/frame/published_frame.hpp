@@ -1,7 +1,9 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
+#include "base/export.hpp"
 #include "format/frame_info.hpp"
 #include "format/stream_format.hpp"
 
@@ -18,7 +20,11 @@ struct PublishedFrame {
   FormatRef format;
 
   // The metas in the form that a consumer reads. Call it under the publisher's lock.
-  [[nodiscard]] const Bytes& metas_for(bool /*reads_binary_metas*/) const { return info.metas; }
+  [[nodiscard]] CUDAIPC_EXPORT const Bytes& metas_for(bool reads_binary_metas) const;
+
+  // Only metas_for() uses these. The text is made once, for the first consumer that needs it.
+  mutable bool metas_converted = false;
+  mutable std::optional<Bytes> text_metas = std::nullopt;  // Nothing if they are text already.
 };
 
 using FrameRef = std::shared_ptr<const PublishedFrame>;

@@ -121,6 +121,70 @@ cudaipc_status cudaipc_log_handler_set_levels(cudaipc_log_handler* handler, cons
  * thread. None follows. */
 void cudaipc_log_handler_close(cudaipc_log_handler* handler);
 
+/* Metas as values */
+
+typedef enum cudaipc_value_type {
+  CUDAIPC_VALUE_NULL = 0,       /* GStreamer's NULL string. It cannot be an item of an array. */
+  CUDAIPC_VALUE_BOOLEAN = 1,    /* as.integer, which is 0 or 1 */
+  CUDAIPC_VALUE_INT = 2,        /* as.integer, within 32 bits */
+  CUDAIPC_VALUE_UINT = 3,       /* as.integer, from 0 to UINT32_MAX */
+  CUDAIPC_VALUE_INT64 = 4,      /* as.integer */
+  CUDAIPC_VALUE_UINT64 = 5,     /* as.unsigned_integer */
+  CUDAIPC_VALUE_FLOAT = 6,      /* as.real */
+  CUDAIPC_VALUE_DOUBLE = 7,     /* as.real */
+  CUDAIPC_VALUE_FRACTION = 8,   /* as.fraction, whose denominator is above 0 */
+  CUDAIPC_VALUE_STRING = 9,     /* `count` bytes at as.text. A NUL follows a received one's. */
+  CUDAIPC_VALUE_BUFFER = 10,    /* `count` bytes at as.data */
+  CUDAIPC_VALUE_STRUCTURE = 11, /* `count` fields at as.items, each with a `key` */
+  CUDAIPC_VALUE_ARRAY = 12,     /* `count` items at as.items, as for the next two */
+  CUDAIPC_VALUE_LIST = 13,      /* GStreamer's { a, b } */
+  CUDAIPC_VALUE_RANGE = 14      /* GStreamer's [ low, high ] */
+} cudaipc_value_type;
+
+/* How deeply the values of a published meta may nest. Its own fields are at depth 1. */
+#define CUDAIPC_MAX_META_DEPTH 30
+
+/* A GstStructure, or a value in one. It owns nothing. */
+typedef struct cudaipc_value {
+  cudaipc_value_type type;
+  uint32_t count;
+  const char* key; /* Only in the fields of a structure. */
+  /* A structure's name. A string that has one is GStreamer's text for a value of another type, such
+   * as "GstCaps", "datetime" or an enum, or "" if the producer named no type. */
+  const char* name;
+  union {
+    int64_t integer;
+    uint64_t unsigned_integer;
+    double real;
+    struct {
+      int32_t numerator;
+      int32_t denominator;
+    } fraction;
+    const char* text;
+    const void* data;
+    const struct cudaipc_value* items;
+  } as;
+} cudaipc_value;
+
+/* The structure's field of that key, or NULL if it has none or is no structure. */
+const cudaipc_value* cudaipc_value_get_field(const cudaipc_value* structure, const char* key);
+
+/* One frame's metas, from cudaipc_frame_get_metas(). It is for one thread at a time. */
+typedef struct cudaipc_metas cudaipc_metas;
+
+/* Gives one value for each meta, in their order, with the meta's name as its `name`. It is a
+ * structure, or else a buffer that holds what GStreamer serialised. The values last until `metas`
+ * is released. NULL has none. */
+cudaipc_status cudaipc_metas_get_values(cudaipc_metas* metas, const cudaipc_value** values,
+                                        size_t* count);
+
+/* The bytes that the meta at `index` came as, for one whose values make no sense to the caller. */
+cudaipc_status cudaipc_metas_get_payload(cudaipc_metas* metas, size_t index, const void** data,
+                                         size_t* size);
+
+/* NULL is ignored. */
+void cudaipc_metas_release(cudaipc_metas* metas);
+
 /* Frames */
 
 typedef struct cudaipc_frame cudaipc_frame;
@@ -135,7 +199,7 @@ typedef struct cudaipc_plane {
   size_t stride; /* Bytes from one row to the next. */
 } cudaipc_plane;
 
-/* A GstMeta. */
+/* A GstMeta as text. Values are faster, and need no parsing or quoting. */
 typedef struct cudaipc_meta {
   const char* name;
   const char* text; /* A GstStructure, "Name, key=(int)1;", or NULL if the meta is binary. */
@@ -171,6 +235,13 @@ typedef struct cudaipc_frame_info {
 /* Valid until the frame is released. A received frame's pixels are complete: any stream may read
  * them at once. */
 const cudaipc_frame_info* cudaipc_frame_get_info(const cudaipc_frame* frame);
+
+/* The same, but it spends no time on writing the metas as text. So `meta_count` is 0, unless
+ * cudaipc_frame_get_info() has been called for this frame. */
+const cudaipc_frame_info* cudaipc_frame_get_basic_info(const cudaipc_frame* frame);
+
+/* Gives the frame's metas, or NULL if it has none. They may outlive the frame: release them. */
+cudaipc_status cudaipc_frame_get_metas(const cudaipc_frame* frame, cudaipc_metas** metas);
 
 /* Tells that the work now queued on `stream` uses the frame, for a frame that is used on more
  * streams than the one named when it is released or published. */
@@ -304,12 +375,17 @@ typedef struct cudaipc_publish_options {
   uint32_t flags;
   const cudaipc_meta* metas;
   size_t meta_count;
+  /* More metas, which follow those above. Each is a structure with the meta's name, or an array of
+   * that name whose items are several such structures. Unlike text, they are checked: one that a
+   * GStreamer consumer would leave out is CUDAIPC_ERROR_INVALID_ARGUMENT. */
+  const cudaipc_value* meta_values;
+  size_t meta_value_count;
 } cudaipc_publish_options;
 
 /* clang-format off */
 #define CUDAIPC_PUBLISH_OPTIONS_INIT                                                        \
   {sizeof(cudaipc_publish_options), CUDAIPC_NONE, CUDAIPC_NONE, CUDAIPC_NONE, CUDAIPC_NONE, \
-   CUDAIPC_NONE, 0, NULL, 0}
+   CUDAIPC_NONE, 0, NULL, 0, NULL, 0}
 /* clang-format on */
 
 /* One plane in the caller's memory. It has the shape that the publisher's format gives it. */

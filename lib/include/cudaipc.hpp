@@ -57,6 +57,7 @@ struct Closer {
   void operator()(cudaipc_subscriber* subscriber) const { cudaipc_subscriber_close(subscriber); }
   void operator()(cudaipc_store* store) const { cudaipc_store_close(store); }
   void operator()(cudaipc_batch_reader* reader) const { cudaipc_batch_reader_close(reader); }
+  void operator()(cudaipc_metas* metas) const { cudaipc_metas_release(metas); }
   void operator()(cudaipc_publisher* publisher) const {
     const bool unwinding = std::uncaught_exceptions() > exceptions_at_start;
     cudaipc_publisher_close(publisher, unwinding ? "it threw an exception" : nullptr);
@@ -81,12 +82,32 @@ inline void wait_unused(cudaipc_context context, Timeout timeout) {
   detail::check(cudaipc_context_wait_unused(context, timeout.count()));
 }
 
+// One frame's metas, which may outlive it.
+class Metas : public detail::Owner<cudaipc_metas> {
+ public:
+  using Owner::Owner;
+
+  // The values last as long as this object.
+  [[nodiscard]] std::vector<cudaipc_value> values() & {
+    const cudaipc_value* first = nullptr;
+    size_t count = 0;
+    detail::check(cudaipc_metas_get_values(handle(), &first, &count));
+    return {first, first + count};
+  }
+};
+
 // The destructor knows of no GPU work: after queueing any, call used_on() or release().
 class Frame : public detail::Owner<cudaipc_frame> {
  public:
   using Owner::Owner;
 
   [[nodiscard]] const cudaipc_frame_info& info() const { return *cudaipc_frame_get_info(handle()); }
+  [[nodiscard]] const cudaipc_frame_info& basic_info() const {
+    return *cudaipc_frame_get_basic_info(handle());
+  }
+  [[nodiscard]] Metas metas() const {
+    return Metas(detail::call<cudaipc_metas*>(cudaipc_frame_get_metas, handle()));
+  }
   [[nodiscard]] Frame copy() {
     return Frame(detail::call<cudaipc_frame*>(cudaipc_frame_copy, handle()));
   }

@@ -100,7 +100,7 @@ class Frame(Array):
     def meta(self) -> dict[str, Any]:
         """Each meta's fields by its name; a list of them for a name that recurs, or often does."""
         if self._meta is None:
-            self._meta = _metas.decode(self._native.metas())
+            self._meta = _metas.unwrap_single(self._native.metas())
         return self._meta
 
     def metas_named(self, name: str) -> list[Any]:

@@ -1,4 +1,5 @@
 # python/native/ defines these. Streams are handles, and time-outs are seconds.
+from collections.abc import Mapping
 from typing import Any
 
 version: str
@@ -22,7 +23,7 @@ class Frame:
     colorimetry: str
     caps: str
     def planes(self) -> list[tuple[tuple[int, int, int], int, int]]: ...
-    def metas(self) -> list[tuple[str, bytes, bool]]: ...
+    def metas(self) -> dict[str, list[Any]]: ...
     def writers(self) -> list[int]: ...
     def mark_discont(self) -> None: ...
     def address(self, plane: int, lasting_stream: int, /) -> int: ...
@@ -55,7 +56,7 @@ class Details:
         duration: int | None,
         offset: int | None,
         flags: int,
-        metas: list[tuple[str, str]],
+        meta: Mapping[str, Any],
     ) -> None: ...
 
 class Publisher:

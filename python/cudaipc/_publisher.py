@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, Literal
 
-from . import _metas, _native, _options, _sources
+from . import _native, _options, _sources
 from ._errors import Closed, Forked, InvalidArgument
 from ._frame import Frame
 
-_NO_DETAILS = _native.Details(None, None, None, None, None, 0, [])
+_NO_DETAILS = _native.Details(None, None, None, None, None, 0, {})
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,6 @@ class Publisher:
             _options.integer("cuda_device_id", cuda_device_id, -1),
             _options.text("content_id", content_id),
         )
-        self._metas = _metas.Encoder(int(width), int(height))
 
     def acquire(self, timeout: float | None = None) -> Frame:
         """A writable frame of shared memory, with undefined pixels, to fill and then publish().
@@ -121,7 +120,7 @@ class Publisher:
         times = (clock_time, pts, dts, duration, offset)
         details = _NO_DETAILS
         if meta or flags or times != (None,) * 5:
-            details = _details(times, flags, self._metas.encode(meta or {}))
+            details = _details(times, flags, meta or {})
         if isinstance(frame, Frame) and frame._lender is self._identity:
             self._native.publish(frame._native, details, timeout)
             frame.release()
@@ -187,13 +186,11 @@ def _describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}".removesuffix(": ")
 
 
-def _details(
-    times: tuple[int | None, ...], flags: int, metas: list[tuple[str, str]]
-) -> _native.Details:
+def _details(times: tuple[int | None, ...], flags: int, meta: Mapping[str, Any]) -> _native.Details:
     names = ("clock_time", "pts", "dts", "duration", "offset")
     clock_time, pts, dts, duration, offset = (
         None if time is None else _options.integer(name, time, 0, 2**64 - 2)
         for name, time in zip(names, times, strict=True)
     )
     flags = _options.integer("flags", flags, 0, 2**32 - 1)
-    return _native.Details(clock_time, pts, dts, duration, offset, flags, metas)
+    return _native.Details(clock_time, pts, dts, duration, offset, flags, meta)

@@ -11,7 +11,6 @@ package_files = [
   '__init__.py',
   '_array.py',
   '_batch.py',
-  '_builtin_metas.py',
   '_errors.py',
   '_frame.py',
   '_metas.py',

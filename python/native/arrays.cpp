@@ -51,28 +51,15 @@ nb::list writers_of(const Frame& frame) {
   return streams;
 }
 
-nb::list metas_of(const Frame& frame) {
-  nb::list metas;
-  for (const Frame::Meta& meta : frame.metas) {
-    metas.append(nb::make_tuple(lenient_text(meta.name.c_str()),
-                                nb::bytes(meta.payload.data(), meta.payload.size()), meta.is_text));
-  }
-  return metas;
-}
-
 }  // namespace
 
 Frame::Frame(std::shared_ptr<FrameOwner> owned)
     : Share(std::move(owned), "The frame has been released or published"),
-      info(*cudaipc_frame_get_info(owner()->handle)),
+      info(*cudaipc_frame_get_basic_info(owner()->handle)),
       format(info.format),
       colorimetry(info.colorimetry),
-      caps(info.caps) {
-  for (const cudaipc_meta& meta : std::span(info.metas, info.meta_count)) {
-    metas.push_back(
-        {meta.name, {static_cast<const char*>(meta.data), meta.size}, meta.text != nullptr});
-  }
-}
+      caps(info.caps),
+      metas(owner()->handle) {}
 
 std::vector<cudaipc_stream> Frame::writers() const {
   const std::vector<cudaipc_stream>& streams = owner()->streams();
@@ -136,7 +123,7 @@ void bind_arrays(nb::module_& module) {
       .def_prop_ro("colorimetry", text<&Frame::colorimetry>)
       .def_prop_ro("caps", text<&Frame::caps>)
       .def("planes", planes_of)
-      .def("metas", metas_of)
+      .def("metas", [](const Frame& frame) { return frame.metas.to_python(); })
       .def("writers", writers_of)
       .def("mark_discont", [](Frame& frame) { frame.info.discont = 1; })
       .def("address", address_of)

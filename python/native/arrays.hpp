@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "calls.hpp"
+#include "metas.hpp"
 
 // Frames and batches, which live for as long as Python or any tensor refers to them.
 namespace cudaipc::python {
@@ -122,12 +123,7 @@ class Frame : public Share<FrameOwner> {
   std::string format;
   std::string colorimetry;
   std::string caps;
-  struct Meta {
-    std::string name;
-    std::string payload;
-    bool is_text;
-  };
-  std::vector<Meta> metas;
+  ReceivedMetas metas;
 };
 
 class Batch : public Share<BatchOwner> {

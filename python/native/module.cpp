@@ -1,4 +1,4 @@
-// cudaipc._native: the C API, as plainly as Python can call it. The package gives it its manners.
+// cudaipc._native: the C API, as plainly as Python can call it. The package wraps it for users.
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -22,25 +22,36 @@ struct Publisher : Endpoint<cudaipc_publisher> {
 };
 
 using Time = std::optional<uint64_t>;
-using Metas = std::vector<std::pair<std::string, std::string>>;
 
-// What is published beside the pixels.
+// What is published beside the pixels. It never changes, so any thread may read it without the GIL.
 struct Details {
+  Details(Time clock, Time presented, Time decoded, Time lasts, Time position, uint32_t bits,
+          nb::handle meta)
+      : clock_time(clock),
+        pts(presented),
+        dts(decoded),
+        duration(lasts),
+        offset(position),
+        flags(bits),
+        metas(meta) {}
+
   Time clock_time, pts, dts, duration, offset;
   uint32_t flags;
-  Metas metas;
+  OutgoingMetas metas;
 
   // Calls `call` with the C API's form of these.
   template <typename Call>
   void as_options(const Call& call) const {
-    std::vector<cudaipc_meta> listed;
-    listed.reserve(metas.size());
-    for (const auto& [name, text] : metas)
-      listed.push_back({name.c_str(), text.c_str(), nullptr, 0});
-    call(cudaipc_publish_options{sizeof(cudaipc_publish_options), clock_time.value_or(CUDAIPC_NONE),
-                                 pts.value_or(CUDAIPC_NONE), dts.value_or(CUDAIPC_NONE),
-                                 duration.value_or(CUDAIPC_NONE), offset.value_or(CUDAIPC_NONE),
-                                 flags, listed.data(), listed.size()});
+    cudaipc_publish_options options = CUDAIPC_PUBLISH_OPTIONS_INIT;
+    options.clock_time = clock_time.value_or(CUDAIPC_NONE);
+    options.pts = pts.value_or(CUDAIPC_NONE);
+    options.dts = dts.value_or(CUDAIPC_NONE);
+    options.duration = duration.value_or(CUDAIPC_NONE);
+    options.offset = offset.value_or(CUDAIPC_NONE);
+    options.flags = flags;
+    options.meta_values = metas.values().data();
+    options.meta_value_count = metas.values().size();
+    call(options);
   }
 };
 
@@ -146,7 +157,7 @@ void publish_in_place(const Publisher& self, Frame& frame, const Details& detail
       });
     });
   });
-  frame.info = *cudaipc_frame_get_info(owner->handle);
+  frame.info = *cudaipc_frame_get_basic_info(owner->handle);
 }
 
 void publish_copy(const Publisher& self, const nb::list& capsules, intptr_t stream,
@@ -171,9 +182,9 @@ void publish_copy(const Publisher& self, const nb::list& capsules, intptr_t stre
 
 void bind_publisher(nb::module_& module) {
   nb::class_<Details>(module, "Details")
-      .def(nb::init<Time, Time, Time, Time, Time, uint32_t, Metas>(), "clock_time"_a.none(),
+      .def(nb::init<Time, Time, Time, Time, Time, uint32_t, nb::handle>(), "clock_time"_a.none(),
            "pts"_a.none(), "dts"_a.none(), "duration"_a.none(), "offset"_a.none(), "flags"_a,
-           "metas"_a);
+           "meta"_a);
   module.def("open_publisher", open_publisher, "address"_a, "format"_a, "width"_a, "height"_a,
              "framerate"_a, "colorimetry"_a.none(), "ipc_mode"_a, "wait_for_clients"_a,
              "max_clients"_a, "perms"_a, "max_stall_ms"_a, "history"_a, "memory_budget"_a,

@@ -70,6 +70,14 @@ def test_in_cpp(lab, claim):
     assert Program(lab, checks, claim, lab.address, lab.transport.mode).finish() == ""
 
 
+@pytest.mark.sanitize
+@pytest.mark.transports("host")
+@pytest.mark.parametrize("claim", claims_in("meta_checks.cpp"))
+def test_metas_as_values_in_cpp(lab, claim):
+    checks = lab.runtime.build / "tests/capi/meta-checks"
+    assert Program(lab, checks, claim, lab.address, lab.transport.mode).finish() == ""
+
+
 # These make the driver fail, or leave a kernel running.
 SIMULATED_ONLY = (
     "a_frame_whose_copy_fails_comes_with_the_next_call",
@@ -105,9 +113,9 @@ def test_the_embedded_ptx_was_made_from_that_source():
 def test_the_library_exports_the_headers_functions_with_a_version(runtime):
     library = runtime.build / "lib/libcudaipc.so.1"
     symbols = subprocess.check_output(["nm", "-D", "--defined-only", library], text=True)
-    exported = set(re.findall(r" T (cudaipc_\S+)", symbols))
+    exported = set(re.findall(r" T (cudaipc_\w+)@@CUDAIPC_1(?:\.\d+)?$", symbols, re.M))
     code = re.sub(r"/\*.*?\*/", "", HEADER.read_text(), flags=re.S)
-    assert exported == {f"{name}@@CUDAIPC_1" for name in re.findall(r"(cudaipc_\w+)\(", code)}
+    assert exported == set(re.findall(r"(cudaipc_\w+)\(", code))
 
 
 @pytest.mark.parametrize("language", [["c", "-std=c99"], ["c++", "-std=c++11"]], ids=["C", "C++"])

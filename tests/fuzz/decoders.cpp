@@ -2,7 +2,9 @@
 // same.
 #include <optional>
 
+#include "base/limits.hpp"
 #include "bounds.hpp"
+#include "format/meta_list.hpp"
 #include "format/meta_records.hpp"
 #include "targets.hpp"
 #include "wire/native.hpp"
@@ -114,6 +116,10 @@ class Stream {
       show(record.structure_text().value_or(record.name));
     }
     require(total == metas.size(), "the records of a frame's metas cover them exactly");
+    MetaArena arena;
+    read_meta_list(metas, arena);
+    require(metas_as_text(metas).value_or(Bytes{}).size() <= limits::kMetaBytes,
+            "metas stay within their limit as text");
   }
 
   static void show(std::string_view text) {

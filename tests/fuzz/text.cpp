@@ -5,6 +5,7 @@
 #include "cudaipc/meta/events.hpp"
 #include "cudaipc/meta/metas.hpp"
 #include "cudaipc/meta/peer_text.hpp"
+#include "format/meta_binary.hpp"
 #include "format/meta_records.hpp"
 #include "format/video_format.hpp"
 #include "targets.hpp"
@@ -65,6 +66,22 @@ void use_one_meta(std::string_view text) {
   use_metas(metas);
 }
 
+// The binary form of one structure, framed here for the same reason.
+void use_binary_meta(Input payload) {
+  MetaArena arena;
+  const auto tree = parse_binary_structure(payload, arena);
+  if (!tree) return;
+  for (const TextStyle style : {TextStyle::Compact, TextStyle::Explicit}) {
+    require(
+        write_structure_text(*tree, style).size() <= payload.size() * kMaxTextBytesPerBinaryByte,
+        "a structure's text is within the stated multiple of its binary form");
+  }
+  Bytes metas;
+  if (!MetaListWriter(metas, TextStyle::Compact).add_structure(*tree)) return;
+  require(split_metas(metas).at(0).structure(arena).has_value(), "a written structure can be read");
+  use_metas(metas);
+}
+
 }  // namespace
 
 void text(Input input) {
@@ -82,6 +99,8 @@ void text(Input input) {
       return use_event(GST_EVENT_CUSTOM_DOWNSTREAM_STICKY, rest);
     case 'm':
       return use_one_meta(rest);
+    case 'v':
+      return use_binary_meta(input.subspan(1));
     default:
       return use_metas(input.subspan(1));
   }

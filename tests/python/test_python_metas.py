@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 
 import cudaipc
-from cudaipc import _metas, _structure
 from harness.watchdog import PATIENCE
 from workers import SHAPE, publisher, stamped, subscriber
 
@@ -133,10 +132,6 @@ def test_numbers_in_a_list_share_a_type_where_that_loses_nothing(lab):
         ]:
             for meta in send({"Results": {"v": sent}}):
                 assert repr(meta) == repr({"Results": {"v": wanted or sent}})
-
-
-def test_integers_in_a_list_are_all_as_wide_as_the_widest():
-    assert _structure.write("Abc", {"v": [1, 2**31]}) == "Abc, v=< (gint64)1, (gint64)2147483648 >;"
 
 
 def test_the_deepest_and_the_largest_metas_pass_a_relay(lab):
@@ -311,22 +306,3 @@ def test_a_meta_that_cannot_cross_is_refused_and_nothing_is_sent(lab):
             with pytest.raises(cudaipc.InvalidArgument, match=words):
                 out.publish(stamped(0, SHAPE), meta=meta)
         assert out.stats.published == 0
-
-
-def test_damaged_text_from_a_peer_is_given_as_bytes_or_values_and_never_raises():
-    chance = random.Random(7)
-    text = (
-        b'M, a=(int)1, b=(structure)"s\\,\\ x\\=1\\;", c=(GstCaps)[v/x, r=[1, 2]], d={ 1/0, 2. };'
-    )
-    assert _metas.decode([("M", text, True)])["M"] == {
-        "a": 1,
-        "b": {"__name__": "s", "x": 1},
-        "c": "v/x, r=[1, 2]",
-        "d": ["1/0", 2.0],
-    }
-    assert isinstance(_metas.decode([("M", b"M, a=" + b"<" * 5000, True)])["M"], bytes)
-    for _ in range(3000):
-        damaged = bytearray(text)
-        for _ in range(chance.randrange(1, 4)):
-            damaged[chance.randrange(len(damaged))] = chance.choice(b'"\\[]<>{}(),;=0/\xff ')
-        assert isinstance(_metas.decode([("M", bytes(damaged), True)])["M"], (dict, bytes))

@@ -9,7 +9,7 @@
 #include "base/limits.hpp"
 #include "cudaipc/common/refs.hpp"
 #include "cudaipc/meta/peer_text.hpp"
-#include "cudaipc/meta/plain_data.hpp"
+#include "cudaipc/meta/to_tree.hpp"
 
 namespace cudaipc::gst {
 namespace {

@@ -5,9 +5,9 @@
 #include <cstddef>
 #include <span>
 
-#include "wire/stream.hpp"
+#include "base/bytes.hpp"
 
-// A buffer's metas to and from the records of wire/metas.hpp.
+// A buffer's metas to and from the records of format/meta_records.hpp.
 namespace cudaipc::gst {
 
 // Appends the metas of `buffer` to `out`, and returns how many could not cross. Those that only

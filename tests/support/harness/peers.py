@@ -63,8 +63,8 @@ def greeting(caps=CAPS, version=1, transport=3, stream=1):
     return pack("ii", 0, 0) + caps.encode() + b"\0" + offer
 
 
-def hello(version=1, delivery=LOSSLESS, buffer_size=64, max_held=2, program="fake"):
-    fields = pack("IQBIIQ?", version, 0, delivery, buffer_size, max_held, 0, False)
+def hello(version=1, delivery=LOSSLESS, buffer_size=64, max_held=2, program="fake", features=0):
+    fields = pack("IQBIIQ?", version, features, delivery, buffer_size, max_held, 0, False)
     return fields + counted(program)
 
 
@@ -196,12 +196,14 @@ class FakeConsumer(Peer):
         return self
 
     def take(self):
-        """The next frame's loan and record."""
+        """The next frame's loan and record. Sets `metas` to those that the record holds."""
         queue = self.queue
         wait_until(lambda: queue[WRITTEN] != queue[TAKEN], "a record")
         begin = queue[TAKEN]
         (size,) = struct.unpack("=Q", queue.read(begin, 8))
-        record = Record(*_RECORD.unpack_from(queue.read(begin + 8, size)))
+        data = queue.read(begin + 8, size)
+        record = Record(*_RECORD.unpack_from(data))
+        self.metas = data[_RECORD.size + 4 :]
         queue[TAKEN] = loan = begin + 8 + -(-size // 8) * 8
         self.send(WAKE)
         while self._applied < record.messages_before:

@@ -6,9 +6,11 @@ if gst_found
       'frame_schedule.cpp',
       'logging.cpp',
       'main.cpp',
+      'meta_trees.cpp',
       'timestamp_mapper.cpp',
       objects: gst_plugin.extract_objects(
         plugin_logging_sources,
+        plugin_meta_sources,
         sink_logic_sources,
         source_logic_sources,
       ),
