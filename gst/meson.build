@@ -11,6 +11,12 @@ foreach name : ['gstreamer-1.0', 'gstreamer-base-1.0', 'gstreamer-video-1.0', 'g
   gst_found = gst_found and gst_dep.found()
 endforeach
 
+# Without it, analytics and tensor metas do not cross. Its headers lie beside gstreamer-cuda's.
+gst_analytics_dep = dependency('gstreamer-analytics-1.0', version: '>= 1.24', required: false)
+if gst_analytics_dep.found()
+  gst_deps += gst_analytics_dep.partial_dependency(link_args: true)
+endif
+
 # Such as a conda environment's, where the loader does not look.
 gst_run_path = []
 gst_core = dependency('gstreamer-1.0', required: false)

@@ -9,7 +9,7 @@ cudaipc_internal_dep = cudaipc_objects_dep
 
 subdir('support/sim')
 subdir('capi')
-if gst_found and dependency('nlohmann_json', required: get_option('tests')).found()
+if gst_found and gst_analytics_dep.found() and dependency('nlohmann_json', required: get_option('tests')).found()
   subdir('support/kit')
   subdir('fuzz')
 endif

@@ -5,6 +5,7 @@
 #include <chrono>
 
 #include "base/byte_codec.hpp"
+#include "format/analytics_metas.hpp"
 #include "format/frame_info.hpp"
 
 namespace cudaipc {
@@ -22,8 +23,7 @@ void check_time_code_rate(const MetaFields& fields, const TimeCodeFields& code) 
   constexpr std::array<uint32_t, 5> kNtscRates{24000, 30000, 60000, 120000, 240000};  // Over 1001.
   const uint64_t fps_n = code.fps_n;
   const uint64_t fps_d = code.fps_d;
-  const std::string rate =
-      std::to_string(fps_n) + "/" + std::to_string(fps_d) + " frames a second";
+  const std::string rate = std::to_string(fps_n) + "/" + std::to_string(fps_d) + " frames a second";
   const bool is_ntsc = fps_d == 1001;
   if (is_ntsc ? std::ranges::find(kNtscRates, fps_n) == kNtscRates.end()
               : fps_n >= fps_d && fps_n % fps_d != 0) {
@@ -157,11 +157,13 @@ TimeCodeFields read_time_code_fields(const MetaFields& fields) {
   code.hours = uint_field(fields, "hours", 23);
   code.minutes = uint_field(fields, "minutes", 59);
   code.seconds = uint_field(fields, "seconds", 59);
-  if (fields.find("field-count") != nullptr) code.field_count = uint_field(fields, "field-count", 2);
+  if (fields.find("field-count") != nullptr)
+    code.field_count = uint_field(fields, "field-count", 2);
   if (fields.find("flags") != nullptr) {
     code.flags = uint_field(fields, "flags", kDropFrameFlag | kInterlacedFlag);
   }
-  code.fps_n = static_cast<uint32_t>(fields.integer("fps-n", fields.publishing() ? 1 : 0, INT32_MAX));
+  code.fps_n =
+      static_cast<uint32_t>(fields.integer("fps-n", fields.publishing() ? 1 : 0, INT32_MAX));
   code.fps_d = static_cast<uint32_t>(fields.integer("fps-d", 1, INT32_MAX));
   if (fields.publishing()) check_time_code_rate(fields, code);
   code.frames = uint_field(fields, "frames");
@@ -226,6 +228,10 @@ bool check_builtin_meta(std::string_view name, const MetaFields& fields, Picture
     read_time_code_fields(fields);
   } else if (name == kReferenceTimestampMetaName) {
     read_reference_timestamp_fields(fields);
+  } else if (name == kRelationMetaName) {
+    read_analytics_fields(fields);
+  } else if (name == kTensorMetaName) {
+    read_tensor_meta_fields(fields);
   } else {
     return false;
   }

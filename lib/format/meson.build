@@ -1,4 +1,5 @@
 lib_sources += files(
+  'analytics_metas.cpp',
   'builtin_metas.cpp',
   'meta_binary.cpp',
   'meta_fields.cpp',

@@ -21,6 +21,9 @@ class CUDAIPC_EXPORT MetaFields {
   MetaFields(const MetaValue& structure, MetaRole role, const MetaPath& path)
       : structure_(structure), role_(role), path_(path) {}
 
+  [[nodiscard]] const char* name() const { return structure_.name; }
+  [[nodiscard]] const MetaPath& path() const { return path_; }
+  [[nodiscard]] MetaRole role() const { return role_; }
   [[nodiscard]] bool publishing() const { return role_ == MetaRole::Publisher; }
 
   // Refuses a publisher's fields that are not listed, since a source would drop them unseen. `home`

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/log.hpp"
+#include "format/analytics_metas.hpp"
 #include "format/frame_info.hpp"
 
 namespace cudaipc {
@@ -67,6 +68,9 @@ void MetaEncoder::append(std::span<const MetaValue> metas, Bytes& out) {
       continue;
     }
     if (meta.count > 0 && meta.children == nullptr) refuse_meta(path, "its pointer is NULL");
+    if (meta.count > 1 && same_name(meta.name, kRelationMetaName)) {
+      refuse_meta(path, "a frame has one of these at most: put all the entries in it");
+    }
     for (size_t index = 0; index < meta.count; ++index) {
       MetaValue item = meta.children[index];
       item.name = meta.name;

@@ -5,6 +5,7 @@
 #include "base/byte_codec.hpp"
 #include "base/limits.hpp"
 #include "base/log.hpp"
+#include "format/analytics_metas.hpp"
 #include "format/meta_binary.hpp"
 
 namespace cudaipc {
@@ -78,8 +79,7 @@ std::vector<MetaRecord> split_metas(std::span<const std::byte> metas) {
   return records;
 }
 
-void append_structure_meta(Bytes& metas, std::string_view name,
-                           std::string_view structure_text) {
+void append_structure_meta(Bytes& metas, std::string_view name, std::string_view structure_text) {
   ByteWriter writer(metas);
   writer(static_cast<uint32_t>(kFramingBytes + name.size() + structure_text.size() + 1),
          static_cast<uint32_t>(name.size()));
@@ -89,7 +89,7 @@ void append_structure_meta(Bytes& metas, std::string_view name,
   writer('\0');
 }
 
-std::optional<Bytes> metas_as_text(std::span<const std::byte> metas) {
+std::optional<Bytes> metas_as_text(std::span<const std::byte> metas, TextReader reader) {
   std::vector<MetaRecord> records;
   try {
     records = split_metas(metas);
@@ -105,6 +105,12 @@ std::optional<Bytes> metas_as_text(std::span<const std::byte> metas) {
     if (!record.is_binary_structure()) {
       converted.insert(converted.end(), record.whole.begin(), record.whole.end());
     } else if (const auto structure = record.structure(arena)) {
+      if (reader == TextReader::FirstRelease && (same_name(structure->name, kRelationMetaName) ||
+                                                 same_name(structure->name, kTensorMetaName))) {
+        CUDAIPC_LOG(Meta, Debug,
+                    std::string("Left out a ") + structure->name + " for an older consumer");
+        continue;
+      }
       append_structure_meta(converted, structure->name,
                             write_structure_text(*structure, style_of(record)));
     }

@@ -44,10 +44,15 @@ CUDAIPC_EXPORT std::vector<MetaRecord> split_metas(std::span<const std::byte> me
 CUDAIPC_EXPORT void append_structure_meta(Bytes& metas, std::string_view name,
                                           std::string_view structure_text);
 
+// The first release's Python refuses to publish analytics metas, so they would break its programs
+// that pass a frame's metas on.
+enum class TextReader : uint8_t { Current, FirstRelease };
+
 // The same metas with each binary structure written as text, or nothing if they have none. What a
 // MetaListWriter wrote always fits limits::kMetaBytes. Of other metas, any that are malformed or
 // do not fit are logged and left out.
-CUDAIPC_EXPORT std::optional<Bytes> metas_as_text(std::span<const std::byte> metas);
+CUDAIPC_EXPORT std::optional<Bytes> metas_as_text(std::span<const std::byte> metas,
+                                                  TextReader reader = TextReader::Current);
 
 // Writes one frame's metas into bytes that its caller owns. It admits only as many as fit
 // limits::kMetaBytes as text, so that every consumer gets the same ones, whichever form it reads.

@@ -5,6 +5,7 @@ from typing import Any
 # A frame often has several of these, so they are lists even when it has one.
 _LISTED = {
     "GstReferenceTimestampMeta",
+    "GstTensorMeta",
     "GstVideoCaptionMeta",
     "GstVideoRegionOfInterestMeta",
     "GstVideoSEIUserDataUnregisteredMeta",

@@ -1,4 +1,5 @@
 plugin_meta_sources = files(
+  gst_analytics_dep.found() ? 'analytics_metas.cpp' : 'no_analytics.cpp',
   'events.cpp',
   'from_tree.cpp',
   'metas.cpp',

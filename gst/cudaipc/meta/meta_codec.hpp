@@ -5,6 +5,7 @@
 #include <initializer_list>
 #include <span>
 
+#include "cudaipc/meta/metas.hpp"
 #include "format/meta_fields.hpp"
 #include "format/meta_value.hpp"
 
@@ -16,13 +17,15 @@ struct MetaCodec {
   const char* name;
   const GstMetaInfo* info;
   // Gives the fields, which may point into the meta. Adds to `skipped` for each part left out.
-  std::span<const MetaValue> (*write)(GstMeta* meta, MetaArena& arena, unsigned& skipped);
+  std::span<const MetaValue> (*write)(GstMeta* meta, MetaArena& arena, SkippedMetas& skipped);
   // Adds the meta to the buffer, or else leaves the buffer as it was.
   void (*read)(const MetaFields& fields, GstBuffer* buffer);
 };
 
 // Regions of interest come first, since a frame may have hundreds.
 std::span<const MetaCodec> video_meta_codecs();
+// As many as the plugin's build has: none without gstreamer-analytics, and no tensors before 1.26.
+std::span<const MetaCodec> analytics_meta_codecs();
 
 inline std::span<const MetaValue> copy_fields(MetaArena& arena,
                                               std::initializer_list<MetaValue> fields) {

@@ -26,23 +26,20 @@ namespace {
   throw Error(Errc::InvalidArgument, reason);
 }
 
-template <typename Matches>
-const MetaCodec* find_codec(const Matches& matches) {
-  for (const MetaCodec& codec : video_meta_codecs()) {
-    if (matches(codec)) return &codec;
+const MetaCodec* codec_for(const GstMetaInfo* info, std::span<const MetaCodec> codecs) {
+  const auto found = std::ranges::find(codecs, info, &MetaCodec::info);
+  return found != codecs.end() ? &*found : nullptr;
+}
+
+const MetaCodec* codec_named(const char* name) {
+  for (const auto codecs : {video_meta_codecs(), analytics_meta_codecs()}) {
+    for (const MetaCodec& codec : codecs) {
+      if (std::strcmp(codec.name, name) == 0) return &codec;
+    }
   }
   return nullptr;
 }
 
-const MetaCodec* codec_for(const GstMetaInfo* info) {
-  return find_codec([&](const MetaCodec& codec) { return codec.info == info; });
-}
-
-const MetaCodec* codec_named(const char* name) {
-  return find_codec([&](const MetaCodec& codec) { return std::strcmp(codec.name, name) == 0; });
-}
-
-// Asking for a tag takes GLib's type lock, so callers ask once for a run of metas of one kind.
 bool describes_memory(GType api) {
   static const GQuark memory = g_quark_from_static_string(GST_META_TAG_MEMORY_STR);
   static const GQuark reference = g_quark_from_static_string(GST_META_TAG_MEMORY_REFERENCE_STR);
@@ -50,28 +47,82 @@ bool describes_memory(GType api) {
          gst_meta_api_type_has_tag(api, reference);
 }
 
-// Returns whether it fits.
-bool write_meta(GstMeta* meta, const MetaCodec* codec, MetaListWriter& writer, unsigned& skipped) {
-  MetaArena arena;
-  if (codec != nullptr) {
-    unsigned skipped_parts = 0;
-    const bool fits = writer.add_structure(
-        MetaValue::of_structure(codec->name, codec->write(meta, arena, skipped_parts)));
-    if (fits) skipped += skipped_parts;
-    return fits;
+// Writes one buffer's metas into its caller's bytes. It lives within one call.
+class MetaWriter {
+ public:
+  explicit MetaWriter(Bytes& out) : records_(out, TextStyle::Compact) {}
+
+  // A stock source stops at the first record that it does not know, so those with a codec go after
+  // the others. Tensors go last of all, so that they never take the room of a smaller meta.
+  SkippedMetas write_all(GstBuffer* buffer) {
+    bool any_has_codec = false;
+    for_each_meta(buffer, [&](GstMeta* meta) {
+      const bool has_codec = codec_for(meta->info, video_meta_codecs()) != nullptr ||
+                             codec_for(meta->info, analytics_meta_codecs()) != nullptr;
+      any_has_codec |= has_codec;
+      if (!has_codec && !describes_memory(meta->info->api)) write(meta, nullptr);
+    });
+    if (any_has_codec) write_those_with_codecs(buffer);
+    records_.finish();
+    return std::move(skipped_);
   }
-  if (gst_meta_info_is_custom(meta->info)) {
-    MetaValue tree =
-        to_tree(gst_custom_meta_get_structure(reinterpret_cast<GstCustomMeta*>(meta)), arena);
-    tree.name = g_type_name(meta->info->type);
-    return writer.add_structure(tree);
+
+ private:
+  template <typename Visit>
+  static void for_each_meta(GstBuffer* buffer, const Visit& visit) {
+    gpointer state = nullptr;
+    while (GstMeta* meta = gst_buffer_iterate_meta(buffer, &state)) visit(meta);
   }
-  const Ref<GByteArray> record(g_byte_array_new());
-  if (meta->info->serialize_func == nullptr || !gst_meta_serialize_simple(meta, record.get())) {
-    skip("GStreamer cannot serialise it");
+
+  void write_those_with_codecs(GstBuffer* buffer) {
+    for_each_meta(buffer, [&](GstMeta* meta) {
+      if (const MetaCodec* codec = codec_for(meta->info, video_meta_codecs())) write(meta, codec);
+    });
+    for (const MetaCodec& codec : analytics_meta_codecs()) {
+      for_each_meta(buffer, [&](GstMeta* meta) {
+        if (meta->info == codec.info) write(meta, &codec, true);
+      });
+    }
   }
-  return writer.add_record(std::as_bytes(std::span(record->data, record->len)));
-}
+
+  void write(GstMeta* meta, const MetaCodec* codec, bool warns = false) {
+    try {
+      if (!add(meta, codec)) {
+        skip("A frame's metas may take 1 MiB as text, and it does not fit: send less of it");
+      }
+    } catch (const Error& error) {
+      const auto text = [&] {
+        return std::string("Left out a ") + g_type_name(meta->info->type) + ". " + error.what();
+      };
+      CUDAIPC_LOG(Meta, Debug, text());
+      ++skipped_.count;
+      if (warns) skipped_.warnings[codec->name] = text();
+    }
+  }
+
+  // Returns whether it fits.
+  bool add(GstMeta* meta, const MetaCodec* codec) {
+    MetaArena arena;
+    if (codec != nullptr) {
+      return records_.add_structure(
+          MetaValue::of_structure(codec->name, codec->write(meta, arena, skipped_)));
+    }
+    if (gst_meta_info_is_custom(meta->info)) {
+      MetaValue tree =
+          to_tree(gst_custom_meta_get_structure(reinterpret_cast<GstCustomMeta*>(meta)), arena);
+      tree.name = g_type_name(meta->info->type);
+      return records_.add_structure(tree);
+    }
+    const Ref<GByteArray> record(g_byte_array_new());
+    if (meta->info->serialize_func == nullptr || !gst_meta_serialize_simple(meta, record.get())) {
+      skip("GStreamer cannot serialise it");
+    }
+    return records_.add_record(std::as_bytes(std::span(record->data, record->len)));
+  }
+
+  MetaListWriter records_;
+  SkippedMetas skipped_;
+};
 
 bool is_free_type_name(const std::string& name) {
   return is_valid_meta_name(name) && !is_reserved_meta_name(name) &&
@@ -189,32 +240,8 @@ class MetaReader {
 
 }  // namespace
 
-unsigned write_metas(GstBuffer* buffer, Bytes& out) {
-  MetaListWriter writer(out, TextStyle::Compact);
-  unsigned skipped = 0;
-  const GstMetaInfo* last_to_cross = nullptr;
-  // A stock source stops at the first record that it does not know, so those with a codec go last.
-  for (const bool with_codec : {false, true}) {
-    bool any_has_codec = false;
-    gpointer state = nullptr;
-    while (GstMeta* meta = gst_buffer_iterate_meta(buffer, &state)) {
-      const MetaCodec* codec = codec_for(meta->info);
-      any_has_codec |= codec != nullptr;
-      if ((codec != nullptr) != with_codec) continue;
-      if (!with_codec && meta->info != last_to_cross && describes_memory(meta->info->api)) continue;
-      last_to_cross = meta->info;
-      try {
-        if (!write_meta(meta, codec, writer, skipped)) skip("The frame's metas are too large");
-      } catch (const Error& error) {
-        CUDAIPC_LOG(Meta, Debug,
-                    std::string("Left out a ") + g_type_name(meta->info->type) + ". " + error.what());
-        ++skipped;
-      }
-    }
-    if (!any_has_codec) break;
-  }
-  writer.finish();
-  return skipped;
+SkippedMetas write_metas(GstBuffer* buffer, Bytes& out) {
+  return MetaWriter(out).write_all(buffer);
 }
 
 unsigned read_metas(std::span<const std::byte> metas, GstBuffer* buffer) {

@@ -74,7 +74,8 @@ MetaValue convert_through_text(const GValue* value, MetaArena& arena, unsigned d
   gst_structure_set_value(holder.get(), "b", value);
   const Ref<gchar> text(gst_structure_serialize_full(holder.get(), GST_SERIALIZE_FLAG_NONE));
   const auto tree = text ? parse_structure_text(text.get(), arena, depth - 1) : std::nullopt;
-  if (!tree || tree->count != 1) throw_cannot_cross(std::string("this ") + G_VALUE_TYPE_NAME(value));
+  if (!tree || tree->count != 1)
+    throw_cannot_cross(std::string("this ") + G_VALUE_TYPE_NAME(value));
   return tree->children[0].as(nullptr);
 }
 
@@ -156,12 +157,21 @@ MetaValue to_tree(const GstStructure* structure, MetaArena& arena, unsigned dept
 
 MetaValue to_tree(GstBuffer* buffer, MetaArena& arena) {
   const size_t size = gst_buffer_get_size(buffer);
-  if (size > limits::kMetaBytes / 2) throw_cannot_cross("so large a buffer");  // As hex, it doubles.
+  if (size > limits::kMetaBytes / 2)
+    throw_cannot_cross("so large a buffer");  // As hex, it doubles.
   const std::span<char> bytes = arena.letters(size);
   if (size > 0 && gst_buffer_extract(buffer, 0, bytes.data(), size) != size) {
     throw_cannot_cross("a buffer that cannot be mapped");
   }
   return MetaValue::of_buffer(std::as_bytes(bytes));
+}
+
+MetaValue quark_to_tree(GQuark quark) {
+  const char* text = g_quark_to_string(quark);
+  if (text != nullptr && !g_utf8_validate(text, -1, nullptr)) {
+    throw_cannot_cross("a label that is not UTF-8");
+  }
+  return convert_string(text);
 }
 
 bool can_cross(const GValue* value) {

@@ -18,8 +18,12 @@ namespace cudaipc::gst {
 // holds the structure, if one does. Throws Errc::InvalidArgument.
 MetaValue to_tree(const GstStructure* structure, MetaArena& arena, unsigned depth = 0);
 
-// A copy of the buffer's bytes. Throws Errc::InvalidArgument if they could never fit a frame's metas.
+// A copy of the buffer's bytes. Throws Errc::InvalidArgument if they could never fit a frame's
+// metas.
 MetaValue to_tree(GstBuffer* buffer, MetaArena& arena);
+
+// A quark's text, or Null for 0. Throws Errc::InvalidArgument unless it is UTF-8.
+MetaValue quark_to_tree(GQuark quark);
 
 // Whether `value` is plain data that survives the trip.
 bool can_cross(const GValue* value);

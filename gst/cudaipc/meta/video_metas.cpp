@@ -31,25 +31,20 @@ guint8* data_of(std::span<const std::byte> bytes) {
   return reinterpret_cast<guint8*>(const_cast<std::byte*>(bytes.data()));
 }
 
-Fields write_region(GstMeta* meta, MetaArena& arena, unsigned& /*skipped*/) {
+Fields write_region(GstMeta* meta, MetaArena& arena, SkippedMetas& /*skipped*/) {
   const auto* region = reinterpret_cast<const GstVideoRegionOfInterestMeta*>(meta);
-  const char* type = g_quark_to_string(region->roi_type);
-  if (type != nullptr && !g_utf8_validate(type, -1, nullptr)) {
-    throw_cannot_cross("a type that is not UTF-8");
-  }
   const std::span<MetaValue> params = arena.values(g_list_length(region->params));
   const GList* item = region->params;
   for (MetaValue& param : params) {
     param = to_tree(static_cast<const GstStructure*>(item->data), arena, kParamDepth);
     item = item->next;
   }
-  const Fields fields =
-      copy_fields(arena, {(type != nullptr ? MetaValue::of_string(type) : MetaValue{}).as("type"),
-                          MetaValue::of_int(region->id).as("id"),
-                          MetaValue::of_int(region->parent_id).as("parent-id"),
-                          uint_field("x", region->x), uint_field("y", region->y),
-                          uint_field("width", region->w), uint_field("height", region->h),
-                          MetaValue::of_items(MetaType::Array, params).as("params")});
+  const Fields fields = copy_fields(
+      arena,
+      {quark_to_tree(region->roi_type).as("type"), MetaValue::of_int(region->id).as("id"),
+       MetaValue::of_int(region->parent_id).as("parent-id"), uint_field("x", region->x),
+       uint_field("y", region->y), uint_field("width", region->w), uint_field("height", region->h),
+       MetaValue::of_items(MetaType::Array, params).as("params")});
   return params.empty() ? fields.first(fields.size() - 1) : fields;
 }
 
@@ -71,16 +66,17 @@ void read_region(const MetaFields& fields, GstBuffer* buffer) {
   }
 }
 
-Fields write_time_code(GstMeta* meta, MetaArena& arena, unsigned& /*skipped*/) {
+Fields write_time_code(GstMeta* meta, MetaArena& arena, SkippedMetas& /*skipped*/) {
   const GstVideoTimeCode& code = reinterpret_cast<const GstVideoTimeCodeMeta*>(meta)->tc;
   GDateTime* jam = code.config.latest_daily_jam;
   const Ref<gchar> jam_text(jam != nullptr ? g_date_time_format_iso8601(jam) : nullptr);
   const Fields fields = copy_fields(
-      arena, {uint_field("hours", code.hours), uint_field("minutes", code.minutes),
-              uint_field("seconds", code.seconds), uint_field("frames", code.frames),
-              uint_field("field-count", code.field_count), uint_field("fps-n", code.config.fps_n),
-              uint_field("fps-d", code.config.fps_d), uint_field("flags", code.config.flags),
-              MetaValue::of_string(jam_text ? arena.copy(jam_text.get()) : "").as("latest-daily-jam")});
+      arena,
+      {uint_field("hours", code.hours), uint_field("minutes", code.minutes),
+       uint_field("seconds", code.seconds), uint_field("frames", code.frames),
+       uint_field("field-count", code.field_count), uint_field("fps-n", code.config.fps_n),
+       uint_field("fps-d", code.config.fps_d), uint_field("flags", code.config.flags),
+       MetaValue::of_string(jam_text ? arena.copy(jam_text.get()) : "").as("latest-daily-jam")});
   return jam_text ? fields : fields.first(fields.size() - 1);
 }
 
@@ -102,7 +98,7 @@ void read_time_code(const MetaFields& fields, GstBuffer* buffer) {
   gst_buffer_add_video_time_code_meta(buffer, &code);
 }
 
-Fields write_caption(GstMeta* meta, MetaArena& arena, unsigned& /*skipped*/) {
+Fields write_caption(GstMeta* meta, MetaArena& arena, SkippedMetas& /*skipped*/) {
   const auto* caption = reinterpret_cast<const GstVideoCaptionMeta*>(meta);
   return copy_fields(arena, {uint_field("caption-type", caption->caption_type),
                              bytes_field("data", caption->data, caption->size)});
@@ -114,7 +110,7 @@ void read_caption(const MetaFields& fields, GstBuffer* buffer) {
                                     data_of(given.data), given.data.size());
 }
 
-Fields write_crop(GstMeta* meta, MetaArena& arena, unsigned& /*skipped*/) {
+Fields write_crop(GstMeta* meta, MetaArena& arena, SkippedMetas& /*skipped*/) {
   const auto* crop = reinterpret_cast<const GstVideoCropMeta*>(meta);
   return copy_fields(arena, {uint_field("x", crop->x), uint_field("y", crop->y),
                              uint_field("width", crop->width), uint_field("height", crop->height)});
@@ -122,10 +118,9 @@ Fields write_crop(GstMeta* meta, MetaArena& arena, unsigned& /*skipped*/) {
 
 void read_crop(const MetaFields& fields, GstBuffer* buffer) {
   const GstVideoMeta* video = gst_buffer_get_video_meta(buffer);
-  const MetaRectangle area =
-      read_crop_fields(fields, video != nullptr
-                                   ? PictureSize{video->width, video->height}
-                                   : PictureSize{limits::kDimension, limits::kDimension});
+  const MetaRectangle area = read_crop_fields(
+      fields, video != nullptr ? PictureSize{video->width, video->height}
+                               : PictureSize{limits::kDimension, limits::kDimension});
   GstVideoCropMeta* crop = gst_buffer_add_video_crop_meta(buffer);
   crop->x = area.x;
   crop->y = area.y;
@@ -133,7 +128,7 @@ void read_crop(const MetaFields& fields, GstBuffer* buffer) {
   crop->height = area.height;
 }
 
-Fields write_user_data(GstMeta* meta, MetaArena& arena, unsigned& /*skipped*/) {
+Fields write_user_data(GstMeta* meta, MetaArena& arena, SkippedMetas& /*skipped*/) {
   const auto* sei = reinterpret_cast<const GstVideoSEIUserDataUnregisteredMeta*>(meta);
   return copy_fields(arena, {bytes_field("uuid", sei->uuid, sizeof sei->uuid),
                              bytes_field("data", sei->data, sei->size)});

@@ -221,9 +221,13 @@ FrameInfo SinkStream::describe(GstBuffer* buffer, GstClockTime running_time) {
   info.offset = buffer->offset;
   info.offset_end = buffer->offset_end;
   info.flags = GST_BUFFER_FLAGS(buffer) & kStreamFlags;
-  if (const unsigned skipped = write_metas(buffer, info.metas)) {
-    GST_DEBUG_OBJECT(sink_, "Skipping %u metas that cannot be sent", skipped);
-    skipped_.metas += skipped;
+  if (const SkippedMetas skipped = write_metas(buffer, info.metas); skipped.count > 0) {
+    GST_DEBUG_OBJECT(sink_, "Skipping %u metas that cannot be sent", skipped.count);
+    skipped_.metas += skipped.count;
+    for (const auto& [name, warning] : skipped.warnings) {
+      if (!warned_metas_.insert(name).second) continue;
+      post_warning(GST_ELEMENT(sink_), warning + ". From now on, only skipped-metas counts this");
+    }
   }
   return info;
 }

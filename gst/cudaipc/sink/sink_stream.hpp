@@ -5,6 +5,8 @@
 #include <atomic>
 #include <memory>
 #include <optional>
+#include <set>
+#include <string_view>
 #include <vector>
 
 #include "cudaipc/common/enums.hpp"
@@ -95,6 +97,7 @@ class SinkStream : public std::enable_shared_from_this<SinkStream> {
   // the work of freeing it to after that buffer has been announced.
   Ref<GstBuffer> last_lent_;
   bool had_first_frame_ = false;
+  std::set<std::string_view> warned_metas_;
   // Events ahead of a first frame that waits for consumers, who would otherwise miss them.
   std::vector<Event> held_events_;
 };

@@ -4,6 +4,8 @@
 
 #include <string>
 
+#include "analytics.hpp"
+
 namespace cudaipc::kit {
 namespace {
 
@@ -84,7 +86,7 @@ GstStructure* describe(GstMeta* meta) {
                              hex(sei->uuid, sizeof sei->uuid).c_str(), "data", G_TYPE_STRING,
                              hex(sei->data, sei->size).c_str(), nullptr);
   }
-  return nullptr;
+  return describe_analytics(meta);
 }
 
 }  // namespace

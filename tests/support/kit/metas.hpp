@@ -16,7 +16,8 @@ void add_metas(GstBuffer* buffer, uint32_t number, size_t filler);
 // A meta that nobody can serialise.
 void add_opaque_meta(GstBuffer* buffer);
 
-// Sets `array` to a GstValueArray with one structure for each meta of the kinds above.
+// Sets `array` to a GstValueArray with one structure for each meta of the kinds above, and of
+// those in analytics.hpp.
 void describe_metas(GstBuffer* buffer, GValue* array);
 
 }  // namespace cudaipc::kit

@@ -6,6 +6,7 @@
 #include <memory>
 #include <stdexcept>
 
+#include "analytics.hpp"
 #include "elements.hpp"
 #include "gpu.hpp"
 #include "metas.hpp"
@@ -34,6 +35,9 @@ enum : uint8_t {
   kMetas,
   kMetaFiller,
   kOpaqueMeta,
+  kAnalytics,
+  kForeignEntry,
+  kTensorBytes,
   kEventInterval,
   kOpaqueEvent,
   kDevice,
@@ -58,6 +62,9 @@ constexpr std::array<Setting, kSettingCount> kSettings{{
     {"metas", "Attach metas that follow from the number", G_TYPE_BOOLEAN, 0},
     {"meta-filler", "Extra bytes in the custom meta", G_TYPE_INT64, 0},
     {"opaque-meta", "Attach a meta that cannot be serialised", G_TYPE_BOOLEAN, 0},
+    {"analytics", "Attach detections, a classification and a track", G_TYPE_BOOLEAN, 0},
+    {"foreign-entry", "Put an entry of an unknown kind among those", G_TYPE_BOOLEAN, 0},
+    {"tensor-bytes", "Attach two tensors, one of this size; 0 = none", G_TYPE_INT64, 0},
     {"event-interval", "Send a tag and a custom event before every nth frame", G_TYPE_INT64, 0},
     {"opaque-event", "Put a pointer into that custom event", G_TYPE_BOOLEAN, 0},
     {"cuda-device-id", "The GPU; -1 = any", G_TYPE_INT64, -1},
@@ -268,6 +275,8 @@ class Source {
       if (number % 5 == 1) GST_BUFFER_FLAG_SET(buffer, GST_VIDEO_BUFFER_FLAG_TFF);
       if (number % 7 == 1) GST_BUFFER_FLAG_SET(buffer, GST_BUFFER_FLAG_CORRUPTED);
     }
+    if (settings[kTensorBytes] > 0) add_tensors(buffer, number, settings[kTensorBytes]);
+    if (settings.on(kAnalytics)) add_analytics(buffer, number, settings.on(kForeignEntry));
     if (settings.on(kMetas)) add_metas(buffer, number, settings[kMetaFiller]);
     if (settings.on(kOpaqueMeta)) add_opaque_meta(buffer);
   }
