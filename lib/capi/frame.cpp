@@ -89,6 +89,7 @@ std::unique_ptr<cudaipc_frame> FrameMaker::received(Frame& loan) {
   place(*frame, loan.picture(), loan.region().gpu());
   take_timing(frame->info, loan.info());
   frame->info.discont = loan.after_gap() ? 1 : 0;
+  frame->info.unprotected = loan.region().handle().transport == Transport::Legacy ? 1 : 0;
   frame->loan = std::move(loan);
   if (!frame->loan.must_copy()) return frame;
   try {

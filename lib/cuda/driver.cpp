@@ -25,8 +25,10 @@ struct LoadedDriver {
   Driver calls;
   std::string problem;
   ProcessStamp stamp;
+  bool started_by_parent = false;  // By another library, such as PyTorch, before a fork.
 
   LoadedDriver() {
+    const bool was_loaded = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD) != nullptr;
     // Never closed: the driver's threads run for as long as the process does.
     void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
     if (library == nullptr) {
@@ -42,7 +44,12 @@ struct LoadedDriver {
     resolve(library, "cuDeviceGetUuid_v2", calls.get_device_uuid);
     resolve(library, "cuDeviceGetUuid", calls.get_card_uuid);
     int devices = 0;
-    if (const CUresult result = calls.cuInit(0); result != CUDA_SUCCESS) {
+    const CUresult result = calls.cuInit(0);
+    // The driver has no error of its own for this.
+    started_by_parent = was_loaded && result == CUDA_ERROR_NOT_INITIALIZED;
+    if (started_by_parent) {
+      problem = "CUDA was started before a fork";
+    } else if (result != CUDA_SUCCESS) {
       problem = "the NVIDIA driver did not start (" + name_from(calls, result) + ")";
     } else if (calls.cuDeviceGetCount(&devices) != CUDA_SUCCESS || devices == 0) {
       problem = "the NVIDIA driver sees no GPU";
@@ -64,15 +71,16 @@ const LoadedDriver& loaded() {
 
 const Driver& driver() {
   const LoadedDriver& state = loaded();
-  if (!state.problem.empty()) {
+  if (!state.problem.empty() && !state.started_by_parent) {
     throw Error(Errc::Unavailable, "No GPU can be used: " + state.problem +
                                        ". Give this process a GPU, or have the producer use "
                                        "ipc-mode=host.");
   }
-  if (state.stamp.inherited()) {
-    throw Error(Errc::Forked,
-                "CUDA was started before a fork and cannot be used in the child. Start children "
-                "with spawn or exec rather than fork.");
+  if (state.started_by_parent || state.stamp.inherited()) {
+    throw Error(
+        Errc::Forked,
+        "CUDA was started before a fork, in the parent process, so the child cannot use it. Start "
+        "children with spawn or exec, or fork before CUDA's first use.");
   }
   return state.calls;
 }

@@ -230,6 +230,7 @@ typedef struct cudaipc_frame_info {
   cudaipc_plane planes[CUDAIPC_MAX_PLANES];
   const cudaipc_meta* metas;
   size_t meta_count;
+  int unprotected; /* It is not writable, yet a write would reach other processes: legacy mode. */
 } cudaipc_frame_info;
 
 /* Valid until the frame is released. A received frame's pixels are complete: any stream may read

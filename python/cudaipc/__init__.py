@@ -5,10 +5,13 @@
             rgb = torch.from_dlpack(frame)
 
 A received frame is read-only, which PyTorch and CuPy ignore. Writing to it in place ruins the
-process's CUDA context, or crashes the process: use frame.copy().
+process's CUDA context, or crashes the process: use frame.copy(). For a tensor that other CUDA
+streams use too, see cudaipc.torch.as_tensor().
+
+The library logs to the loggers "cudaipc.CATEGORY", such as "cudaipc.consumer".
 """
 
-from . import _native
+from . import _log, _native
 from ._batch import Batch, BatchReader
 from ._errors import (
     AddressError,
@@ -30,7 +33,8 @@ from ._errors import (
 from ._frame import Frame, Plane
 from ._publisher import Publisher, PublisherStats
 from ._store import FrameStore
-from ._subscriber import Subscriber, SubscriberStats, wait
+from ._subscriber import Subscriber, SubscriberStats
+from ._wait import wait
 
 __version__: str = _native.version
 
@@ -61,6 +65,8 @@ __all__ = [
     "Unavailable",
     "wait",
 ]
+
+_log.start()
 
 # Tracebacks and pickles then show the public names.
 for _name in __all__:

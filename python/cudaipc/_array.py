@@ -1,17 +1,22 @@
 """What frames, planes and batches have in common: DLPack and the NumPy protocol."""
 
 import abc
+import sys
 from typing import Any
 
-from . import _streams
+from . import _dataloader, _streams
 
 HOST = -1  # CUDAIPC_HOST
 DL_CPU = 1
 DL_CUDA = 2
 
 
-class _Writable:
-    """An array's memory, for older versions of NumPy, whose from_dlpack() is always read-only."""
+class WritableView:
+    """Presents a NumPy array's memory as writable. The array that is made from it owns it.
+
+    Before 2.2.5 NumPy's from_dlpack() is always read-only, and before 2.1 it refuses to export
+    what is read-only.
+    """
 
     def __init__(self, array: Any) -> None:
         self._array = array
@@ -19,7 +24,10 @@ class _Writable:
 
 
 class Array(abc.ABC):
-    """Samples that torch.from_dlpack(), cupy.from_dlpack() and their like take with no copy."""
+    """Samples that torch.from_dlpack(), cupy.from_dlpack() and their like take with no copy.
+
+    It is the base of Frame, Plane and Batch, which say who owns and calls them.
+    """
 
     __slots__ = ()
 
@@ -58,7 +66,15 @@ class Array(abc.ABC):
         if moves or copy:
             return self._export_copy(moves, stream, versioned)
         handle = _streams.from_dlpack(stream)
-        return self._export(handle, self._lasting(handle), versioned)
+        lasting_stream = self._lasting(handle)
+        if self._device != HOST:
+            _dataloader.warn_of_gpu_tensor_in_worker()
+            # JAX ignores that a frame is read-only, and writes to one that is donated. It is known
+            # by a stream of its own.
+            may_be_jax = lasting_stream == _streams.ALL != handle and "jax" in sys.modules
+            if may_be_jax and copy is None and self._is_unprotected():
+                return self._export_copy(False, stream, versioned)
+        return self._export(handle, lasting_stream, versioned)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         import numpy
@@ -69,7 +85,7 @@ class Array(abc.ABC):
             )
         array = numpy.from_dlpack(self)
         if self._is_writable() and not array.flags.writeable:
-            array = numpy.asarray(_Writable(array))
+            array = numpy.asarray(WritableView(array))
         if copy is False and dtype is not None and array.dtype != dtype:
             raise ValueError(f"The samples are {array.dtype}, and another type needs a copy")
         return array.astype(array.dtype if dtype is None else dtype, copy=bool(copy))
@@ -82,6 +98,10 @@ class Array(abc.ABC):
             return _streams.NONE, _streams.NONE
         handle = _streams.from_object(stream)
         return handle, self._lasting(handle)
+
+    def _is_unprotected(self) -> bool:
+        """Whether a write would change the pixels that other processes see."""
+        return False
 
     @abc.abstractmethod
     def _is_writable(self) -> bool: ...

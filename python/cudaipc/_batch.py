@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from . import _native, _options
+from . import _dataloader, _native, _options
 from ._array import Array, dtype_name
 from ._errors import InvalidArgument, NoSuchFrame
 
@@ -20,6 +20,7 @@ class Batch(Array):
     that, as if an operation on that stream had made the tensor.
 
     Its memory serves another batch only after this object and all tensors made from it have gone.
+    Whoever received it owns it, and one thread at a time may use it.
     """
 
     __slots__ = ("__weakref__", "_device", "_native")
@@ -47,6 +48,11 @@ class Batch(Array):
     def __repr__(self) -> str:
         return f"<cudaipc.Batch: {self.dtype} {self.shape} on {self.device}>"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _dataloader.refuse_to_pickle(
+            "A Batch cannot be pickled: gather it in the process that uses it"
+        )
+
     def _is_writable(self) -> bool:
         return True
 
@@ -64,7 +70,13 @@ class BatchReader:
     """Gathers frames by index from several producers with `history`, in the background.
 
     The streams must have one size, and one format with a single plane. They are gathered on the
-    first one's GPU, unless `cuda_device_id` names another.
+    first one's GPU, unless `cuda_device_id` names another. A stream that comes back as another
+    video raises StreamChanged.
+
+    `connection_timeout` is in seconds. 0 and None mean no limit, unlike in the C API, where 0 means
+    no wait.
+
+    Its caller owns it, and any thread may use it.
     """
 
     def __init__(

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, NoReturn
+from typing import Any
 
-from . import _metas, _native, _streams
+from . import _dataloader, _metas, _native, _streams
 from ._array import Array, dtype_name
 
 
@@ -15,14 +15,19 @@ class Frame(Array):
     the write ruins this process's CUDA context or crashes it. Use copy().
 
     Times are nanoseconds, or None where the producer set none.
+
+    A FrameStore's frame is pickled as a reference, so a DataLoader worker can return it. Loading it
+    reads the frame from the producer again, which must still keep it.
+
+    Whoever received it owns it, and one thread at a time may use it.
     """
 
-    __slots__ = ("__weakref__", "_device", "_lender", "_meta", "_native")
+    __slots__ = ("__weakref__", "_device", "_meta", "_native", "_origin")
 
-    def __init__(self, native: _native.Frame, lender: object = None) -> None:
+    def __init__(self, native: _native.Frame, origin: Any = None) -> None:
         self._native = native
         self._device = native.device
-        self._lender = lender  # Tells a Publisher its own frames.
+        self._origin = origin  # A store's source, or the key of the Publisher that lent it.
         self._meta: dict[str, Any] | None = None
 
     @property
@@ -149,9 +154,12 @@ class Frame(Array):
         size = f"{self.width}x{self.height}"
         return f"<cudaipc.Frame {self.index}: {size} {self.format} on {self.device}>"
 
-    def __reduce__(self) -> NoReturn:
-        raise TypeError(
-            "A Frame cannot be pickled: open a Subscriber or FrameStore in each process"
+    def __reduce__(self) -> tuple[Any, ...]:
+        if hasattr(self._origin, "reduce_frame"):
+            return tuple(self._origin.reduce_frame(self.index))
+        return _dataloader.refuse_to_pickle(
+            "A Frame cannot be pickled unless it is a FrameStore's own: open a Subscriber in each "
+            "process, or send a copy of the pixels"
         )
 
     def _only_plane(self) -> Plane:
@@ -164,6 +172,9 @@ class Frame(Array):
 
     def _is_writable(self) -> bool:
         return self._native.writable
+
+    def _is_unprotected(self) -> bool:
+        return self._native.unprotected
 
     def _writers(self) -> list[int]:
         return self._native.writers()
@@ -181,7 +192,10 @@ class Frame(Array):
 
 
 class Plane(Array):
-    """One plane of a Frame, such as the Y or the UV of NV12."""
+    """One plane of a Frame, such as the Y or the UV of NV12.
+
+    It keeps its Frame alive, and is used by the thread that uses that.
+    """
 
     __slots__ = ("_device", "_frame", "_number", "dtype", "shape", "stride")
 
@@ -202,6 +216,9 @@ class Plane(Array):
 
     def _is_writable(self) -> bool:
         return self._frame.writable
+
+    def _is_unprotected(self) -> bool:
+        return self._frame._is_unprotected()
 
     def _writers(self) -> list[int]:
         return self._frame._writers()

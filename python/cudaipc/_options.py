@@ -49,7 +49,7 @@ def text(name: str, given: str) -> str:
 
 
 def connection_timeout_ms(seconds: float | None) -> int:
-    """As for the element, 0 means for ever."""
+    """As for the element, 0 means no limit. In the C API 0 means no wait, and -1 no limit."""
     if seconds is not None and not seconds >= 0:
         raise InvalidArgument(f"connection_timeout must be 0 or more seconds, not {seconds}")
     return math.ceil(seconds * 1000) if seconds and seconds < MAX_INT32 else -1

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, Literal
 
-from . import _native, _options, _sources
+from . import _log, _native, _options, _sources
 from ._errors import Closed, Forked, InvalidArgument
 from ._frame import Frame
 
@@ -17,6 +16,8 @@ _NO_DETAILS = _native.Details(None, None, None, None, None, 0, {})
 
 @dataclass(frozen=True)
 class PublisherStats:
+    """A Publisher's counters at one moment. It is a plain value."""
+
     transport: str
     """The one in use: "mmap", "legacy" or "host"."""
     num_clients: int
@@ -39,6 +40,10 @@ class Publisher:
 
     Consumers see the end of the stream only after close(), or a `with` block that ends well. After
     an exception in that block, or with no close() at all, they see a failure.
+
+    `content_id` names the video, so that readers of the history notice a restart with another.
+
+    Its caller owns it, and any thread may use it.
     """
 
     def __init__(
@@ -66,7 +71,7 @@ class Publisher:
         rate = Fraction(framerate).limit_denominator(100_000)
         self.address = address
         self._format = format
-        self._identity = object()
+        self._key = object()  # Marks the frames that acquire() lends.
         self._native = _native.open_publisher(
             _options.address(address),
             _options.text("format", format),
@@ -91,7 +96,7 @@ class Publisher:
 
         It waits only while the memory budget is full.
         """
-        return Frame(self._native.acquire(timeout), self._identity)
+        return Frame(self._native.acquire(timeout), self._key)
 
     def publish(
         self,
@@ -121,7 +126,7 @@ class Publisher:
         details = _NO_DETAILS
         if meta or flags or times != (None,) * 5:
             details = _details(times, flags, meta or {})
-        if isinstance(frame, Frame) and frame._lender is self._identity:
+        if isinstance(frame, Frame) and frame._origin is self._key:
             self._native.publish(frame._native, details, timeout)
             frame.release()
             return
@@ -152,8 +157,9 @@ class Publisher:
             self._native.close(text.encode(errors="replace"))
             return
         try:
-            with contextlib.suppress(Closed, Forked):
-                self.finish()
+            self.finish()
+        except (Closed, Forked) as error:
+            _log.swallowed("producer", f"{self.address!r}: Nothing is left to finish.", error)
         except BaseException as error:
             self.close(_describe(error))
             raise

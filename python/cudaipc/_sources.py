@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from . import _streams
-from ._array import DL_CPU
+from ._array import DL_CPU, WritableView
 from ._frame import Frame, Plane
 
 _DL_PINNED = 3
@@ -38,9 +38,17 @@ def _capsule(tensor: Any) -> Any:
         )
     kind, device = tensor.__dlpack_device__()
     if kind in (DL_CPU, _DL_PINNED):
-        return _dlpack(tensor, None)
+        return _dlpack(_exportable(tensor), None)
     with _current_in_torch(tensor, device):
         return _dlpack(tensor, _streams.DEFAULT)
+
+
+def _exportable(tensor: Any) -> Any:
+    """NumPy before 2.1 refuses to export a read-only array, though publish() only reads it."""
+    numpy = sys.modules.get("numpy")
+    if numpy and isinstance(tensor, numpy.ndarray) and not tensor.flags.writeable:
+        return numpy.asarray(WritableView(tensor))
+    return tensor
 
 
 def _dlpack(tensor: Any, stream: int | None) -> Any:

@@ -2,22 +2,64 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import itertools
 import operator
-from collections.abc import Iterator
+import os
+import time
+import weakref
+from collections.abc import Iterable, Iterator
 from typing import Any, SupportsIndex
 
-from . import _native, _options
-from ._errors import NoSuchFrame, Timeout
+from . import _dataloader, _log, _native, _options
+from ._errors import Closed, Error, NoSuchFrame, StreamChanged, Timeout
 from ._frame import Frame
+
+# Pickling and fork() wait for a producer's answer until a store is this old, and at least for a
+# round trip.
+_FIRST_ANSWER_SECONDS = 1.0
+_ROUND_TRIP_SECONDS = 0.02
+_RESTART_CHECK_SECONDS = 0.1  # While an unpickled Frame is awaited.
+_MOST_STORES_FOR_PICKLED_FRAMES = 64
+
+# The parts of an identity that lib/session/consumer/store_identity.cpp writes first.
+_RUN, _LENGTH, _NO_LENGTH = slice(2, 18), slice(18, 34), "f" * 16
+
+
+@dataclasses.dataclass
+class _Source:
+    """Where a store's frames come from: all that another process needs in order to read them.
+
+    A FrameStore and its Frames own it together, and any thread may use it. Pickles hold its fields
+    in this order, and name _restore_store() and _restore_frame().
+    """
+
+    address: _options.Address
+    max_held: int
+    connection_timeout_ms: int
+    cuda_device_id: int
+    identity: str  # What is known of the video, from cudaipc_store_get_identity().
+
+    def fields(self) -> tuple[Any, ...]:
+        return tuple(vars(self).values())
+
+    def reduce_frame(self, index: int) -> tuple[Any, ...]:
+        return _restore_frame, (index, os.fspath(self.address), *self.fields()[1:])
 
 
 class FrameStore:
     """The frames that a sink or Publisher with `history` keeps, by index and with no copy.
 
     It connects in the background, so making one never blocks. `max_held` applies only where the
-    history is bounded. A pickled store connects anew, so it can be handed to a spawned worker.
+    history is bounded. `connection_timeout` is in seconds. 0 and None mean no limit, unlike in the
+    C API, where 0 means no wait.
+
+    A store that is pickled, or inherited through fork(), connects anew. It raises StreamChanged if
+    the address now serves another video. Frames on a GPU cannot be read in a forked child whose
+    parent had started CUDA.
+
+    Its caller owns it, and any thread may use it.
     """
 
     def __init__(
@@ -28,23 +70,23 @@ class FrameStore:
         connection_timeout: float | None = 5,
         cuda_device_id: int = -1,
     ) -> None:
-        self.address = address
-        self._native = _native.open_store(
-            _options.address(address),
-            _options.integer("max_held", max_held),
-            _options.connection_timeout_ms(connection_timeout),
-            _options.integer("cuda_device_id", cuda_device_id, -1),
-        )
-        self._reopen = functools.partial(
-            FrameStore,
-            max_held=max_held,
-            connection_timeout=connection_timeout,
-            cuda_device_id=cuda_device_id,
+        self._open(
+            _Source(
+                address,
+                _options.integer("max_held", max_held),
+                _options.connection_timeout_ms(connection_timeout),
+                _options.integer("cuda_device_id", cuda_device_id, -1),
+                identity="",
+            )
         )
 
     def length(self, timeout: float | None = None) -> int:
         """Waits for the end of the stream, and returns its number of frames, as len() does."""
-        return self._native.length(timeout)
+        length = (self._native or self._connect()).length(timeout)
+        if length != self._last_length:
+            self._note_identity()
+            self._last_length = length
+        return length
 
     def get(self, index: SupportsIndex, timeout: float | None = None) -> Frame:
         """Waits for a frame, as store[index] does. A negative index counts from the end.
@@ -56,15 +98,23 @@ class FrameStore:
             number += self.length(timeout)
         if not 0 <= number <= _options.MAX_INT64:
             raise NoSuchFrame(f"There is no frame {index} at {self.address!r}")
-        return Frame(self._native.get(number, timeout))
+        native = (self._native or self._connect()).get(number, timeout)
+        if not self._has_given_frame:
+            self._note_identity()
+            self._has_given_frame = True
+            _dataloader.collate_as_list(Frame)
+        return Frame(native, self._source)
 
     @property
     def closed(self) -> bool:
-        return self._native.closed
+        return self._closed
 
     def close(self) -> None:
         """Frames and tensors stay valid; a waiting call raises Closed."""
-        self._native.close()
+        self._note_identity()
+        self._closed = True
+        if self._native is not None:
+            self._native.close()
 
     def __len__(self) -> int:
         return self.length()
@@ -97,13 +147,131 @@ class FrameStore:
         self.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._reopen, (self.address,)
+        _learn_identities([self])
+        return _restore_store, self._source.fields()
 
     def __repr__(self) -> str:
         return f"<cudaipc.FrameStore of {self.address!r}>"
+
+    def _open(self, source: _Source) -> None:
+        self.address = source.address
+        self._source = source
+        self._closed = False
+        self._native: _native.Store | None = None  # None in a forked child, until it is used.
+        self._connect()
+        _stores[id(self)] = self
+
+    def _connect(self) -> _native.Store:
+        if self._closed:
+            raise Closed("The FrameStore is closed")
+        source = self._source
+        self._connected_at = time.monotonic()
+        self._has_given_frame = False
+        self._last_length: int | None = None
+        self._native = native = _native.open_store(
+            _options.address(source.address),
+            source.max_held,
+            source.connection_timeout_ms,
+            source.cuda_device_id,
+            source.identity,
+        )
+        return native
+
+    def _note_identity(self) -> None:
+        try:
+            if self._native is not None and not self._closed:
+                self._source.identity = self._native.identity()
+        except Error as error:  # Another thread has closed it.
+            _log.swallowed("consumer", f"{self.address!r}: The identity is not renewed.", error)
+
+    def _has_final_identity(self, timeout: float) -> bool:
+        """Whether the stream or the connection ends within `timeout`."""
+        try:
+            self.length(timeout)
+        except Timeout:
+            return False
+        except Error as error:
+            _log.swallowed("consumer", f"{self.address!r}: A failed store is passed on.", error)
+        return True
 
     def _ends_at(self, index: int) -> bool:
         try:
             return self.length(timeout=0) <= index
         except Timeout:
             return False
+
+
+_stores: weakref.WeakValueDictionary[int, FrameStore] = weakref.WeakValueDictionary()
+
+
+def _learn_identities(stores: Iterable[FrameStore]) -> None:
+    """Finds out which video each store has, even if nobody has read it yet."""
+    connected = [each for each in stores if each._native is not None and not each._closed]
+    # Each producer is asked before any is awaited, so that the waits overlap.
+    undecided = [each for each in connected if not each._has_final_identity(0)]
+    answered_by = time.monotonic() + _ROUND_TRIP_SECONDS
+    for store in undecided:
+        end = answered_by
+        if not store._has_given_frame:
+            end = max(end, store._connected_at + _FIRST_ANSWER_SECONDS)
+        store._has_final_identity(max(end - time.monotonic(), 0))
+    for store in connected:
+        store._note_identity()
+
+
+def _living_stores() -> list[FrameStore]:
+    # Unlike iteration, valuerefs() is safe while another thread opens a store.
+    return [store for reference in _stores.valuerefs() if (store := reference()) is not None]
+
+
+def _forget_parents_connections() -> None:
+    for store in _living_stores():
+        store._native = None
+        # Inherited frames keep the identity of the connection that gave them.
+        store._source = dataclasses.replace(store._source)
+
+
+os.register_at_fork(
+    before=lambda: _learn_identities(_living_stores()), after_in_child=_forget_parents_connections
+)
+
+
+def _restore_store(*fields: Any) -> FrameStore:
+    store = FrameStore.__new__(FrameStore)
+    store._open(_Source(*fields))
+    return store
+
+
+@functools.lru_cache(_MOST_STORES_FOR_PICKLED_FRAMES)
+def _shared_store(*fields: Any) -> list[FrameStore]:
+    """The store that pickled frames of one source are read from, in a list so as to be replaced."""
+    return [_restore_store(*fields)]
+
+
+def _restore_frame(index: int, *fields: Any) -> Frame:
+    shared, identity = _shared_store(*fields), _Source(*fields).identity
+    try:
+        return _get_same_frame(shared[0], index, identity)
+    except (ConnectionError, StreamChanged) as error:
+        # A store's failure is final, but its producer may have come back since.
+        _log.swallowed("consumer", f"{fields[0]!r}: Reconnecting for a pickled frame.", error)
+    shared[0] = _restore_store(*fields)
+    return _get_same_frame(shared[0], index, identity)
+
+
+def _get_same_frame(store: FrameStore, index: int, identity: str) -> Frame:
+    """A store follows a live camera through a restart, but the index then means another frame."""
+    if identity[_LENGTH] != _NO_LENGTH:
+        return store.get(index)
+    while True:
+        try:
+            return store.get(index, _RESTART_CHECK_SECONDS)
+        except Timeout:
+            continue
+        finally:
+            store._note_identity()
+            if store._source.identity[_RUN] != identity[_RUN]:
+                raise StreamChanged(
+                    f"The producer at {store.address!r} has restarted since frame {index} was "
+                    "pickled, so that frame is gone. Read the store again."
+                )

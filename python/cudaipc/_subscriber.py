@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import contextlib
+import collections
 import dataclasses
-import math
-import select
-import time
-from collections.abc import Iterable
 from typing import Literal
 
-from . import _native, _options, _streams
-from ._errors import Closed, EndOfStream, Error, InvalidArgument, Timeout
+from . import _log, _native, _options, _streams
+from ._errors import Closed, EndOfStream, Error, Timeout
 from ._frame import Frame
 
 
 @dataclasses.dataclass(frozen=True)
 class SubscriberStats:
+    """A Subscriber's counters at one moment. It is a plain value."""
+
     transport: str | None
     """Of the present or the last producer: "mmap", "legacy" or "host"."""
     connected: bool
@@ -38,7 +36,12 @@ class Subscriber:
 
     It connects in the background, so making one never blocks. The options mean what cudaipcsrc's
     properties do. `buffer_size` is 1 for "latest" and 3 for "lossless" unless it is given. Frames
-    that are held beyond `max_held` are copies. `connection_timeout` is in seconds; 0 is for ever.
+    that are held beyond `max_held` are copies.
+
+    `connection_timeout` is in seconds. 0 and None mean no limit, unlike in the C API, where 0 means
+    no wait.
+
+    Its caller owns it, and any thread may use it. Each frame goes to one thread.
     """
 
     def __init__(
@@ -66,7 +69,9 @@ class Subscriber:
             bool(busy_poll),
             _options.integer("cuda_device_id", cuda_device_id, -1),
         )
-        self._ready: list[_native.Frame | Error] = []  # What wait() has found for the next get().
+        # What wait() has found for the next get().
+        self._found: collections.deque[_native.Frame | Error] = collections.deque()
+        self._key = object()  # Stands for this object in wait(), without keeping it alive.
         self._wants_only_newest = delivery == "latest" and buffer_size in (None, 1)
         self._superseded = 0
 
@@ -76,9 +81,8 @@ class Subscriber:
         Raises Timeout, or from the stream's end on: EndOfStream, ProducerLost, Evicted, Refused or
         NoProducer.
         """
-        if self._ready:
-            self._native.stats()  # Refuses a forked child.
-            if isinstance(found := self._ready.pop(0), Error):
+        if self._found and (found := self._take_found()) is not None:
+            if isinstance(found, Error):
                 try:
                     raise found
                 finally:
@@ -112,8 +116,8 @@ class Subscriber:
 
     def close(self) -> None:
         """Leaves the stream. Frames and tensors stay valid; a waiting get() raises Closed."""
-        self._ready.clear()
         self._native.close()
+        self._found = collections.deque([Closed()])  # wait() finds it ready from now on.
 
     def __iter__(self) -> Subscriber:
         return self
@@ -133,48 +137,35 @@ class Subscriber:
     def __repr__(self) -> str:
         return f"<cudaipc.Subscriber of {self.address!r}>"
 
+    def _take_found(self) -> _native.Frame | Error | None:
+        found = self._found  # close() may replace it meanwhile.
+        self._native.stats()  # Raises Closed, or Forked.
+        try:
+            return found.popleft()
+        except IndexError:  # Another thread was faster.
+            return None
+
     def _newest(self, found: _native.Frame) -> _native.Frame:
         """The frame that wait() took may have grown old since, out of the producer's reach."""
-        with contextlib.suppress(Error):  # It comes again, after this frame.
-            if (newer := self._native.get(0)) is not None:
-                found.release(_streams.NONE, _streams.NONE)
-                self._superseded += 1
-                newer.mark_discont()
-                return newer
-        return found
+        try:
+            newer = self._native.get(0)
+        except Error as error:
+            _log.swallowed("consumer", f"{self.address!r}: A frame goes before the error.", error)
+            return found
+        if newer is None:
+            return found
+        found.release(_streams.NONE, _streams.NONE)
+        self._superseded += 1
+        newer.mark_discont()
+        return newer
 
     def _is_ready(self) -> bool:
-        if not self._ready:
+        """Takes what the next get() will give, if it has come."""
+        found = self._found  # close() may replace it meanwhile.
+        if not found:
             try:
                 if (native := self._native.get(0)) is not None:
-                    self._ready.append(native)
+                    found.append(native)
             except Error as error:
-                self._ready.append(error)
-        return bool(self._ready)
-
-
-def wait(subscribers: Iterable[Subscriber], timeout: float | None = None) -> list[Subscriber]:
-    """Waits until any has something, and returns those that have; none after `timeout` seconds.
-
-    The next get() of each returns a frame at once, or raises what ended its stream. So take one
-    that has ended out of `subscribers`, or it is returned again and again.
-    """
-    if timeout is not None and not timeout >= 0:
-        raise InvalidArgument("timeout must be 0 or more seconds, or None for no limit")
-    end = math.inf if timeout is None else time.monotonic() + timeout
-    watched = list(dict.fromkeys(subscribers))
-    if not watched and timeout is None:
-        raise InvalidArgument("wait() would never return: give it a Subscriber or a timeout")
-    while True:
-        ready = [each for each in watched if each._is_ready()]
-        left = end - time.monotonic()
-        if ready or left <= 0:
-            return ready
-        poller = select.poll()
-        try:
-            for each in watched:
-                poller.register(each, select.POLLIN)
-        except Closed:  # By another thread, which makes it ready.
-            continue
-        # Another thread's close() wakes nobody, so look again now and then.
-        poller.poll(1000 * min(left, 0.5))
+                found.append(error)
+        return bool(found)

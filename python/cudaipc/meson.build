@@ -11,8 +11,10 @@ package_files = [
   '__init__.py',
   '_array.py',
   '_batch.py',
+  '_dataloader.py',
   '_errors.py',
   '_frame.py',
+  '_log.py',
   '_metas.py',
   '_native.pyi',
   '_options.py',
@@ -22,6 +24,7 @@ package_files = [
   '_streams.py',
   '_structure.py',
   '_subscriber.py',
+  '_wait.py',
   'py.typed',
   'torch.py',
 ]

@@ -1,20 +1,22 @@
-"""A FrameStore as a model wants it. This module alone needs PyTorch."""
+"""Frames as PyTorch tensors. This module alone needs PyTorch."""
 
 from __future__ import annotations
 
 import functools
 import operator
 from collections.abc import Iterator, Sequence
-from typing import SupportsIndex
+from typing import Any, SupportsIndex
 
 import torch
 
-from . import _options
+from . import _dataloader, _options, _streams
+from ._array import HOST
+from ._batch import Batch
 from ._errors import InvalidArgument
-from ._frame import Frame
+from ._frame import Frame, Plane
 from ._store import FrameStore
 
-__all__ = ["IMAGENET_MEAN", "IMAGENET_STD", "ModelView"]
+__all__ = ["IMAGENET_MEAN", "IMAGENET_STD", "ModelView", "as_tensor"]
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -24,12 +26,40 @@ _PACKED = ("RGB", "BGR", "RGBA", "BGRA", "RGBx", "BGRx", "ARGB", "ABGR")
 _PLANAR = ("RGBP", "BGRP", "GBR", "GBRA")
 
 
+def as_tensor(source: Frame | Plane | Batch) -> torch.Tensor:
+    """A tensor of the same memory that any CUDA stream may use, with no copy.
+
+    The samples are complete on return. Once the tensor and its views have gone, the memory is
+    reused only after all work that is then queued on the GPU. Nothing more need be said of streams.
+
+    torch.from_dlpack() covers only the current stream, and Tensor.record_stream() does nothing for
+    memory that PyTorch did not allocate. But use that in a process where a CUDA graph may be being
+    captured when a tensor goes: waiting for all work would spoil the capture.
+    """
+    if source._device != HOST:
+        _dataloader.warn_of_gpu_tensor_in_worker()
+    return _on_stream(source, _streams.ALL)
+
+
+def _on_stream(source: Frame | Plane | Batch, stream: int) -> torch.Tensor:
+    return torch.from_dlpack(source._export(stream, source._lasting(stream), False))
+
+
+def _on_current_stream(source: Frame | Plane) -> torch.Tensor:
+    """As torch.from_dlpack(), for a tensor that never leaves this module and needs no warning."""
+    if source._device == HOST:
+        return torch.from_dlpack(source)
+    return _on_stream(source, _streams.from_object(torch.cuda.current_stream(source._device)))
+
+
 class ModelView:
     """A store's frames as float32 (3, size, size) RGB tensors, on the frames' own device.
 
     Each is resized as Pillow's bicubic filter would, scaled to 0..1 and normalised. The last
     `cache_size` are kept, and returned again as they are: do not change one in place.
     It can stand in for the frame loader of SAM 2's video predictor.
+
+    It is pickled without its cache. Its caller owns it, and any thread may use it.
     """
 
     def __init__(
@@ -82,6 +112,9 @@ class ModelView:
         """True, where len() would wait."""
         return True
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_cache": {}}
+
     @functools.cached_property
     def _video_size(self) -> tuple[int, int]:
         frame = self.store[0]
@@ -101,9 +134,9 @@ class ModelView:
 
 def _channels_first(frame: Frame) -> torch.Tensor:
     if frame.format in _PACKED:
-        channels = torch.from_dlpack(frame).unbind(2)
+        channels = _on_current_stream(frame).unbind(2)
     elif frame.format in _PLANAR:
-        channels = [torch.from_dlpack(plane)[:, :, 0] for plane in frame.planes]
+        channels = [_on_current_stream(plane)[:, :, 0] for plane in frame.planes]
     else:
         raise InvalidArgument(
             f"A ModelView needs 8-bit RGB frames, not {frame.format}: convert them in the producer"

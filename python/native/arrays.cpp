@@ -115,6 +115,7 @@ void bind_arrays(nb::module_& module) {
       .def_prop_ro("discont", flag<&Info::discont>)
       .def_prop_ro("copied", flag<&Info::copied>)
       .def_prop_ro("writable", flag<&Info::writable>)
+      .def_prop_ro("unprotected", flag<&Info::unprotected>)
       .def_prop_ro("device", field<&Info::device>)
       .def_prop_ro("width", field<&Info::width>)
       .def_prop_ro("height", field<&Info::height>)

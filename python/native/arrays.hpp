@@ -16,7 +16,8 @@ inline cudaipc_stream stream_from(intptr_t number) {
 }
 
 // Owns a frame or a batch. DLPack's deleter is given no stream, so this remembers each stream that
-// the memory was exported to, and orders the release after them all.
+// the memory was exported to, and orders the release after them all. Python's object and each
+// exported tensor own it together. Any thread may drop it, with or without the GIL.
 template <typename Handle, auto kUsedOn, auto kRelease>
 class Owner {
  public:
@@ -68,7 +69,8 @@ class Owner {
   std::mutex one_at_a_time_;
 };
 
-// Python's own share of an Owner, which tensors may outlive.
+// Python's own share of an Owner, which tensors may outlive. The Python object owns it, and any
+// thread that holds the GIL may call it.
 template <typename Owned>
 class Share {
  public:
@@ -109,6 +111,7 @@ using FrameOwner = Owner<cudaipc_frame, cudaipc_frame_used_on, cudaipc_frame_rel
 using BatchOwner = Owner<cudaipc_batch, cudaipc_batch_used_on, cudaipc_batch_release>;
 
 // Python's reference to a frame. What describes the frame stays readable after release().
+// Share says who owns and calls it.
 class Frame : public Share<FrameOwner> {
  public:
   explicit Frame(std::shared_ptr<FrameOwner> owned);
@@ -126,6 +129,7 @@ class Frame : public Share<FrameOwner> {
   ReceivedMetas metas;
 };
 
+// Python's reference to a batch. Share says who owns and calls it.
 class Batch : public Share<BatchOwner> {
  public:
   explicit Batch(std::shared_ptr<BatchOwner> owned);

@@ -46,7 +46,8 @@ cudaipc_status without_gil(const Call& call) {
 // Seconds; nothing means no limit.
 using Timeout = std::optional<double>;
 
-// Divides a time-out into waits so short that Ctrl-C is answered promptly.
+// Divides a time-out into waits so short that Ctrl-C is answered promptly. It lives within one
+// call.
 class Slices {
  public:
   explicit Slices(Timeout timeout);
@@ -59,6 +60,7 @@ class Slices {
 };
 
 // A subscriber, publisher, store or batch reader, which one thread may close while another waits.
+// Its Python object owns it, and any thread that holds the GIL may call it.
 template <typename Handle>
 class Endpoint {
  public:
@@ -78,9 +80,9 @@ class Endpoint {
   // is for a forked child, which has their references but not the threads.
   void close() {
     std::shared_ptr<Handle> last = std::move(handle_);
-    const Slices patience(2);
+    const Slices timeout(2);
     without_gil([&] {
-      while (last.use_count() > 1 && !patience.expired()) {
+      while (last.use_count() > 1 && !timeout.expired()) {
         std::this_thread::sleep_for(std::chrono::milliseconds(1));
       }
       last.reset();

@@ -39,6 +39,7 @@ template <typename Managed>
 constexpr const char* kCapsuleName =
     std::is_same_v<Managed, Unversioned> ? "dltensor" : "dltensor_versioned";
 
+// What one capsule points to. Its consumer owns it, and may delete it on any thread.
 template <typename Managed>
 struct Export {
   Managed managed{};

@@ -11,7 +11,7 @@ namespace cudaipc::python {
 inline constexpr uint64_t kReadOnlyFlag = 1;
 inline constexpr uint64_t kCopiedFlag = 2;
 
-// An array of unsigned samples.
+// Describes an array of unsigned samples. It is a plain value, and owns no memory.
 struct ArrayView {
   static constexpr size_t kMaxDimensions = 5;
 

@@ -6,6 +6,7 @@
 
 #include "arrays.hpp"
 #include "dlpack.hpp"
+#include "log.hpp"
 
 namespace cudaipc::python {
 namespace {
@@ -16,6 +17,7 @@ using Subscriber = Endpoint<cudaipc_subscriber>;
 using Store = Endpoint<cudaipc_store>;
 using BatchReader = Endpoint<cudaipc_batch_reader>;
 
+// A publisher's Endpoint, with the reason that its consumers are given when it goes.
 struct Publisher : Endpoint<cudaipc_publisher> {
   // What consumers are told when the handle goes; empty for the end of the stream.
   std::shared_ptr<std::string> failure;
@@ -231,16 +233,24 @@ cudaipc_store_options store_options(int64_t connection_timeout_ms, int device) {
 }
 
 void bind_store(nb::module_& module) {
-  module.def("open_store", [](const nb::bytes& address, uint32_t max_held,
-                              int64_t connection_timeout_ms, int device) {
-    cudaipc_store_options options = store_options(connection_timeout_ms, device);
-    options.max_held = max_held;
-    cudaipc_store* handle = nullptr;
-    check(cudaipc_store_open(address.c_str(), &options, &handle));
-    return Store({handle, cudaipc_store_close}, "The FrameStore is closed", nullptr);
-  });
+  module.def("open_store",
+             [](const nb::bytes& address, uint32_t max_held, int64_t connection_timeout_ms,
+                int device, const std::string& identity) {
+               cudaipc_store_options options = store_options(connection_timeout_ms, device);
+               options.expected_identity = identity.c_str();
+               options.max_held = max_held;
+               cudaipc_store* handle = nullptr;
+               check(cudaipc_store_open(address.c_str(), &options, &handle));
+               return Store({handle, cudaipc_store_close}, "The FrameStore is closed", nullptr);
+             });
   nb::class_<Store> bound(module, "Store");
   bind_closing<Store>(bound);
+  bound.def("identity", [](const Store& self) {
+    const std::shared_ptr<cudaipc_store> held = self.handle();
+    const char* identity = nullptr;
+    check(cudaipc_store_get_identity(held.get(), &identity));
+    return std::string(identity);
+  });
   bound.def(
       "length",
       [](const Store& self, Timeout timeout) {
@@ -303,6 +313,7 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   using namespace cudaipc::python;
   nb::set_leak_warnings(false);  // Daemon threads and other libraries' caches keep objects at exit.
   module.attr("version") = cudaipc_version();
+  bind_log(module);
   bind_arrays(module);
   bind_subscriber(module);
   bind_publisher(module);

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import multiprocessing
 import os
-import pickle
 import signal
 import subprocess
 import sys
@@ -352,6 +351,23 @@ def test_writable_frames_are_so_in_a_numpy_whose_dlpack_arrays_never_are(lab, mo
 
 
 @host_only
+def test_publish_takes_a_read_only_array_that_an_old_numpy_would_not_export(lab):
+    class Old(np.ndarray):
+        """As NumPy's arrays are up to version 2.0."""
+
+        def __dlpack__(self, *, stream=None):
+            if not self.flags.writeable:
+                raise BufferError("read-only")
+            return super().__dlpack__(stream=stream)
+
+    array = stamped(0, SHAPE)[::-1].view(Old)
+    array.flags.writeable = False
+    with publisher(lab, wait_for_clients=1) as out, subscriber(lab) as frames:
+        out.publish(array)
+        assert np.array_equal(frames.get(), stamped(0, SHAPE)[::-1]) and not array.flags.writeable
+
+
+@host_only
 def test_asyncio_can_wait_on_a_subscriber(lab):
     async def receive(frames):
         readable, numbers = asyncio.Event(), []
@@ -457,7 +473,5 @@ def check_in_store(store, index):
 def test_spawned_workers_share_a_pickled_store(lab):
     workers.start_store(lab, 4)
     store = cudaipc.FrameStore(lab.address)
-    with pytest.raises(TypeError, match="pickled"):
-        pickle.dumps(store[0])
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         assert pool.starmap(check_in_store, [(store, i) for i in range(4)]) == [True] * 4

@@ -208,3 +208,59 @@ def test_publish_takes_a_torch_tensor_that_is_not_on_the_current_gpu(lab):
     with publisher(lab, wait_for_clients=1) as out, subscriber(lab) as frames:
         out.publish(Tensor(SimulatedGpu(), pixels, pixels))
         assert is_stamped(frames.get()) and current == [1]
+
+
+def exported_address(capsule):
+    get_pointer = ctypes.pythonapi.PyCapsule_GetPointer
+    get_pointer.restype, get_pointer.argtypes = ctypes.c_void_p, (ctypes.py_object, ctypes.c_char_p)
+    return DlTensor.from_address(get_pointer(capsule, b"dltensor")).data
+
+
+@in_child
+def test_jax_gets_a_copy_just_where_its_write_would_reach_other_processes(lab):
+    """JAX is stood in for by its call: it names a stream of its own, and no version."""
+    gpu = SimulatedGpu()
+    workers.start_store(lab, 1)
+    frame, stream = cudaipc.FrameStore(lab.address)[0], gpu.stream()
+    assert exported_address(frame.__dlpack__(stream=stream)) == frame.data_ptr()
+    sys.modules["jax"] = SimpleNamespace()
+    for source in (frame, frame.planes[0]):
+        capsule = source.__dlpack__(stream=stream)
+        address = exported_address(capsule)
+        assert (address != frame.data_ptr()) == (lab.transport.mode == "legacy")
+        pixels = gpu.queue_download(address, SHAPE, stream)
+        gpu.synchronize()
+        assert np.array_equal(pixels, stamped(0, SHAPE))
+    for options in ({}, {"stream": -1}, {"stream": stream, "copy": False}):
+        assert exported_address(frame.__dlpack__(**options)) == frame.data_ptr()
+
+
+@pytest.mark.parametrize("kind", ["frame", "batch"])
+@in_child
+def test_as_tensor_covers_a_stream_that_it_is_never_told_of(lab, kind):
+    """With a stand-in for PyTorch, whose tensor is the capsule."""
+    cuda = SimpleNamespace(is_initialized=lambda: False)
+    sys.modules["torch"] = SimpleNamespace(from_dlpack=lambda capsule: capsule, cuda=cuda)
+    from cudaipc.torch import as_tensor
+
+    def batches():
+        workers.start_store(lab, 12)
+        with cudaipc.BatchReader([lab.address]) as reader:
+            for number in range(12):
+                reader.submit([[number]])
+                yield reader.get()
+                time.sleep(DELAY / 4)  # By then only the stream still needs the batch.
+
+    def read(source):
+        tensor = as_tensor(source)
+        source.release()
+        gpu.delay(side, DELAY)
+        return gpu.queue_download(exported_address(tensor), SHAPE, side)
+
+    gpu = SimulatedGpu()
+    side = gpu.stream()
+    if kind == "frame":
+        workers.start_producer(lab, 12)
+    results = list(map(read, subscriber(lab, buffer_size=1) if kind == "frame" else batches()))
+    gpu.synchronize()
+    assert np.array_equal(results, [stamped(number, SHAPE) for number in range(12)])
