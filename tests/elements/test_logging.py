@@ -44,6 +44,12 @@ def test_each_copy_and_each_skipped_event_is_logged_with_its_reason(lab):
 
 
 @pytest.mark.transports("host")
+def test_the_librarys_log_is_shown_too(lab):
+    producer, _ = stream(lab)
+    assert "Listening" in logged(producer, "cudaipc-producer")
+
+
+@pytest.mark.transports("host")
 def test_nothing_is_logged_unless_it_is_asked_for(lab):
     for process in stream(lab, env={"GST_DEBUG": ""}):
         assert process.stderr == ""

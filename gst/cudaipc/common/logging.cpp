@@ -21,7 +21,7 @@ constexpr std::array kGstLevels{GST_LEVEL_NONE, GST_LEVEL_ERROR, GST_LEVEL_WARNI
                                 GST_LEVEL_DEBUG};
 
 LogLevel wanted_level(GstDebugCategory* category) {
-  if (gst_debug_is_active() == FALSE) return LogLevel::Off;
+  // gst_debug_is_active() is no guide, as it stays false under GST_DEBUG.
   const auto* first_unwanted =
       std::ranges::upper_bound(kGstLevels, gst_debug_category_get_threshold(category));
   return static_cast<LogLevel>(first_unwanted - kGstLevels.begin() - 1);
