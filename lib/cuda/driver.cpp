@@ -43,6 +43,7 @@ struct LoadedDriver {
 #undef CUDAIPC_QUOTE
     resolve(library, "cuDeviceGetUuid_v2", calls.get_device_uuid);
     resolve(library, "cuDeviceGetUuid", calls.get_card_uuid);
+    resolve(library, "cuCtxRecordEvent", calls.record_context_event);
     int devices = 0;
     const CUresult result = calls.cuInit(0);
     // The driver has no error of its own for this.

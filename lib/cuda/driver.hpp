@@ -18,6 +18,7 @@ namespace cudaipc {
   X(cuDeviceGetName)                   \
   X(cuDeviceGetAttribute)              \
   X(cuDeviceCanAccessPeer)             \
+  X(cuDevicePrimaryCtxGetState)        \
   X(cuDevicePrimaryCtxRetain)          \
   X(cuDevicePrimaryCtxRelease)         \
   X(cuCtxGetCurrent)                   \
@@ -70,6 +71,8 @@ struct Driver {
   // by name. They differ under MIG, where the first names the instance and the second its card.
   CUresult (*get_device_uuid)(CUuuid*, CUdevice) = nullptr;
   CUresult (*get_card_uuid)(CUuuid*, CUdevice) = nullptr;
+  // cuCtxRecordEvent, which cuda.h declares only from CUDA 12.5 on.
+  CUresult (*record_context_event)(CUcontext, CUevent) = nullptr;
 };
 
 // Loads and initialises the driver on first use. Throws Errc::Unavailable without a usable GPU.

@@ -25,8 +25,12 @@ class CUDAIPC_EXPORT Fence {
   // A busy one is first polled for `spin_time`. `gpu` says whose default stream is meant; any
   // other stream may belong to another context.
   void add_stream(const std::shared_ptr<Gpu>& gpu, CUstream stream, Clock::duration spin_time = {});
-  // Also waits for what is now queued on any stream made without CU_STREAM_NON_BLOCKING.
+  // Also waits for what is now queued on any stream made without CU_STREAM_NON_BLOCKING. Later work
+  // on each of those streams waits for it too.
   void add_blocking_streams(const std::shared_ptr<Gpu>& gpu);
+  // Also waits for what is now queued in the context. It holds up no stream, but spoils any graph
+  // that is being captured there. Where the driver refuses, it is add_blocking_streams().
+  void add_context(const std::shared_ptr<Gpu>& gpu);
 
   // True if there is nothing to wait for, without asking the driver.
   [[nodiscard]] bool empty() const noexcept { return marks_.empty(); }
@@ -39,7 +43,8 @@ class CUDAIPC_EXPORT Fence {
     CUevent event;
   };
 
-  CUresult record(const std::shared_ptr<Gpu>& gpu, CUstream stream);
+  // An event for the caller to record, which the fence then waits for.
+  CUevent add_event(const std::shared_ptr<Gpu>& gpu);
   void clear() noexcept;
 
   std::vector<Mark> marks_;

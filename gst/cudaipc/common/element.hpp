@@ -115,9 +115,9 @@ inline GParamSpec* address_property() {
                              kSettingFlags);
 }
 
-inline const char* address_in(const GValue* value) {
-  const char* address = g_value_get_string(value);
-  return address != nullptr ? address : kDefaultAddress;
+inline const char* string_in(const GValue* value, const char* if_null) {
+  const char* text = g_value_get_string(value);
+  return text != nullptr ? text : if_null;
 }
 
 inline GParamSpec* device_property() {

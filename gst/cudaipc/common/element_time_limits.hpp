@@ -42,6 +42,11 @@ inline constexpr auto kReleaseBacklogPoll = 100us;
 inline constexpr auto kLongestClockReading = 50us;
 // A running time that falls by less than this is an inexact reading, and not a restart.
 inline constexpr auto kClockJitter = 20ms;
+// A producer whose frames are due within this of now is taken to be on our clock. It exceeds the
+// latency of any usual pipeline, by which a sink that does not sync sends frames ahead.
+inline constexpr auto kSameClockTolerance = 5s;
+// An estimate of another clock is replaced if it puts the second frame further ahead than this.
+inline constexpr auto kClockEstimateTolerance = 100ms;
 // A stream that is further behind than this, apart from pauses, has a slow producer. It would never
 // catch up, so its frames are not hurried.
 inline constexpr auto kLongestCatchUp = 5s;

@@ -6,4 +6,5 @@ plugin_sources += files(
   'formats.cpp',
   'report.cpp',
   'stats.cpp',
+  'topology.cpp',
 )

@@ -43,7 +43,41 @@ bool is_on(GstCudaContext* context, int device_id) {
   return device_id < 0 || std::cmp_equal(ordinal, device_id);
 }
 
+bool is_primary_context(const Gpu& gpu) {
+  // Retaining an inactive primary context would create it.
+  unsigned flags = 0;
+  int is_active = 0;
+  check_cuda(driver().cuDevicePrimaryCtxGetState(gpu.device(), &flags, &is_active),
+             "cuDevicePrimaryCtxGetState");
+  if (is_active == 0) return false;
+  CUcontext primary = nullptr;
+  check_cuda(driver().cuDevicePrimaryCtxRetain(&primary, gpu.device()), "cuDevicePrimaryCtxRetain");
+  driver().cuDevicePrimaryCtxRelease(gpu.device());
+  return primary == gpu.context();
+}
+
+Ref<GstCudaContext> cuda_context_in(const GstContext* context) {
+  if (context == nullptr || gst_context_has_context_type(context, GST_CUDA_CONTEXT_TYPE) == FALSE) {
+    return nullptr;
+  }
+  GstCudaContext* inside = nullptr;
+  gst_structure_get(gst_context_get_structure(context), GST_CUDA_CONTEXT_TYPE,
+                    GST_TYPE_CUDA_CONTEXT, &inside, nullptr);
+  return Ref<GstCudaContext>(inside);
+}
+
+Ref<GstContext> query_peer(GstPad* pad) {
+  const Ref<GstQuery> query(gst_query_new_context(GST_CUDA_CONTEXT_TYPE));
+  GstContext* found = nullptr;
+  if (gst_pad_peer_query(pad, query.get()) != FALSE) gst_query_parse_context(query.get(), &found);
+  return Ref<GstContext>(found != nullptr ? gst_context_ref(found) : nullptr);
+}
+
 }  // namespace
+
+Ref<GstCudaContext> peer_context(GstPad* pad) {
+  return cuda_context_in(query_peer(pad).get());
+}
 
 std::shared_ptr<Gpu> gpu_for(GstCudaContext* context) {
   return Gpu::adopt(static_cast<CUcontext>(gst_cuda_context_get_handle(context)),
@@ -53,6 +87,7 @@ std::shared_ptr<Gpu> gpu_for(GstCudaContext* context) {
 Device::Device(Ref<GstCudaContext> context)
     : context_(std::move(context)),
       gpu_(gpu_for(context_.get())),
+      is_primary_(is_primary_context(*gpu_)),
       stream_(gst_cuda_stream_new(context_.get())) {
   if (stream_ == nullptr) check_cuda(CUDA_ERROR_UNKNOWN, "cuStreamCreate");
 }
@@ -71,14 +106,11 @@ Ref<GstCudaContext> SharedContext::current() {
 }
 
 void SharedContext::offer(GstContext* offered, int device_id) {
-  if (gst_context_has_context_type(offered, GST_CUDA_CONTEXT_TYPE) == FALSE) return;
-  GstCudaContext* inside = nullptr;
-  gst_structure_get(gst_context_get_structure(offered), GST_CUDA_CONTEXT_TYPE,
-                    GST_TYPE_CUDA_CONTEXT, &inside, nullptr);
-  Ref<GstCudaContext> context(inside);
+  Ref<GstCudaContext> context = cuda_context_in(offered);
   if (!context) return;
-  if (!is_on(inside, device_id)) {
-    GST_INFO_OBJECT(inside, "Not using this context, because cuda-device-id is %d", device_id);
+  if (!is_on(context.get(), device_id)) {
+    GST_INFO_OBJECT(context.get(), "Not using this context, because cuda-device-id is %d",
+                    device_id);
     return;
   }
   const std::lock_guard lock(mutex_);
@@ -95,12 +127,7 @@ bool SharedContext::answer(GstElement* element, GstQuery* query) {
 void SharedContext::request_context(GstElement* element) {
   const Ref<GstPad> pad(
       gst_element_get_static_pad(element, element->numsinkpads > 0 ? "sink" : "src"));
-  const Ref<GstQuery> query(gst_query_new_context(GST_CUDA_CONTEXT_TYPE));
-  GstContext* found = nullptr;
-  if (gst_pad_peer_query(pad.get(), query.get()) != FALSE) {
-    gst_query_parse_context(query.get(), &found);
-  }
-  if (found != nullptr) gst_element_set_context(element, found);
+  if (const auto found = query_peer(pad.get())) gst_element_set_context(element, found.get());
   if (current()) return;
   gst_element_post_message(
       element, gst_message_new_need_context(GST_OBJECT(element), GST_CUDA_CONTEXT_TYPE));

@@ -25,6 +25,8 @@ class Device {
   // The stream that our memories carry, on which other elements write to them.
   [[nodiscard]] GstCudaStream* stream() const { return stream_; }
   [[nodiscard]] const std::shared_ptr<Gpu>& gpu() const { return gpu_; }
+  // Whether the application has given the pipeline its GPU's primary context.
+  [[nodiscard]] bool is_primary() const { return is_primary_; }
   // For memory that only this process sees. It lasts while the caller or a slot holds it.
   std::shared_ptr<SlotPool> private_pool();
   // Slots wait here until the GPU has finished with them.
@@ -36,6 +38,7 @@ class Device {
  private:
   Ref<GstCudaContext> context_;
   std::shared_ptr<Gpu> gpu_;
+  bool is_primary_;
   GstCudaStream* stream_ = nullptr;
   std::mutex mutex_;
   std::weak_ptr<SlotPool> private_pool_;
@@ -45,6 +48,9 @@ class Device {
 
 // A library context that keeps a GstCudaContext alive.
 std::shared_ptr<Gpu> gpu_for(GstCudaContext* context);
+
+// The context of the nearest element on the other side of `pad` that has one, or null.
+Ref<GstCudaContext> peer_context(GstPad* pad);
 
 // Finds the GstCudaContext that an element shares with its pipeline, and passes it on to other
 // elements. The element owns it, and any thread may call it.

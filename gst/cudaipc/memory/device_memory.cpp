@@ -104,11 +104,16 @@ GstCudaAllocator* allocator() {
 }
 
 // Elements such as cudaconvert read their input on a stream of their own, and drop it without
-// waiting. Their streams are blocking ones, so one fence covers them all.
+// waiting. Their streams are blocking ones, so either kind of fence covers them all.
 Fence fence_after_gpu_use(const Device& device) noexcept {
   Fence fence;
   try {
-    fence.add_blocking_streams(device.gpu());
+    // PyTorch and its like capture graphs in the primary context, which a context's event spoils.
+    if (device.is_primary()) {
+      fence.add_blocking_streams(device.gpu());
+    } else {
+      fence.add_context(device.gpu());
+    }
     return fence;
   } catch (const std::exception& error) {
     GST_WARNING("A release waits for the whole context, as it has no fence. %s", error.what());

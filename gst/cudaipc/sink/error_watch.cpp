@@ -1,11 +1,9 @@
 #include "cudaipc/sink/error_watch.hpp"
 
-#include <set>
-#include <vector>
-
 #include "base/error.hpp"
 #include "cudaipc/common/element_time_limits.hpp"
 #include "cudaipc/common/logging.hpp"
+#include "cudaipc/common/topology.hpp"
 
 #define GST_CAT_DEFAULT sink_category
 
@@ -13,33 +11,9 @@ namespace cudaipc::gst {
 namespace {
 
 Ref<GstBus> top_level_bus(GstElement* element) {
-  Ref<GstObject> top(GST_OBJECT(gst_object_ref(element)));
-  while (GstObject* parent = gst_object_get_parent(top.get())) top.reset(parent);
+  const Ref<GstObject> top = top_level_of(element);
   return Ref<GstBus>(GST_IS_ELEMENT(top.get()) ? gst_element_get_bus(GST_ELEMENT(top.get()))
                                                : nullptr);
-}
-
-// Whether data flows from `suspect` to `element`. The search passes through ghost pads.
-bool feeds(GstObject* suspect, GstElement* element, std::set<GstElement*>& visited) {
-  if (!visited.insert(element).second) return false;
-  if (gst_object_has_as_ancestor(suspect, GST_OBJECT(element)) != FALSE) return true;
-  std::vector<Ref<GstPad>> peers;
-  gst_element_foreach_sink_pad(
-      element,
-      [](GstElement*, GstPad* pad, gpointer found) -> gboolean {
-        static_cast<decltype(peers)*>(found)->emplace_back(gst_pad_get_peer(pad));
-        return TRUE;
-      },
-      &peers);
-  for (Ref<GstPad>& peer : peers) {
-    while (peer && GST_IS_PROXY_PAD(peer.get())) {
-      const Ref<GstProxyPad> other_side(gst_proxy_pad_get_internal(GST_PROXY_PAD(peer.get())));
-      peer.reset(other_side ? gst_pad_get_peer(GST_PAD(other_side.get())) : nullptr);
-    }
-    const Ref<GstElement> upstream(peer ? gst_pad_get_parent_element(peer.get()) : nullptr);
-    if (upstream && feeds(suspect, upstream.get(), visited)) return true;
-  }
-  return false;
 }
 
 }  // namespace
@@ -68,9 +42,7 @@ void ErrorWatch::on_error(GstBus* /*bus*/, GstMessage* message, gpointer data) {
   gst_message_parse_error(message, &parsed, nullptr);
   const Ref<GError> error(parsed);
   const auto sink = state.sink->get();
-  std::set<GstElement*> visited;
-  const bool is_upstream =
-      sink && message->src != nullptr && feeds(message->src, sink.get(), visited);
+  const bool is_upstream = sink && message->src != nullptr && feeds(message->src, sink.get());
   GST_INFO_OBJECT(sink.get(), "Noticed an error %s: %s",
                   is_upstream ? "upstream" : "elsewhere in the pipeline", error->message);
   const std::lock_guard lock(state.mutex);

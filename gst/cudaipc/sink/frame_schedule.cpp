@@ -9,8 +9,18 @@ namespace {
 
 using namespace element_time_limits;
 
+// Stops at 0 and at the largest valid time, as ts-offset may have any value.
+uint64_t shifted(uint64_t time, int64_t offset) {
+  constexpr uint64_t kLatest = std::numeric_limits<int64_t>::max();
+  const auto bits = static_cast<uint64_t>(offset);
+  return offset < 0 ? time - std::min(time, 0 - bits)
+                    : std::min(std::min(time, kLatest) + bits, kLatest);
+}
+
 uint64_t lateness(uint64_t running_time, std::optional<uint64_t> now,
-                  const FrameSchedule::SinkTiming& sink) {
+                  FrameSchedule::SinkTiming sink) {
+  // A negative ts-offset makes frames late on purpose, and the delay must not undo that.
+  sink.ts_offset = std::max<int64_t>(sink.ts_offset, 0);
   const uint64_t due = FrameSchedule().send_time(running_time, sink);
   return now && *now > due ? *now - due : 0;
 }
@@ -44,12 +54,14 @@ void FrameSchedule::advance(uint64_t running_time, bool is_discont, std::optiona
 }
 
 uint64_t FrameSchedule::send_time(uint64_t running_time, const SinkTiming& sink) const {
-  return running_time + delay_ + sink.latency;
+  const uint64_t shown = shifted(running_time + delay_ + sink.latency, sink.ts_offset);
+  return shown - std::min(shown, sink.render_delay);
 }
 
 uint64_t FrameSchedule::clock_time(uint64_t running_time, int64_t origin,
                                    const SinkTiming& sink) const {
-  return static_cast<uint64_t>(origin) + running_time + delay_ + sink.latency;
+  return shifted(static_cast<uint64_t>(origin) + running_time + delay_ + sink.latency,
+                 sink.ts_offset);
 }
 
 }  // namespace cudaipc::gst

@@ -14,6 +14,9 @@ class FrameSchedule {
   // The settings of GstBaseSink that move a frame in time.
   struct SinkTiming {
     uint64_t latency = 0;
+    int64_t ts_offset = 0;
+    // How long before a frame is to be shown it is sent. A live pipeline's latency includes it.
+    uint64_t render_delay = 0;
     bool syncs = true;
   };
 

@@ -12,6 +12,8 @@ using Upstream = FrameSchedule::Upstream;
 
 FrameSchedule::SinkTiming timing_of(GstBaseSink* sink) {
   return {.latency = gst_base_sink_get_latency(sink),
+          .ts_offset = gst_base_sink_get_ts_offset(sink),
+          .render_delay = gst_base_sink_get_render_delay(sink),
           .syncs = gst_base_sink_get_sync(sink) != FALSE};
 }
 

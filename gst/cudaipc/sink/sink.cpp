@@ -39,6 +39,7 @@ enum Property : uint8_t {
   kHistory,
   kLinger,
   kMemoryBudget,
+  kContentId,
   kNumClients,
   kIpcStats,
 };
@@ -80,6 +81,10 @@ void install_properties(GObjectClass* object) {
                                              "Bytes of frames that the sink may hold (0 = no limit "
                                              "beyond each consumer's own)",
                                              0, G_MAXUINT64, 0, kSettingFlags));
+  install(kContentId, g_param_spec_string("content-id", "Content id",
+                                          "Names the video, so that readers of the history notice "
+                                          "a restart with another (empty = none)",
+                                          "", kSettingFlags));
   install(kNumClients, g_param_spec_uint("num-clients", "Clients", "Consumers that have joined", 0,
                                          G_MAXUINT, 0, kReadOnlyFlags));
   install(kIpcStats, stats_property());
@@ -92,7 +97,7 @@ void set_property(GObject* object, guint id, const GValue* value, GParamSpec* sp
   PublisherOptions& options = settings.publisher;
   // clang-format off
   switch (id) {
-    case kAddress: options.address = address_in(value); break;
+    case kAddress: options.address = string_in(value, kDefaultAddress); break;
     case kDeviceId: settings.device_id = g_value_get_int(value); break;
     case kIpcMode: settings.mode = static_cast<IpcMode>(g_value_get_enum(value)); break;
     case kWaitForClients: settings.wait_for_clients = g_value_get_uint(value); break;
@@ -102,6 +107,7 @@ void set_property(GObject* object, guint id, const GValue* value, GParamSpec* sp
     case kHistory: options.history = g_value_get_int(value); break;
     case kLinger: settings.linger = g_value_get_boolean(value) != FALSE; break;
     case kMemoryBudget: options.memory_budget = g_value_get_uint64(value); break;
+    case kContentId: options.content_id = string_in(value, ""); break;
     default: G_OBJECT_WARN_INVALID_PROPERTY_ID(object, id, spec);
   }
   // clang-format on
@@ -129,6 +135,7 @@ void get_property(GObject* object, guint id, GValue* value, GParamSpec* spec) {
       case kHistory: g_value_set_int(value, static_cast<gint>(options.history)); break;
       case kLinger: g_value_set_boolean(value, settings.linger ? TRUE : FALSE); break;
       case kMemoryBudget: g_value_set_uint64(value, options.memory_budget); break;
+      case kContentId: g_value_set_string(value, options.content_id.c_str()); break;
       case kNumClients: g_value_set_uint(value, current_clients(sink)); break;
       case kIpcStats: g_value_take_boxed(value, sink.current_stats()); break;
       default: G_OBJECT_WARN_INVALID_PROPERTY_ID(object, id, spec);

@@ -1,13 +1,16 @@
 #include "cudaipc/sink/sink_stream.hpp"
 
+#include <algorithm>
 #include <thread>
 
 #include "base/time_limits.hpp"
 #include "cuda/driver.hpp"
+#include "cudaipc/common/element.hpp"
 #include "cudaipc/common/element_time_limits.hpp"
 #include "cudaipc/common/formats.hpp"
 #include "cudaipc/common/logging.hpp"
 #include "cudaipc/common/pads.hpp"
+#include "cudaipc/common/topology.hpp"
 #include "cudaipc/memory/device_memory.hpp"
 #include "cudaipc/memory/host_memory.hpp"
 #include "cudaipc/meta/events.hpp"
@@ -35,6 +38,16 @@ bool is_busy(GstBaseSink* sink) {
   if (GST_PAD_STREAM_TRYLOCK(pad) == FALSE) return true;
   GST_PAD_STREAM_UNLOCK(pad);
   return false;
+}
+
+// A pipeline keeps every prerolling sink in PAUSED until all of them have a frame. If a cudaipcsrc
+// in it gets its frames from this sink, directly or by way of another process, the sink after that
+// source never would.
+bool preroll_may_deadlock(GstBaseSink* sink) {
+  return std::ranges::any_of(find_in_pipeline(GST_ELEMENT(sink), source_type()),
+                             [sink](const Ref<GstElement>& source) {
+                               return !feeds(GST_OBJECT(source.get()), GST_ELEMENT(sink));
+                             });
 }
 
 // How many frames the stream has left, if its duration and frame rate are known.
@@ -93,6 +106,14 @@ SinkStream::SinkStream(GstBaseSink* sink, const SinkSettings& settings, SharedCo
   GST_INFO_OBJECT(sink, "Sharing %s memory at %s", name_of(choice.transport),
                   printable(settings.publisher.address).c_str());
   if (!choice.fallback.empty()) post_warning(GST_ELEMENT(sink), choice.fallback);
+  turned_async_off_ = gst_base_sink_is_async_enabled(sink) != FALSE && preroll_may_deadlock(sink);
+  if (turned_async_off_) {
+    // The pipeline has a live source, so it would not have waited for a preroll anyway.
+    GST_INFO_OBJECT(sink,
+                    "Running with async=false, because a cudaipcsrc in this pipeline may wait for "
+                    "these frames");
+    gst_base_sink_set_async_enabled(sink, FALSE);
+  }
 }
 
 void SinkStream::set_caps(GstCaps* caps) {
@@ -109,6 +130,15 @@ void SinkStream::propose_allocation(GstQuery* query) {
   if (caps == nullptr || needs_pool == FALSE) return;
   if (is_cuda(caps) != (device_ != nullptr)) {
     GST_INFO_OBJECT(sink_, "Proposing no pool, as upstream's kind of memory must be copied anyway");
+    return;
+  }
+  // nvcodec's decoders take a proposed pool and its stream without checking their context.
+  if (const auto theirs = device_ ? peer_context(GST_BASE_SINK_PAD(sink_)) : nullptr;
+      theirs && theirs.get() != device_->context()) {
+    GST_WARNING_OBJECT(sink_,
+                       "Proposing no pool, and so copying each frame, because upstream is in "
+                       "another CUDA context, %" GST_PTR_FORMAT,
+                       theirs.get());
     return;
   }
   const auto [pool, size] = make_sink_pool(shared_from_this(), caps);
@@ -331,6 +361,7 @@ Ref<GstStructure> SinkStream::stats_before_start() {
 }
 
 void SinkStream::stop() {
+  if (turned_async_off_) gst_base_sink_set_async_enabled(sink_, TRUE);
   publisher_->close(errors_.error());
 }
 

@@ -82,6 +82,7 @@ class SinkStream : public std::enable_shared_from_this<SinkStream> {
   unsigned wait_for_clients_;
   bool lingers_;
   bool keeps_every_frame_;
+  bool turned_async_off_ = false;
   std::shared_ptr<Device> device_;
   std::optional<Publisher> publisher_;
   SkipCounts skipped_;

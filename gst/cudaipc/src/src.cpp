@@ -59,8 +59,9 @@ void install_properties(GObjectClass* object) {
                                      io_mode_type(), 0, kSettingFlags));
   install(kConnectionTimeout,
           g_param_spec_uint("connection-timeout", "Connection timeout",
-                            "Seconds to wait for the producer's socket (0 = for ever)", 0, G_MAXINT,
-                            timeout_seconds(defaults.subscriber), kSettingFlags));
+                            "Seconds to wait for the producer's socket (0 = for ever, unlike in "
+                            "the C API, where 0 = no wait)",
+                            0, G_MAXINT, timeout_seconds(defaults.subscriber), kSettingFlags));
   install(kBufferSize,
           g_param_spec_uint("buffer-size", "Buffer size", "Frames that may wait for this consumer",
                             1, G_MAXINT, defaults.subscriber.buffer_size, kSettingFlags));
@@ -98,7 +99,7 @@ void set_property(GObject* object, guint id, const GValue* value, GParamSpec* sp
   const GstClockTime old_deadline = settings.processing_deadline;
   // clang-format off
   switch (id) {
-    case kAddress: options.address = address_in(value); break;
+    case kAddress: options.address = string_in(value, kDefaultAddress); break;
     case kDeviceId: settings.device_id = g_value_get_int(value); break;
     case kIoMode: settings.io_mode = static_cast<IoMode>(g_value_get_enum(value)); break;
     case kConnectionTimeout: options.connection_timeout_ms = timeout_ms(g_value_get_uint(value)); break;
@@ -226,22 +227,30 @@ GstStateChangeReturn change_state(GstElement* element, GstStateChange change) {
   return result;
 }
 
-// GstBaseSrc refuses a seek from downstream, but would carry out one from the application.
-gboolean send_event(GstElement* element, GstEvent* event) {
-  if (GST_EVENT_TYPE(event) != GST_EVENT_SEEK) {
-    return GST_ELEMENT_CLASS(Instance::parent_class)->send_event(element, event);
+gboolean send_event(GstElement* element, GstEvent* sent) {
+  Ref<GstEvent> event(sent);
+  // GstBaseSrc refuses a seek from downstream, but would carry out one from the application.
+  if (GST_EVENT_TYPE(sent) == GST_EVENT_SEEK) return FALSE;
+  // For EOS it would wait for the streaming thread, which a cudaipcsink downstream may hold until a
+  // consumer comes. The caller has the state lock, so not even a stop could end that wait.
+  const auto stream = source_of(element).running();
+  if (GST_EVENT_TYPE(sent) == GST_EVENT_EOS && stream &&
+      gst_pad_get_task_state(GST_BASE_SRC_PAD(element)) == GST_TASK_STARTED) {
+    return or_post_error(element, FALSE, [&] {
+      stream->request_eos(std::move(event));
+      return TRUE;
+    });
   }
-  gst_event_unref(event);
-  return FALSE;
+  return GST_ELEMENT_CLASS(Instance::parent_class)->send_event(element, event.release());
 }
 
-template <bool kInterrupted>
-gboolean interrupt(GstBaseSrc* element) {
+template <void (SourceStream::*kAction)()>
+gboolean interrupt_or_resume(GstBaseSrc* element) {
   // A pause need not end the wait for a frame, and must not: if the pipeline plays again before
   // create() has returned "flushing", GstBaseSrc stops its task for good.
   if (is_pausing) return TRUE;
   on_stream(element, false, [](SourceStream& stream) {
-    stream.subscriber().interrupt(kInterrupted);
+    (stream.*kAction)();
     return true;
   });
   return TRUE;
@@ -268,8 +277,8 @@ void init_class(gpointer type_class, gpointer /*data*/) {
   source->create = create;
   source->get_times = get_times;
   source->query = on_query;
-  source->unlock = interrupt<true>;
-  source->unlock_stop = interrupt<false>;
+  source->unlock = interrupt_or_resume<&SourceStream::interrupt>;
+  source->unlock_stop = interrupt_or_resume<&SourceStream::resume>;
 }
 
 void init_instance(GTypeInstance* instance, gpointer /*type_class*/) {

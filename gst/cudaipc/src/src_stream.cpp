@@ -11,6 +11,7 @@
 #include "cudaipc/meta/events.hpp"
 #include "cudaipc/meta/metas.hpp"
 #include "cudaipc/meta/peer_text.hpp"
+#include "cudaipc/src/autoplugger.hpp"
 
 #define GST_CAT_DEFAULT source_category
 
@@ -54,6 +55,8 @@ SourceStream::SourceStream(GstBaseSrc* source, const SourceSettings& settings,
       timestamps_(settings.timestamps),
       skips_frames_(settings.subscriber.max_rate != 0),
       subscriber_(options_from(settings)),
+      pushes_(GST_BASE_SRC_PAD(source)),
+      eos_request_(GST_BASE_SRC_PAD(source)),
       times_(settings.subscriber.delivery) {
   GstPad* pad = GST_BASE_SRC_PAD(source);
   allocation_query_filter_.emplace(pad, GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM, drop_allocation_query);
@@ -87,12 +90,39 @@ const std::shared_ptr<Device>& SourceStream::device(int default_device) {
 }
 
 GstFlowReturn SourceStream::create(GstBuffer** buffer) {
+  pushes_.check_last_push(false);
   if (has_sent_eos_) return GST_FLOW_EOS;
   const GstFlowReturn flow = pending_buffer_ ? GST_FLOW_OK : make_buffer();
+  const bool has_ended = flow != GST_FLOW_OK && flow != GST_FLOW_FLUSHING;
+  if (!has_ended && eos_request_.is_pending()) return end_on_request();
   if (flow != GST_FLOW_OK) return flow;
   if (!has_pushed_segment()) push_segment_and_events();
   *buffer = gst_buffer_ref(pending_buffer_.get());
   return GST_FLOW_OK;
+}
+
+void SourceStream::resume() {
+  subscriber_.interrupt(false);
+  // A source that is stopped gives up its queue as well, and counts none of that as dropped.
+  if (gst_pad_is_active(GST_BASE_SRC_PAD(source_)) != FALSE) pushes_.check_last_push(true);
+}
+
+void SourceStream::request_eos(Ref<GstEvent> eos) {
+  eos_request_.set(std::move(eos));
+  interrupt();
+}
+
+GstFlowReturn SourceStream::end_on_request() {
+  if (pending_buffer_ || frame_) pushes_.count_lost_frame();
+  pending_buffer_.reset();
+  frame_.release();
+  return GST_FLOW_EOS;
+}
+
+// The first create() after a pause follows a resume(), which may have undone a newer interrupt().
+// So these are checked before each wait, too.
+bool SourceStream::must_stop_waiting() const {
+  return is_flushing(GST_BASE_SRC_PAD(source_)) || eos_request_.is_pending();
 }
 
 void SourceStream::stop() noexcept {
@@ -102,8 +132,9 @@ void SourceStream::stop() noexcept {
 }
 
 GstFlowReturn SourceStream::make_buffer() {
-  while (buffers_.has_release_backlog()) {
-    if (is_flushing(GST_BASE_SRC_PAD(source_))) return GST_FLOW_FLUSHING;
+  for (;;) {
+    if (must_stop_waiting()) return GST_FLOW_FLUSHING;
+    if (!buffers_.has_release_backlog()) break;
     std::this_thread::sleep_for(element_time_limits::kReleaseBacklogPoll);
   }
   GstFlowReturn flow = frame_ ? GST_FLOW_OK : receive_frame();
@@ -156,11 +187,19 @@ void SourceStream::on_event(const Event& event) {
   if (is_segment(restored)) segment_.reset(gst_event_ref(restored.get()));
   if (pushed_first_segment_) {
     if (!has_pushed_segment()) push_segment_and_events();
-    gst_pad_push_event(GST_BASE_SRC_PAD(source_), restored.release());
+    push_event(std::move(restored));
   } else if (events_.size() < kMostEventsBeforeCaps) {
     events_.push_back(std::move(restored));
   } else if (!is_segment(restored)) {
     skip_event("too many came before the first frame");
+  }
+}
+
+void SourceStream::push_event(Ref<GstEvent> event) {
+  GstPad* pad = GST_BASE_SRC_PAD(source_);
+  const bool is_sent_again = is_segment(event);
+  if (gst_pad_push_event(pad, event.release()) == FALSE && !is_sent_again && is_flushing(pad)) {
+    skip_event("it came during a flush");
   }
 }
 
@@ -190,7 +229,7 @@ void SourceStream::push_segment_and_events() {
   source_->segment = open_ended;
   GST_OBJECT_UNLOCK(source_);
   for (auto& event : std::exchange(events_, {})) {
-    if (!is_segment(event)) gst_pad_push_event(GST_BASE_SRC_PAD(source_), event.release());
+    if (!is_segment(event)) push_event(std::move(event));
   }
   pushed_first_segment_ = true;
 }
@@ -203,7 +242,11 @@ GstFlowReturn SourceStream::negotiate_new_format() {
   }
   format_ = frame_.format();
   frames_on_gpu_ = frame_.picture().on_gpu;
-  from_stock_ = subscriber_.stats().stock;
+  const SubscriberStats stats = subscriber_.stats();
+  from_stock_ = stats.stock;
+  if (std::exchange(reconnects_, stats.reconnects) != stats.reconnects) {
+    producer_clock_ = stats.knows_producer_clock ? std::nullopt : std::optional(ProducerClock());
+  }
   negotiated_ = gst_base_src_negotiate(source_) != FALSE;
   if (negotiated_) return GST_FLOW_OK;
   if (is_flushing(GST_BASE_SRC_PAD(source_))) return GST_FLOW_FLUSHING;
@@ -230,13 +273,14 @@ Ref<GstCaps> SourceStream::accepted_caps(bool cuda) const {
 bool SourceStream::negotiate() {
   if (!format_) return true;
   allocation_query_filter_.reset();
-  Ref<GstCaps> caps = accepted_caps(frames_on_gpu_);
-  if (!caps) {
+  const bool prefers_cuda = autoplugger_needs_cuda(GST_ELEMENT(source_)).value_or(frames_on_gpu_);
+  Ref<GstCaps> caps = accepted_caps(prefers_cuda);
+  if (!caps) caps = accepted_caps(!prefers_cuda);
+  if (!caps) return false;
+  if (is_cuda(caps.get()) != frames_on_gpu_) {
     GST_INFO_OBJECT(source_, "Downstream does not take the frames in %s memory, where they are",
                     frames_on_gpu_ ? "CUDA" : "system");
-    caps = accepted_caps(!frames_on_gpu_);
   }
-  if (!caps) return false;
   GST_INFO_OBJECT(source_, "Negotiated %" GST_PTR_FORMAT, caps.get());
   buffers_.set_output(
       {info_of(caps.get()), is_cuda(caps.get()) ? device(0) : nullptr, io_mode_ == IoMode::Import},
@@ -257,6 +301,9 @@ void SourceStream::decide_allocation(GstQuery* query) {
 void SourceStream::stamp_before_push(GstBuffer* buffer) {
   pending_buffer_.reset();
   const FrameInfo& info = pending_info_;
+  pushes_.expect_push();
+  const bool follows_flush_or_loss = pushes_.take_gap();
+  if (follows_flush_or_loss) GST_BUFFER_FLAG_SET(buffer, GST_BUFFER_FLAG_DISCONT);
   buffer->duration = info.duration;
   // GStreamer's own cudaipcsink sends only the clock time.
   if (timestamps_ == Timestamps::Original && !from_stock_) {
@@ -264,15 +311,30 @@ void SourceStream::stamp_before_push(GstBuffer* buffer) {
     buffer->dts = info.dts;
     return;
   }
-  GstElement* element = GST_ELEMENT(source_);
-  buffer->pts =
-      times_.next({info.clock_time, info.duration, after_gap_ && !skips_frames_},
-                  {monotonic_ns(), clock_.origin(element), gst_element_get_base_time(element)});
+  buffer->pts = running_time_for(info, follows_flush_or_loss || (after_gap_ && !skips_frames_));
   if (times_.has_just_begun()) GST_BUFFER_FLAG_SET(buffer, GST_BUFFER_FLAG_DISCONT);
   if (info.dts != kNone && info.pts != kNone) {
     const uint64_t lead = info.pts - std::min(info.pts, info.dts);
     buffer->dts = buffer->pts - std::min(buffer->pts, lead);
   }
+}
+
+GstClockTime SourceStream::running_time_for(const FrameInfo& info, bool after_drop) {
+  const uint64_t now = monotonic_ns();
+  uint64_t clock_time = info.clock_time;
+  if (producer_clock_) {
+    const uint64_t old_lead = producer_clock_->lead();
+    clock_time = producer_clock_->translate(clock_time, now);
+    if (producer_clock_->lead() != old_lead) {
+      GST_WARNING_OBJECT(source_,
+                         "Moving the producer's times back by %" GST_TIME_FORMAT
+                         ", because it seems to be in another time namespace",
+                         GST_TIME_ARGS(producer_clock_->lead()));
+    }
+  }
+  GstElement* element = GST_ELEMENT(source_);
+  return times_.next({clock_time, info.duration, after_drop},
+                     {now, clock_.origin(element), gst_element_get_base_time(element)});
 }
 
 Ref<GstCaps> SourceStream::possible_caps() const {
@@ -288,7 +350,12 @@ Ref<GstStructure> SourceStream::stats_before_start() {
 }
 
 Ref<GstStructure> SourceStream::stats() const {
-  return source_stats(subscriber_.stats(), buffers_.copies(), skipped_);
+  // It is read first, so that the subscriber's count includes all of these frames.
+  const uint64_t lost = pushes_.lost();
+  SubscriberStats stats = subscriber_.stats();
+  stats.received -= lost;
+  stats.dropped += lost;
+  return source_stats(stats, buffers_.copies(), skipped_);
 }
 
 }  // namespace cudaipc::gst

@@ -10,7 +10,10 @@
 #include "cudaipc/common/enums.hpp"
 #include "cudaipc/common/pads.hpp"
 #include "cudaipc/common/stats.hpp"
+#include "cudaipc/src/eos_request.hpp"
 #include "cudaipc/src/frame_buffers.hpp"
+#include "cudaipc/src/producer_clock.hpp"
+#include "cudaipc/src/push_tracker.hpp"
 #include "cudaipc/src/timestamp_mapper.hpp"
 #include "session/consumer/subscriber.hpp"
 
@@ -42,7 +45,11 @@ class SourceStream {
   void decide_allocation(GstQuery* query);
 
   // For any thread.
-  [[nodiscard]] Subscriber& subscriber() { return subscriber_; }
+  // Makes create() return, until resume(). That needs the pad's stream lock.
+  void interrupt() { subscriber_.interrupt(true); }
+  void resume();
+  // Has the streaming thread end the stream with `eos`, without waiting for it.
+  void request_eos(Ref<GstEvent> eos);
   // What the source can give now. Null until the first frame.
   [[nodiscard]] Ref<GstCaps> possible_caps() const;
   [[nodiscard]] Ref<GstStructure> stats() const;
@@ -54,8 +61,12 @@ class SourceStream {
   SubscriberOptions options_from(const SourceSettings& settings);
   const std::shared_ptr<Device>& device(int default_device);
   GstFlowReturn make_buffer();
+  GstFlowReturn end_on_request();
+  [[nodiscard]] bool must_stop_waiting() const;
+  GstClockTime running_time_for(const FrameInfo& info, bool after_drop);
   GstFlowReturn receive_frame();
   void on_event(const Event& event);
+  void push_event(Ref<GstEvent> event);
   void skip_event(const char* reason);
   GstFlowReturn negotiate_new_format();
   [[nodiscard]] Ref<GstCaps> accepted_caps(bool cuda) const;
@@ -94,7 +105,11 @@ class SourceStream {
   std::deque<Ref<GstEvent>> events_;
   Ref<GstEvent> segment_;  // The producer's newest segment.
   bool pushed_first_segment_ = false;
+  PushTracker pushes_;
+  EosRequest eos_request_;
   FrameBuffers buffers_;
+  std::optional<uint64_t> reconnects_;           // As of the last new format.
+  std::optional<ProducerClock> producer_clock_;  // Only where the library cannot convert times.
   ClockMap clock_;
   TimestampMapper times_;
   SkipCounts skipped_;

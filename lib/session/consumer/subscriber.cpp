@@ -143,6 +143,8 @@ class SubscriberCore : public std::enable_shared_from_this<SubscriberCore> {
     if (producer_stats_.transport) ++producer_stats_.reconnects;
     producer_stats_.transport = connection->greeting().transport;
     producer_stats_.stock = stock;
+    producer_stats_.knows_producer_clock =
+        !stock && (connection->greeting().offer->features & wire::kFeatureStreamInfo) != 0;
     connection_ = connection;
     doorbell_->ring();
   }

@@ -37,6 +37,7 @@ struct SubscriberOptions {
 struct SubscriberStats {
   std::optional<Transport> transport;  // Of the present or last producer.
   bool stock = false;
+  bool knows_producer_clock = false;  // Whether clock times are converted between time namespaces.
   bool connected = false;
   uint64_t received = 0;
   uint64_t dropped = 0;

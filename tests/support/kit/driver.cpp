@@ -160,6 +160,13 @@ class Driver {
     if (verb == "become")
       return setgroups(0, nullptr) == 0 && setgid(command.at("group")) == 0 &&
              setuid(command.at("user")) == 0;
+    if (verb == "copy-context") {
+      g_autoptr(GstContext) context =
+          gst_element_get_context(find(command.at("source")).get(), "gst.cuda.context");
+      if (context == nullptr) throw std::runtime_error("the source has no CUDA context");
+      gst_element_set_context(find(command.at("element")).get(), context);
+      return {};
+    }
     if (command.contains("element")) return obey(verb, find(command.at("element")).get(), command);
     const std::string name = command.value("pipeline", "main");
     if (verb == "launch") {

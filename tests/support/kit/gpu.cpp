@@ -95,6 +95,14 @@ void start_cuda() {
   gst_cuda_memory_init_once();
 }
 
+GstCudaContext* wrap_primary_context() {
+  CUdevice device = 0;
+  CUcontext primary = nullptr;
+  CHECKED(cuDeviceGet, &device, 0);
+  CHECKED(cuDevicePrimaryCtxRetain, &primary, device);
+  return gst_cuda_context_new_wrapped(primary, device);
+}
+
 GstCudaMemory* cuda_memory_of(GstBuffer* buffer) {
   GstMemory* memory = gst_buffer_peek_memory(buffer, 0);
   return gst_is_cuda_memory(memory) ? GST_CUDA_MEMORY_CAST(memory) : nullptr;

@@ -13,6 +13,9 @@ namespace cudaipc::kit {
 // Loads and starts the driver; throws if there is none.
 void start_cuda();
 
+// The first GPU's primary context, which stays retained for the life of the process.
+GstCudaContext* wrap_primary_context();
+
 // The buffer's memory if that is CUDA memory, or null.
 GstCudaMemory* cuda_memory_of(GstBuffer* buffer);
 

@@ -25,6 +25,7 @@ enum : uint8_t {
   kCpuMap,
   kGpuDelay,
   kOwnPool,
+  kAnyPool,
   kPoolSize,
   kDrain,
   kPadding,
@@ -41,6 +42,7 @@ enum : uint8_t {
   kEventInterval,
   kOpaqueEvent,
   kDevice,
+  kPrimaryContext,
   kSettingCount
 };
 constexpr std::array<Setting, kSettingCount> kSettings{{
@@ -52,6 +54,7 @@ constexpr std::array<Setting, kSettingCount> kSettings{{
     {"cpu-map", "Write CUDA memory through a CPU map", G_TYPE_BOOLEAN, 0},
     {"gpu-delay-us", "Queue a kernel this long before each write", G_TYPE_INT64, 0},
     {"own-pool", "Ignore the pool that downstream proposes", G_TYPE_BOOLEAN, 0},
+    {"any-pool", "Take a pool of another context too, as nvh264dec does", G_TYPE_BOOLEAN, 0},
     {"pool-size", "The most buffers in the pool; 0 = any number", G_TYPE_INT64, 0},
     {"drain", "Ask downstream for all buffers back before each frame", G_TYPE_BOOLEAN, 0},
     {"padding", "Spare bytes after each row and before each plane", G_TYPE_INT64, 0},
@@ -68,6 +71,7 @@ constexpr std::array<Setting, kSettingCount> kSettings{{
     {"event-interval", "Send a tag and a custom event before every nth frame", G_TYPE_INT64, 0},
     {"opaque-event", "Put a pointer into that custom event", G_TYPE_BOOLEAN, 0},
     {"cuda-device-id", "The GPU; -1 = any", G_TYPE_INT64, -1},
+    {"primary-context", "Work in the primary context, as PyTorch does", G_TYPE_BOOLEAN, 0},
 }};
 enum : uint8_t { kCapsProperty = kSettingCount + 1, kMadeProperty };
 
@@ -101,6 +105,12 @@ class Source {
     for (guint i = 0; i < gst_caps_get_size(schedule) && stream_ == nullptr; ++i) {
       if (!is_cuda(schedule, i)) continue;
       start_cuda();
+      if (settings.on(kPrimaryContext)) {
+        GstCudaContext* primary = wrap_primary_context();
+        g_autoptr(GstContext) shared = gst_context_new_cuda_context(primary);
+        gst_object_unref(primary);
+        gst_element_set_context(GST_ELEMENT(element_), shared);
+      }
       if (!gst_cuda_ensure_element_context(GST_ELEMENT(element_), device(), &context)) {
         throw std::runtime_error("cannot make a CUDA context");
       }
@@ -128,8 +138,8 @@ class Source {
     if (proposed && !settings.on(kOwnPool)) {
       gst_query_parse_nth_allocation_pool(query, 0, &pool, nullptr, &minimum, nullptr);
     }
-    // The rule that the elements of nvcodec apply.
-    if (pool != nullptr && cuda &&
+    // The rule that the filters of nvcodec apply.
+    if (pool != nullptr && cuda && !settings.on(kAnyPool) &&
         (!GST_IS_CUDA_BUFFER_POOL(pool) || GST_CUDA_BUFFER_POOL(pool)->context != context)) {
       gst_clear_object(&pool);
     }

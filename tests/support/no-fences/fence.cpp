@@ -11,6 +11,8 @@ void Fence::add_stream(const std::shared_ptr<Gpu>& /*gpu*/, CUstream /*stream*/,
 
 void Fence::add_blocking_streams(const std::shared_ptr<Gpu>& /*gpu*/) {}
 
+void Fence::add_context(const std::shared_ptr<Gpu>& /*gpu*/) {}
+
 bool Fence::has_passed() {
   return true;
 }

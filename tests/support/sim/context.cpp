@@ -26,6 +26,7 @@ void Context::close_queue(const std::shared_ptr<Queue>& queue) {
 void Context::close_all_queues() {
   for (const Member& member : members_) member.queue->close();
   default_queue_->close();
+  observer_queue_->close();
 }
 
 Marker Context::submit(const std::shared_ptr<Queue>& queue, std::function<void()> work,
@@ -39,10 +40,18 @@ Marker Context::submit(const std::shared_ptr<Queue>& queue, std::function<void()
   return queue->submit(std::move(work), std::move(after));
 }
 
-void Context::synchronize() {
+std::vector<Marker> Context::tails() const {
   std::vector<Marker> tails{default_queue_->tail()};
   for (const Member& member : members_) tails.push_back(member.queue->tail());
-  for (const Marker& tail : tails) tail.wait();
+  return tails;
+}
+
+Marker Context::mark_all_work() {
+  return observer_queue_->submit({}, tails());
+}
+
+void Context::synchronize() {
+  for (const Marker& tail : tails()) tail.wait();
 }
 
 void Context::fault(const char* why) {

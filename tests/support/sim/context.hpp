@@ -27,6 +27,8 @@ class Context {
   // Orders the work as the legacy default stream demands, and after `also_after`.
   Marker submit(const std::shared_ptr<Queue>& queue, std::function<void()> work,
                 const Marker& also_after = {});
+  // Is reached after the work now queued on every stream. No stream waits for it.
+  Marker mark_all_work();
   void synchronize();
 
   // As on a real GPU, a bad access spoils the context for good. Needs no lock.
@@ -40,9 +42,12 @@ class Context {
     bool closed = false;
   };
 
+  [[nodiscard]] std::vector<Marker> tails() const;
+
   CUcontext handle_;
   CUdevice device_;
   std::shared_ptr<Queue> default_queue_ = std::make_shared<Queue>();
+  std::shared_ptr<Queue> observer_queue_ = std::make_shared<Queue>();
   std::vector<Member> members_;
   std::atomic<bool> faulted_{false};
 };

@@ -147,6 +147,16 @@ CUresult cuEventRecord(CUevent handle, CUstream stream_handle) {
   });
 }
 
+// cuda.h declares it only from CUDA 12.5 on.
+extern "C" CUresult cuCtxRecordEvent(CUcontext context, CUevent handle) {
+  return call(__func__, Needs::kInit, [&] {
+    Event& event = find_event(handle);
+    require(event.context == find_context(context), CUDA_ERROR_INVALID_HANDLE,
+            "the event belongs to another context");
+    event.marker = event.context->mark_all_work();
+  });
+}
+
 CUresult cuEventQuery(CUevent handle) {
   return query(__func__, [&] { return find_event(handle).marker.reached(); });
 }

@@ -27,6 +27,30 @@ TEST_CASE("without a wait, a frame is due at its running time plus the latency")
   CHECK(schedule.clock_time(kSecond, kOrigin, kSyncing) == kOrigin + kSecond + (20 * kMs));
 }
 
+TEST_CASE("ts-offset moves both times, and render-delay only that of sending") {
+  const FrameSchedule schedule;
+  for (const int64_t offset : {-300'000'000, 300'000'000}) {
+    const SinkTiming sink{.latency = 50 * kMs, .ts_offset = offset, .render_delay = 30 * kMs};
+    CHECK(schedule.send_time(kSecond, sink) == kSecond + offset + (20 * kMs));
+    CHECK(schedule.clock_time(kSecond, kOrigin, sink) == kOrigin + kSecond + offset + (50 * kMs));
+  }
+}
+
+TEST_CASE("no ts-offset makes a time wrap around") {
+  const FrameSchedule schedule;
+  CHECK(schedule.send_time(kSecond, {.ts_offset = INT64_MIN, .render_delay = kMs}) == 0);
+  CHECK(schedule.clock_time(kSecond, kOrigin, {.ts_offset = INT64_MIN}) == 0);
+  CHECK(schedule.send_time(kSecond, {.ts_offset = INT64_MAX}) == INT64_MAX);
+  CHECK(schedule.clock_time(kSecond, kOrigin, {.ts_offset = INT64_MAX}) == INT64_MAX);
+}
+
+TEST_CASE("the time that ts-offset accounts for is no part of the delay") {
+  CHECK(after_wait(3 * kSecond, {.ts_offset = 1'000'000'000}, Upstream::Live).delay() ==
+        2 * kSecond);
+  CHECK(after_wait(3 * kSecond, {.ts_offset = -1'000'000'000}, Upstream::Live).delay() ==
+        3 * kSecond);
+}
+
 TEST_CASE("a wait for consumers delays the stream until a flush") {
   FrameSchedule schedule = after_wait(3 * kSecond, kSyncing, Upstream::Other);
   CHECK(schedule.delay() == 3 * kSecond);
@@ -69,7 +93,9 @@ TEST_CASE("the first frame is due as the wait ends, and a file keeps its pace fr
   for (uint64_t seed = 0; seed < 200; ++seed) {
     CAPTURE(seed);
     test::Dice dice(seed);
-    const SinkTiming sink{.latency = dice.below(kSecond)};
+    const SinkTiming sink{.latency = kSecond + dice.below(kSecond),
+                          .ts_offset = static_cast<int64_t>(dice.below(kSecond)),
+                          .render_delay = dice.below(kSecond)};
     const uint64_t first = dice.below(100 * kSecond);
     const uint64_t end_of_wait = first + (3 * kSecond) + dice.below(100 * kSecond);
     FrameSchedule schedule;

@@ -7,6 +7,7 @@ if gst_found
       'logging.cpp',
       'main.cpp',
       'meta_trees.cpp',
+      'producer_clock.cpp',
       'timestamp_mapper.cpp',
       objects: gst_plugin.extract_objects(
         plugin_logging_sources,
