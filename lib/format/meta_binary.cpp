@@ -16,6 +16,16 @@ constexpr std::array kCommonNames{
 };
 static_assert(kCommonNames.size() < '+', "A word's first letter must not look like a place");
 
+// For each first letter, the index of the first common name that has it, or else their count.
+constexpr auto kFirstNameWithLetter = [] {
+  std::array<uint8_t, 256> first{};
+  first.fill(kCommonNames.size());
+  for (size_t index = kCommonNames.size(); index-- > 0;) {
+    first[static_cast<uint8_t>(*kCommonNames[index])] = static_cast<uint8_t>(index);
+  }
+  return first;
+}();
+
 // The type byte of a String that has a name.
 constexpr uint8_t kNamedString = 15;
 
@@ -41,11 +51,25 @@ class Encoder {
     }
   }
 
+  [[gnu::noinline]] void flush() {
+    out_.insert(out_.end(), pending_.data(), pending_.data() + pending_size_);
+    pending_size_ = 0;
+  }
+
  private:
-  void byte(uint64_t bits) { out_.push_back(static_cast<std::byte>(bits)); }
+  void byte(uint64_t bits) {
+    if (pending_size_ == pending_.size()) flush();
+    pending_[pending_size_++] = static_cast<std::byte>(bits);
+  }
 
   void raw(const void* data, size_t size) {
     const auto* first = static_cast<const std::byte*>(data);
+    if (size <= pending_.size() - pending_size_) {
+      std::copy_n(first, size, pending_.data() + pending_size_);
+      pending_size_ += size;
+      return;
+    }
+    flush();
     out_.insert(out_.end(), first, first + size);
   }
 
@@ -55,7 +79,8 @@ class Encoder {
   }
 
   void name(const char* text) {
-    for (size_t index = 0; index < kCommonNames.size(); ++index) {
+    for (size_t index = kFirstNameWithLetter[static_cast<uint8_t>(*text)];
+         index < kCommonNames.size(); ++index) {
       if (same_name(kCommonNames[index], text)) return byte(index + 1);
     }
     raw(text, std::strlen(text) + 1);
@@ -98,6 +123,9 @@ class Encoder {
   }
 
   Bytes& out_;
+  // Most pieces are a byte or two, and the vector takes them faster all at once.
+  std::array<std::byte, 256> pending_;
+  size_t pending_size_ = 0;
 };
 
 struct Malformed {};
@@ -223,7 +251,9 @@ class Decoder {
 }  // namespace
 
 void append_binary_structure(Bytes& out, const MetaValue& structure) {
-  Encoder(out).structure(structure);
+  Encoder encoder(out);
+  encoder.structure(structure);
+  encoder.flush();
 }
 
 std::optional<MetaValue> parse_binary_structure(std::span<const std::byte> bytes,

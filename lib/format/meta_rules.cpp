@@ -64,6 +64,8 @@ class Checker {
     }
     const bool is_tag_list = name == "taglist";
     for (const MetaValue& field : value.items()) {
+      // Most fields are integers, and a parser has checked all that there is to check of those.
+      if (!publishing_ && field.is_integer()) continue;
       if (publishing_) check_name(field.key, path);
       const MetaPath field_path{&path, field.key};
       if (is_tag_list &&

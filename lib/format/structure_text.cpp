@@ -27,7 +27,7 @@ StatedType type_named(std::string_view name) {
     MetaType type;
     std::array<std::string_view, 4> names;  // The usual one comes first.
   };
-  static constexpr std::array<Spellings, 12> kTypes{{
+  static constexpr std::array<Spellings, 11> kTypes{{
       {MetaType::Int, {"int", "i", "gint"}},
       {MetaType::UInt, {"uint", "u", "guint"}},
       {MetaType::String, {"string", "s", "str", "gchararray"}},
@@ -39,7 +39,6 @@ StatedType type_named(std::string_view name) {
       {MetaType::UInt64, {"guint64"}},
       {MetaType::Fraction, {"fraction", "GstFraction"}},
       {MetaType::Buffer, {"buffer", "GstBuffer"}},
-      {MetaType::String, {kCapsTypeName, "caps"}},
   }};
   if (name.empty()) return {};
   for (const auto& [type, names] : kTypes) {
@@ -59,8 +58,11 @@ std::optional<Number> whole_number(std::string_view text, Base... base) {
 std::optional<MetaValue> read_integer(MetaType type, std::string_view text) {
   const bool is_hex = text.starts_with("0x") && !text.starts_with("0x-");
   if (is_hex) text.remove_prefix(2);
-  // GStreamer reads a leading zero as octal and Python as decimal, so that is left to them.
-  if (!is_hex && text != "0" && (text.starts_with('0') || text.starts_with("-0"))) return {};
+  // GStreamer reads a leading zero as octal and Python as decimal. Above 7, that is left to them.
+  if (!is_hex && (text.starts_with('0') || text.starts_with("-0"))) {
+    const auto small = whole_number<int64_t>(text);
+    if (!small || *small < -7 || *small > 7) return std::nullopt;
+  }
   const int base = is_hex ? 16 : 10;
   if (type == MetaType::UInt64) {
     const auto number = whole_number<uint64_t>(text, base);
@@ -276,7 +278,7 @@ class Parser {
     MetaValue result;
     if (type.type == MetaType::Structure) {
       result = fields(word());
-    } else if (type.name == kCapsTypeName) {
+    } else if (is_caps_type(type.name)) {
       const auto size = size_before_closing_bracket(rest_);
       if (!size) throw Malformed{};
       result = named_text(type, take_first(*size));
@@ -297,7 +299,7 @@ class Parser {
       return guessed ? *guessed : named_text(type, text);
     }
     const bool may_be_null =
-        type.name == "string" || type.name == kCapsTypeName || type.type == MetaType::Structure;
+        type.name == "string" || is_caps_type(type.name) || type.type == MetaType::Structure;
     return may_be_null && text == "NULL" ? MetaValue{} : literal(type, text);
   }
 

@@ -12,8 +12,10 @@
 // value tree. The parser checks the syntax and the depth. meta_rules.hpp has the other rules.
 namespace cudaipc {
 
-// The name of a String that holds caps.
-inline constexpr const char* kCapsTypeName = "GstCaps";
+// Whether a String of this name holds caps. GStreamer's versions differ in which name they write.
+constexpr bool is_caps_type(std::string_view name) {
+  return name == "GstCaps" || name == "caps";
+}
 
 // Nothing for malformed text. `depth` is that of the value which holds this text, if one does.
 CUDAIPC_EXPORT std::optional<MetaValue> parse_structure_text(std::string_view text,

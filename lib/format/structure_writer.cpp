@@ -106,7 +106,7 @@ class Writer {
 
   void string(const MetaValue& value) {
     const std::string_view text = value.text();
-    if (value.name != nullptr && same_name(value.name, kCapsTypeName) && is_safe_to_parse(text) &&
+    if (value.name != nullptr && is_caps_type(value.name) && is_safe_to_parse(text) &&
         size_before_closing_bracket(std::string(text) + ']') == text.size()) {
       put("[");
       put(text);

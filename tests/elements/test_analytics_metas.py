@@ -168,8 +168,9 @@ def as_record(name, fields):
 @pytest.mark.sanitize
 def test_a_source_does_not_trust_a_peers_positions_and_sizes(lab):
     track = "entries=(structure)< [tracking, id=1;] >"
+    beyond = "relations=(structure)< [r, from=0, to=7, type=4;] >"
     records = [
-        as_record(RELATIONS, f"{track}, relations=(structure)< [r, from=0, to=7, type=4;] >"),
+        as_record(RELATIONS, f"entries=(structure)< [tracking, id=2;] >, {beyond}"),
         as_record(TENSORS, "tensors=(structure)< [t, type=uint8, dims=< 9 >, data=(buffer)00;] >"),
         as_record(RELATIONS, track),
         as_record(RELATIONS, track),

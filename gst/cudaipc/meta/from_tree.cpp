@@ -21,7 +21,7 @@ namespace {
 
 // G_TYPE_INVALID for a type that only the peer has, such as a plugin's enum.
 GType type_named(const char* name) {
-  const std::array<std::pair<std::string_view, GType>, 13> short_names{{
+  const std::array<std::pair<std::string_view, GType>, 14> short_names{{
       {"int", G_TYPE_INT},
       {"uint", G_TYPE_UINT},
       {"float", G_TYPE_FLOAT},
@@ -30,6 +30,7 @@ GType type_named(const char* name) {
       {"string", G_TYPE_STRING},
       {"fraction", GST_TYPE_FRACTION},
       {"bitmask", GST_TYPE_BITMASK},
+      {"caps", GST_TYPE_CAPS},
       {"sample", GST_TYPE_SAMPLE},
       {"date", G_TYPE_DATE},
       {"datetime", GST_TYPE_DATE_TIME},

@@ -57,7 +57,8 @@ TEST_CASE("a region of interest has the bytes that the protocol states") {
 TEST_CASE("each style of text is spelled as the first release spelled it") {
   const std::string compact =
       R"x(M, a=(string)dog, b=(string)"a\ \050\303\251", c=(double)< 2, 1e-05 >, d=< >, )x"
-      R"x(e=(float)0.10000000149011612, f=(GstCaps)[v/x, r=(int)[ 1, 2 ]], g=(int)[ 1, 2 ];)x";
+      R"x(e=(float)0.10000000149011612, f=(GstCaps)[v/x, r=(int)[ 1, 2 ]], g=(int)[ 1, 2 ], )x"
+      "h=(caps)[v/y];";
   MetaArena arena;
   CHECK(write_structure_text(tree_of(compact, arena), TextStyle::Compact) == compact);
   const std::string stated =
@@ -88,6 +89,12 @@ TEST_CASE("a binary structure that is cut short, too long or out of range is ref
        }) {
     CHECK_FALSE(parse_binary_structure(bytes_of(wrong), arena));
   }
+}
+
+TEST_CASE("a number with a leading zero is an integer only if octal and decimal agree on it") {
+  MetaArena arena;
+  const MetaValue tree = tree_of("M, a=(uint)07, b=00, c=(uint)010", arena);
+  CHECK(dump(tree) == "=11:M(a=3:-(7)b=2:-(0)c=9:uint(010))");
 }
 
 TEST_CASE("both forms stop at the same depth") {
