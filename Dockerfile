@@ -1,4 +1,4 @@
-# gst-cudaipc on Debian 13 with Debian's own GStreamer. docs/install.md shows how to run the image.
+# gst-cudaipc on Debian 13 with Debian's own GStreamer. See docs/operate/install.md.
 # Each stage's commands have been run in a Debian 13 chroot, and the result tried there with no GPU.
 # This file has not been built with Docker.
 

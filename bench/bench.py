@@ -1,4 +1,4 @@
-"""Measures our elements beside GStreamer's own and beside the floors. See docs/performance.md."""
+"""Measures our elements beside GStreamer's own and the floors. See docs/operate/performance.md."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from lab import Lab, Scale
 from link import Effort
 from workers import Failure, Json, Site, Unavailable
 
-PAGE = Path(__file__).resolve().parents[1] / "docs/performance.md"
+PAGE = Path(__file__).resolve().parents[1] / "docs/operate/performance.md"
 FIGURES = re.compile(r"(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)", re.DOTALL)
 PRODUCT_PARTS = (
     "lib/libcudaipc*.so*",
@@ -124,7 +124,7 @@ def parse_arguments() -> argparse.Namespace:
         "--page",
         type=Path,
         default=PAGE,
-        help="the page for --render (default: docs/performance.md)",
+        help="the page for --render (default: docs/operate/performance.md)",
     )
     driver = parser.add_mutually_exclusive_group().add_argument
     driver("--host", action="store_true", help="measure host mode even if there is a GPU")

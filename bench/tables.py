@@ -1,4 +1,4 @@
-"""Results as text: for the terminal, and as Markdown for docs/performance.md."""
+"""Results as text: for the terminal, and as Markdown for docs/operate/performance.md."""
 
 from __future__ import annotations
 

@@ -32,7 +32,7 @@ find_conda() {
   done
   say "${1:-Some tools} must be installed, and there is no micromamba, mamba or conda to do it."
   say "Install micromamba (https://mamba.readthedocs.io) and run this again; it needs no root."
-  die "Or install your distribution's packages, with GStreamer 1.24 or later: see docs/building.md."
+  die "Or install your distribution's packages: see docs/contribute/building.md."
 }
 
 # Prints the prefix of the environment called $1.

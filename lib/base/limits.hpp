@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-// What a peer may send. docs/guarantees.md lists the same figures.
+// What a peer may send. docs/operate/guarantees.md lists the same figures.
 namespace cudaipc::limits {
 
 inline constexpr size_t kMessageBytes = size_t{2} << 20;

@@ -6,7 +6,7 @@
 #include "base/export.hpp"
 #include "format/meta_value.hpp"
 
-// The binary form of a structure, which docs/protocol.md describes byte by byte.
+// The binary form of a structure, which docs/contribute/protocol.md describes byte by byte.
 namespace cudaipc {
 
 // A structure's text, in either style, is at most this many times the size of its binary form.

@@ -6,8 +6,8 @@
 #include "wire/framing.hpp"
 #include "wire/greeting.hpp"
 
-// The messages of the native protocol; docs/protocol.md says when each is sent. A message may
-// grow at its end, so a decoder ignores what follows the fields that it knows.
+// The messages of the native protocol; docs/contribute/protocol.md says when each is sent. A
+// message may grow at its end, so a decoder ignores what follows the fields that it knows.
 namespace cudaipc::wire {
 
 // A live consumer's comes with the fd of its doorbell.

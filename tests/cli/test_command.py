@@ -1,4 +1,4 @@
-"""The cudaipc command. docs/command.md describes what is checked here."""
+"""The cudaipc command. docs/operate/command.md describes what is checked here."""
 
 import io
 import json

@@ -1,4 +1,4 @@
-"""Both ends of the host transport, as docs/protocol.md describes them, for tests to misuse.
+"""Both ends of the host transport (see docs/contribute/protocol.md), for tests to misuse.
 
 Python has no compare-and-swap, so the consumer is sound only where no frame is taken back.
 """
