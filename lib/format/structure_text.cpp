@@ -51,6 +51,7 @@ template <typename Number, typename... Base>
 std::optional<Number> whole_number(std::string_view text, Base... base) {
   Number number{};
   const char* end = text.data() + text.size();
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): `end` goes with it.
   const auto [stop, problem] = std::from_chars(text.data(), end, number, base...);
   return problem == std::errc{} && stop == end ? std::optional(number) : std::nullopt;
 }

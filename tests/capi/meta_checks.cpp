@@ -14,6 +14,7 @@ cudaipc_value integer(const char* key, int64_t number) {
 
 cudaipc_value text(const char* key, std::string_view letters) {
   const auto size = static_cast<uint32_t>(letters.size());
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size goes with it.
   return {CUDAIPC_VALUE_STRING, size, key, nullptr, {.text = letters.data()}};
 }
 
