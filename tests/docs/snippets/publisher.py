@@ -1,6 +1,6 @@
 import torch
 
-import cudaipc
+import cudaipc.torch
 
 w, h, pts = 64, 48, 0
 tensor = result = torch.zeros(h, w, 3, dtype=torch.uint8)
