@@ -16,6 +16,10 @@ std::shared_ptr<Region> make_region(const char* verb, const Make& make) {
   if (EventLoop::is_current_thread()) {
     throw Error(Errc::System, "Memory was asked for on the I/O thread. Please report this fault.");
   }
+  // A failed attempt gives back the descriptors that it got, and other threads close theirs, so a
+  // shortage is looked for both before and after it, and with a margin.
+  constexpr uint64_t kFdsForRegion = 4;
+  const bool had_fds = has_free_fds(kFdsForRegion);
   try {
     auto region = make();
     CUDAIPC_LOG(Memory, Debug,
@@ -24,9 +28,9 @@ std::shared_ptr<Region> make_region(const char* verb, const Make& make) {
     return region;
   } catch (const Error& error) {
     // The driver reports a lack of descriptors as one of several errors of its own.
-    if (error.code() != Errc::Protocol && !has_free_fds(1))
-      throw system_error("share memory", EMFILE);
-    throw;
+    if (error.code() == Errc::Protocol || (had_fds && has_free_fds(kFdsForRegion))) throw;
+    CUDAIPC_LOG(Memory, Debug, std::string("Taken for a lack of descriptors: ") + error.what());
+    throw system_error("share memory", EMFILE);
   }
 }
 

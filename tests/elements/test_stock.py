@@ -53,6 +53,19 @@ def test_a_stock_source_reads_our_sink(lab, io_mode):
     require_frames_under_their_caps(consumer, [SMALL, LARGE], 12, 24)
 
 
+def test_a_moment_without_fds_for_its_copies_costs_a_stock_source_only_counted_frames(lab):
+    producer = lab.producer("limit=1", caps=lab.caps(*SMALL))
+    consumer = stock_consumer(lab, "io-mode=import", "hold=-1")
+    consumer.wait_for_frames(1)
+    with usage.no_new_fds(producer, below=3):
+        producer.allow(2)
+        consumer.wait_until(lambda: producer.stats()["dropped"] == 1, "the drop")
+    step(producer, [consumer], 3)
+    consumer.release()
+    end(producer, consumer)
+    assert set(consumer.numbers) == {0, 2}
+
+
 @pytest.mark.transports(*CUDA)
 @io_modes
 def test_our_source_reads_a_stock_sink(lab, io_mode):

@@ -27,7 +27,9 @@ def limit_fds(process, limit):
 
 def test_consumers_are_refused_while_the_producer_still_has_fds_for_its_regions(lab):
     producer = lab.producer("limit=1 cheap=true", "max-stall-ms=-1", caps=lab.caps(*BIG))
-    holder = lab.join(producer, "delivery=lossless io-mode=import max-held=40", "cheap=true hold=-1")
+    holder = lab.join(
+        producer, "delivery=lossless io-mode=import max-held=40", "cheap=true hold=-1"
+    )
     limit_fds(producer, 64)
     with contextlib.ExitStack() as visitors:
         with pytest.raises(cudaipc.Refused, match="ulimit"):
@@ -41,11 +43,14 @@ def test_consumers_are_refused_while_the_producer_still_has_fds_for_its_regions(
 
 @pytest.mark.sanitize
 @pytest.mark.transports(*QUICK)
-def test_a_producer_with_no_fd_for_a_region_waits_for_one(lab):
+@pytest.mark.parametrize("spare", [0, 1])
+def test_a_producer_with_too_few_fds_for_a_region_waits_for_more(lab, spare):
     producer = lab.producer("limit=0 cheap=true", "max-stall-ms=-1", caps=lab.caps(*BIG))
-    holder = lab.join(producer, "delivery=lossless io-mode=import max-held=64", "cheap=true hold=-1")
+    holder = lab.join(
+        producer, "delivery=lossless io-mode=import max-held=64", "cheap=true hold=-1"
+    )
     step(producer, [holder], 4)
-    with usage.no_new_fds(producer):
+    with usage.no_new_fds(producer, spare=spare):
         producer.allow(12)
         warning = producer.wait_until(lambda: producer.seen("warning"), "a warning")[0]
         assert "ulimit" in warning["text"]
@@ -60,7 +65,9 @@ def hold_queues(lab, count):
         each.close()
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to act as a user with no other processes")
+@pytest.mark.skipif(
+    os.geteuid() != 0, reason="needs root, to act as a user with no other processes"
+)
 def test_fds_that_frozen_consumers_leave_unread_do_not_lock_healthy_ones_out(lab):
     lab.folder.chmod(0o777)
     producer = lab.producer("limit=0 cheap=true", "perms=0666", caps=lab.caps(*BIG), state="null")

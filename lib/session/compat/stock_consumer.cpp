@@ -126,11 +126,14 @@ class StockConsumer final : public ConsumerConnection {
       if (!copy_slot_) allocate_copy_slot(size);
       if (!copy_slot_->is_done) return false;
       const auto allocated = std::exchange(copy_slot_, nullptr);
-      if (allocated->failure) throw Error(*allocated->failure);
+      const std::optional<Error>& failure = allocated->failure;
+      // Like a full budget, a lack of descriptors may be over by the next frame.
+      if (failure && failure->code() != Errc::OutOfFds) throw Error(*failure);
       if (!allocated->slot) {
         CUDAIPC_LOG(Producer, Debug,
                     context_.address.quoted() + ": Dropped a frame for " + name() +
-                        ", as the memory-budget has no room for its copy.");
+                        ", as there is no memory for its copy. " +
+                        (failure ? failure->what() : "The memory-budget is full."));
         ledger_.drop_oldest(ledger_.queued() - 1);
         return true;
       }

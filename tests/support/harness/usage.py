@@ -17,12 +17,12 @@ def fds(process):
 
 
 @contextlib.contextmanager
-def no_new_fds(process, below=None):
-    """Lowers the process's limit so that it can open nothing, or nothing from `below` up."""
+def no_new_fds(process, below=None, spare=0):
+    """Lowers the process's limit so that it can open only `spare` fds, or none from `below` up."""
     limits = resource.prlimit(process.pid, resource.RLIMIT_NOFILE)
     used = fds(process)
-    lowest_free = next(fd for fd in range(len(used) + 1) if fd not in used)
-    resource.prlimit(process.pid, resource.RLIMIT_NOFILE, (below or lowest_free, limits[1]))
+    free = [fd for fd in range(len(used) + spare + 1) if fd not in used]
+    resource.prlimit(process.pid, resource.RLIMIT_NOFILE, (below or free[spare], limits[1]))
     try:
         yield
     finally:
