@@ -239,7 +239,8 @@ void a_context_is_unused_once_its_last_memory_is_freed() {
   EXPECT(fails(CUDAIPC_TIMED_OUT, "in use", [&] { cudaipc::wait_unused(lane.context, 10ms); }));
   lane.delay(100ms);
   frame->release(lane.stream);
-  EXPECT(maps_simulated_memory() == kIsSimulated);
+  // The memory may go only once the stream has finished, so the stream is asked last.
+  EXPECT(!kIsSimulated || maps_simulated_memory() || cuStreamQuery(lane.stream) == CUDA_SUCCESS);
   cudaipc::wait_unused(lane.context, cudaipc::kNoTimeout);
   EXPECT(!maps_simulated_memory());
   DRIVER(cuCtxDestroy(lane.context));

@@ -73,7 +73,9 @@ def test_latest_resumes_with_the_newest_frames_after_a_stall(lab, buffer_size):
 
 def test_every_frame_that_latest_drops_is_counted_on_both_sides(lab):
     producer = lab.producer("num-buffers=2000", "wait-for-clients=1")
-    consumer = lab.consumer("io-mode=import", "sleep-us=2000 hold=3")
+    consumer = lab.consumer("io-mode=import", "sleep-us=2000 hold=3 limit=1")
+    producer.wait_for_stat("dropped", 1)
+    consumer.allow(-1)
     consumer.finish_at_eos()
     producer.finish_at_eos()
     require_losses_counted(consumer, 2000)
@@ -177,7 +179,7 @@ def test_frames_beyond_max_rate_are_never_sent(lab, delivery):
     require_all_frames(unlimited, 80)
     require_losses_counted(limited, 80)
     stats = limited.stats()
-    assert 7 <= stats["received"] <= 10  # the frames are due over 0.8 s
+    assert stats["received"] == 8  # the frames are due over 0.8 s
     assert stats["dropped"] == 0
     assert producer.stats()["sent"] == 80 + stats["received"]
 

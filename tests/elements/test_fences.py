@@ -42,10 +42,10 @@ def test_the_same_race_spoils_frames_once_the_fences_are_removed(lab, race, side
     preload = f"{os.environ.get('LD_PRELOAD', '')} {library}"  # a sanitizer must come first
     # The stream never ends, because an end would unmap the memory under a read that has no fence.
     consumer = start_race(lab, race, -1, **{side: {"LD_PRELOAD": preload}})
-    consumer.wait_for_frames(FRAMES)
-    report = consumer.report()
+    consumer.wait_until(
+        lambda: (report := consumer.report())["wrong"] or report["misplaced"], "a spoilt frame"
+    )
     consumer.kill()
-    assert report["wrong"] + report["misplaced"] > 0
 
 
 @pytest.mark.sanitize

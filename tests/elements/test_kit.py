@@ -57,10 +57,10 @@ def test_one_wrong_byte_and_one_missing_frame_are_noticed(lab):
 
 @pytest.mark.transports("sim-mmap", "gpu-mmap")
 def test_a_slow_read_sees_a_buffer_that_was_reused_too_early(lab):
-    source = lab.stampsrc("num-buffers=20 pool-size=2")
+    source = lab.stampsrc("pool-size=2")
     process = lab.process().launch(f"{source} ! stampsink name=check gpu-delay-us=10000")
     process.expects_wrong_frames = True
-    assert process.finish_at_eos()["check"]["misplaced"] > 0
+    process.wait_until(lambda: process.report()["misplaced"], "a frame that was overwritten")
 
 
 @pytest.mark.transports("sim-mmap")

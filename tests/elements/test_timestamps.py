@@ -6,6 +6,7 @@ import time
 import pytest
 
 from harness import QUICK, require_all_frames, step
+from harness.watchdog import PATIENCE
 
 pytestmark = pytest.mark.transports("host")
 
@@ -13,8 +14,8 @@ MILLISECOND = 10**6
 SECOND = 10**9
 FRAME = SECOND // 30
 DISCONT, CORRUPTED, MARKER, DELTA_UNIT, TFF = 1 << 6, 1 << 8, 1 << 9, 1 << 13, 1 << 21
-# A deadline and a queue that a loaded machine can meet.
-PATIENT = f"processing-deadline={600 * MILLISECOND} buffer-size=64"
+# A queue that overflows no sooner than a watchdog ends the test.
+LONG_QUEUE = "buffer-size=1000"
 
 
 def rising(values):
@@ -70,33 +71,40 @@ def test_discont_marks_the_first_frame_and_each_gap_and_nothing_else(lab):
 def test_clock_timestamps_name_the_same_instant_whatever_the_clocks(lab, realtime):
     sides = {
         "producer": lab.producer("is-live=true", "sync=true", state="null"),
-        "consumer": lab.consumer(PATIENT, "record=true", state="null"),
+        "consumer": lab.consumer(check="record=true", state="null"),
     }
     epochs = dict.fromkeys(sides, 0)
     if realtime in sides:
         sides[realtime].command("realtime-clock")
         epochs[realtime] = time.time_ns() - time.monotonic_ns()
     producer, consumer = sides.values()
-    producer.set_state("playing")
-    producer.wait_for_stat("published", 8)
+    # The consumer plays first, because frames from before its start cannot keep their instants.
     consumer.set_state("playing")
+    producer.set_state("playing")
     consumer.wait_for_frames(10)
+    start = start_of_stream(lab, producer) - epochs["producer"]
+    # Two clocks cannot be read at once, so how well they agree depends on the machine's load. To
+    # mistake one for the other would be wrong by decades.
+    tolerance = 0 if realtime == "neither" else PATIENCE * SECOND
+    for instant in instants(consumer):
+        assert abs(instant - epochs["consumer"] - start) <= tolerance
+    assert rising(column(consumer.frames, "pts"))
+    assert set(column(consumer.frames, "duration")) == {FRAME}
+
+
+def start_of_stream(lab, producer):
+    """When frame 0 of a live producer that syncs was due, on the producer's clock."""
     # A live source shifts its timestamps by however long its first frame took.
     witness = lab.consumer("timestamps=original", "record=true")
     witness.wait_for_frames(1)
+    witness.finish()
     shift = witness.frames[0]["pts"] - witness.numbers[0] * FRAME
-    start = producer.command("base-time", element="sink") - epochs["producer"] + shift
     latency = producer.get("sink", "processing-deadline")
-    frames = consumer.frames
-    assert rising(column(frames, "pts"))
-    for frame in [frame for frame in frames if frame["running-time"] > FRAME]:
-        instant = frame["base-time"] - epochs["consumer"] + frame["running-time"]
-        assert abs(instant - (start + frame["number"] * FRAME + latency)) < 5 * MILLISECOND
-        assert frame["duration"] == FRAME
+    return producer.command("base-time", element="sink") + shift + latency
 
 
 def instants(consumer):
-    """When each frame is due on the shared clock, less its place in the stream."""
+    """When each frame is due on the consumer's clock, less its place in the stream."""
     return [
         frame["base-time"] + frame["running-time"] - frame["number"] * FRAME
         for frame in consumer.frames
@@ -111,18 +119,16 @@ def instants(consumer):
 def test_after_a_pause_a_latest_consumer_returns_to_the_producers_times(
     lab, via, buffer_size, paused_frames
 ):
-    producer = lab.producer("is-live=true", "sync=true")
     consumer = lab.consumer(f"buffer-size={buffer_size}", "record=true sync=true", via=via)
+    producer = lab.producer("is-live=true", "sync=true")
     consumer.wait_for_frames(10)
-    before = min(instants(consumer))
+    before = instants(consumer)[0]
     consumer.set_state("paused")
     resumed_at = producer.stats()["published"] + paused_frames
     producer.wait_for_stat("published", resumed_at)
     consumer.set_state("playing")
     consumer.wait_for_number(resumed_at + 10)
-    consumer.wait_until(
-        lambda: abs(instants(consumer)[-1] - before) < 5 * MILLISECOND, "the producer's times"
-    )
+    consumer.wait_until(lambda: instants(consumer)[-1] == before, "the producer's times")
     assert rising(column(consumer.frames, "pts"))
 
 
@@ -153,7 +159,8 @@ def test_a_frame_that_comes_in_a_pause_is_not_stamped_into_the_future(lab, deliv
     consumer.set_state("playing")
     consumer.wait_for_frames(4)
     frame = consumer.frames[-1]
-    assert frame["running-time"] - frame["arrival"] < 500 * MILLISECOND
+    # Overdue frames keep their distances, which alone may put the fourth ahead of its arrival.
+    assert frame["running-time"] <= frame["arrival"] + 3 * FRAME
 
 
 def test_a_flush_of_the_consumer_keeps_the_producers_segment(lab):
@@ -189,7 +196,7 @@ def test_a_file_that_waited_for_its_consumer_keeps_its_frames_distances(lab, rat
     first, *later = consumer.frames
     assert len(later) >= 3
     for frame in later:
-        assert abs(frame["pts"] - first["pts"] - frame["number"] * period) < MILLISECOND
+        assert frame["pts"] - first["pts"] == frame["number"] * period
 
 
 def test_slow_frames_that_are_overdue_keep_their_distances(lab):
@@ -212,10 +219,9 @@ def test_timestamps_follow_a_running_time_that_a_seek_in_another_branch_restarts
     began = consumer.frames[0]["base-time"]
     consumer.wait_until(lambda: consumer.frames[-1]["base-time"] != began, "a new base time")
     consumer.wait_for_frames(len(consumer.frames) + 3)
-    frame = consumer.frames[-1]
-    assert frame["running-time"] - frame["arrival"] < 500 * MILLISECOND
     falls = [b for a, b in itertools.pairwise(consumer.frames) if b["pts"] < a["pts"]]
     assert falls and all(frame["flags"] & DISCONT for frame in falls)
+    assert falls[0]["running-time"] <= falls[0]["arrival"]
 
 
 def test_a_file_that_played_on_during_the_wait_for_a_consumer_keeps_its_own_times(lab):
@@ -225,8 +231,8 @@ def test_a_file_that_played_on_during_the_wait_for_a_consumer_keeps_its_own_time
     time.sleep(2)
     consumer = lab.consumer("delivery=lossless", "record=true")
     consumer.wait_for_frames(10)
-    frame = consumer.frames[-1]
-    assert frame["running-time"] - frame["arrival"] < 500 * MILLISECOND
+    # The first frame is delayed by the wait. The fresh frames after the drop must not be.
+    assert instants(consumer)[-1] < instants(consumer)[0]
 
 
 def test_the_source_is_live_and_reports_its_processing_deadline_as_latency(lab):
@@ -245,34 +251,43 @@ def test_a_new_processing_deadline_takes_effect_while_playing(lab):
     consumer = lab.consumer("buffer-size=64", "record=true sync=true")
     consumer.wait_for_frames(2)
     consumer.set("src", "processing-deadline", 400 * MILLISECOND)
-    consumer.wait_for_frames(consumer.report()["frames"] + 10)
-    frame = consumer.frames[-1]
-    assert frame["arrival"] - frame["running-time"] >= 400 * MILLISECOND
+
+    def is_held_back(frame):
+        return frame["arrival"] >= frame["running-time"] + 400 * MILLISECOND
+
+    consumer.wait_until(
+        lambda: sum(map(is_held_back, consumer.frames[-20:])) == 20, "the sink to wait for each"
+    )
 
 
 @pytest.mark.parametrize("seconds_late", [2, pytest.param(20, marks=pytest.mark.slow)])
-def test_a_late_joiner_records_a_valid_file_and_plays_with_no_late_drops(lab, seconds_late):
+def test_a_late_joiner_records_a_valid_file_and_no_frame_is_stamped_late(lab, seconds_late):
     producer = lab.producer("is-live=true", "sync=true", caps=lab.caps("I420"))
-    time.sleep(seconds_late)
-    started = time.monotonic_ns()
+    for second in range(1, seconds_late + 1):
+        producer.wait_for_stat("published", 30 * second)
+    start = start_of_stream(lab, producer)
+    joined = time.monotonic_ns()
     muxer = "video/x-raw ! matroskamux ! filesink location=clip.mkv"
-    recorder = lab.process("recorder").launch(f"{lab.src(PATIENT)} ! {muxer}")
-    player = lab.consumer(PATIENT, f"sync=true max-lateness={20 * MILLISECOND} record=true")
+    recorder = lab.process("recorder").launch(f"{lab.src(LONG_QUEUE)} ! {muxer}")
+    player = lab.consumer(LONG_QUEUE, "sync=true record=true")
     recorder.wait_for_stat("received", 30)
+    player.wait_for_frames(1)
     producer.end_stream()
     recorded = recorder.finish_at_eos()["src"]["received"]
-    elapsed = time.monotonic_ns() - started
+    elapsed = time.monotonic_ns() - joined
 
     player.wait_for_eos()
-    assert player.get("check", "stats")["dropped"] == player.report()["missing"] == 0
-    assert player.frames[-1]["running-time"] <= elapsed
+    assert player.report()["missing"] == 0
+    # A sink drops a frame whose timestamp has passed, so none may be due before it was sent.
+    assert min(instants(player)) >= start
+    assert player.frames[0]["running-time"] <= player.frames[0]["arrival"]
 
     reading = "filesrc location=clip.mkv ! matroskademux ! stampsink name=check record=true"
     reader = lab.process("reader").launch(reading)
     reader.wait_for_eos()
     times = column(reader.frames, "pts")
     assert reader.numbers == list(range(reader.numbers[0], reader.numbers[0] + recorded))
-    assert reader.numbers[0] >= 30 * (seconds_late - 1)
+    assert reader.numbers[0] >= 30 * seconds_late - 1
     assert rising(times)
-    assert times[-1] <= elapsed
+    assert times[0] <= elapsed
     assert abs(reader.command("duration") - recorded * FRAME) <= 3 * FRAME

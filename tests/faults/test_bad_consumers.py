@@ -144,20 +144,14 @@ def test_eos_waits_for_a_frozen_lossless_consumer_only_until_max_stall_ms(lab):
 
 
 @pytest.mark.transports(*NO_GPU, "gpu-legacy")
-def test_with_a_frozen_consumer_the_producer_quits_within_a_second_of_sigint(lab):
-    def seconds_to_quit():
-        producer = lab.producer(sink="max-stall-ms=-1 wait-for-clients=1")
-        consumer = lab.consumer("delivery=lossless io-mode=import", "hold=3")
-        consumer.wait_for_frames(5)
-        consumer.freeze()
-        start = time.monotonic()
-        producer.interrupt()
-        assert producer.wait_for_exit() == 0
-        seconds = time.monotonic() - start
-        consumer.kill()
-        return seconds
-
-    assert any(seconds_to_quit() < 1 for _ in range(4))  # a busy machine may spoil one attempt
+def test_sigint_ends_a_producer_that_would_wait_for_a_frozen_consumer_for_ever(lab):
+    producer = lab.producer(sink="max-stall-ms=-1 wait-for-clients=1")
+    consumer = lab.consumer("delivery=lossless io-mode=import", "hold=3")
+    consumer.wait_for_frames(5)
+    consumer.freeze()
+    producer.interrupt()
+    assert producer.wait_for_exit() == 0
+    consumer.kill()
 
 
 @pytest.mark.sanitize

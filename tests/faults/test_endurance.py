@@ -52,4 +52,4 @@ def test_an_idle_connection_wakes_nobody(lab):
         time.sleep(1.1)
         return [usage.wake_ups(process) for process in lab.processes] == before
 
-    wait_until(sleeps_undisturbed, "a second with no wake-up", timeout=8)
+    wait_until(sleeps_undisturbed, "a second with no wake-up")

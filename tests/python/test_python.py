@@ -27,6 +27,7 @@ quick = pytest.mark.transports(*QUICK)
 
 @host_only
 def test_a_frame_is_a_read_only_view_of_shared_memory(lab):
+    started = time.monotonic_ns()
     workers.start_producer(lab, 1, colorimetry="sRGB", framerate=25)
     with subscriber(lab) as frames:
         frame = frames.get()
@@ -34,7 +35,7 @@ def test_a_frame_is_a_read_only_view_of_shared_memory(lab):
     assert (frame.shape, frame.dtype, frame.device) == (SHAPE, "uint8", "cpu")
     assert (frame.index, frame.pts, frame.dts, frame.colorimetry) == (0, 0, None, "sRGB")
     assert "25/1" in frame.caps and frame.discont and not frame.copied
-    assert 0 < time.monotonic_ns() - frame.clock_time < 600e9
+    assert started < frame.clock_time < time.monotonic_ns()
     assert array.ctypes.data == frame.data_ptr() == np.asarray(frame).ctypes.data
     assert not array.flags.writeable
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import os
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,7 @@ import pytest
 import cudaipc
 import workers
 from harness import SIMULATED, wait_until
+from harness.watchdog import PATIENCE
 from workers import SHAPE, SimulatedGpu, in_child, is_stamped, publisher, stamped, subscriber
 
 pytestmark = pytest.mark.transports(*SIMULATED)
@@ -120,14 +122,15 @@ def test_an_edited_copy_is_published_only_once_it_is_written(lab, as_planes):
 @in_child
 def test_other_threads_run_while_a_copy_waits_for_the_frames_writer(lab):
     gpu = SimulatedGpu()
-    with publisher(lab) as out, ThreadPoolExecutor(1) as pool:
-        frame, stream = out.acquire(), gpu.stream()
-        gpu.delay(stream, 2)
-        gpu.queue_upload(frame.data_ptr(stream), stamped(1, SHAPE), stream)
-        download = pool.submit(frame.download)
-        time.sleep(0.2)
-        assert not download.done()
-        assert is_stamped(download.result(), 1)
+    out = publisher(lab)
+    frame, stream = out.acquire(), gpu.stream()
+    # The write outlasts the watchdog, so this thread hangs if the other keeps the GIL.
+    gpu.delay(stream, 100 * PATIENCE)
+    gpu.queue_upload(frame.data_ptr(stream), stamped(1, SHAPE), stream)
+    download = ThreadPoolExecutor(1).submit(frame.download)
+    wait_until(lambda: download.running() or download.done(), "the other thread")
+    time.sleep(0.2)
+    os._exit(download.done())
 
 
 class DlTensor(ctypes.Structure):
