@@ -36,4 +36,5 @@ build_targets() { needs_checkout; }
 fuzz() { needs_checkout; }
 lint() { needs_checkout; }
 bundle() { needs_checkout; }
+check_compat() { needs_checkout; }
 check_install() { needs_checkout; }

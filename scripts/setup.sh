@@ -1,6 +1,8 @@
 # shellcheck shell=bash disable=SC2154,SC2119,SC2120  # Variables are shared with ./run and environment.sh.
 # How ./run gets a build in a checkout. A bundle has bundle-setup.sh in this file's place.
 
+# shellcheck source=scripts/compat.sh
+source "$root/scripts/compat.sh"
 # shellcheck source=scripts/environment.sh
 source "$root/scripts/environment.sh"
 # shellcheck source=scripts/fuzz.sh

@@ -36,6 +36,11 @@ class Build:
         return extension
 
     @property
+    def sources(self):
+        """For a build that ./run has made."""
+        return self.folder.parents[1]
+
+    @property
     def source_hash(self):
         return self.engine.stem.rpartition("-")[2]
 

@@ -1,4 +1,4 @@
-"""The public interface is what tests/compat/references/ records. CONTRIBUTING.md says how to update it."""
+"""The public interface is what references/ records. CONTRIBUTING.md says how to update it."""
 
 import importlib
 import inspect

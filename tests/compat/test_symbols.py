@@ -7,19 +7,14 @@ import sys
 from pathlib import Path
 
 import pytest
-from builds import Build, libraries_used_by, start_in_one_process
 
 import workers
+from builds import Build, libraries_used_by, start_in_one_process
 from harness import NO_GPU, QUICK, require_words
 
 ROOT = Path(__file__).parents[2]
 needs_sources = pytest.mark.skipif(not (ROOT / "lib/base").exists(), reason="needs the sources")
 either_order = pytest.mark.parametrize("first", ["plugin", "package"])
-
-
-@pytest.fixture
-def today(runtime):
-    return Build(runtime.build.resolve())
 
 
 @pytest.fixture
