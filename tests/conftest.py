@@ -1,5 +1,9 @@
 """Fixtures that run a test over each transport. support/kit/README.md shows how to use them."""
 
+import itertools
+import math
+import os
+import random
 import signal
 
 import pytest
@@ -12,6 +16,12 @@ from harness import TRANSPORTS, Lab, Runtime, has_gpu  # noqa: E402
 def pytest_configure():
     # A shell starts background jobs with SIGINT ignored, which our programs would inherit.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    # Tests spend much of their time waiting, so a worker for each core would leave cores idle.
+    return len(os.sched_getaffinity(0)) + 2
 
 
 def pytest_generate_tests(metafunc):
@@ -34,14 +44,23 @@ def pytest_addoption(parser):
         type=int,
         default=1,
         metavar="N",
-        help="run only every Nth of the selected tests that need no GPU",
+        help="of each selected test's cases that need no GPU, run one in N, and at least one",
     )
+
+
+def one_case_in(step, items):
+    """The choice is seeded. A fixed stride would pick the same transport again and again."""
+    for test, group in itertools.groupby(items, lambda item: item.nodeid.partition("[")[0]):
+        cases = list(group)
+        yield from random.Random(test).sample(cases, math.ceil(len(cases) / step))
 
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
     if (step := config.getoption("every")) > 1:
-        kept = [item for item in items if not item.get_closest_marker("gpu")][::step]
+        kept = list(
+            one_case_in(step, [item for item in items if not item.get_closest_marker("gpu")])
+        )
         config.hook.pytest_deselected(items=[item for item in items if item not in kept])
         items[:] = kept
     for item in items:
