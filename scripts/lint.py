@@ -8,10 +8,12 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import include_order
+
 ROOT = Path(__file__).resolve().parent.parent
 C_FAMILY = (".c", ".h", ".cpp", ".hpp")
 SCRIPTS = ("run", "check-install")
-TOP_FOLDERS = (".ci", "bench", "examples", "gst", "lib", "python", "scripts", "tests", "tools")
+TOP_FOLDERS = ".ci bench decode examples gst lib python scripts tests tools"
 
 Command = list[str]
 
@@ -76,6 +78,13 @@ def passes(command: Command, linters: Path) -> bool:
     return result.returncode == 0
 
 
+def follows_include_order(files: list[Path]) -> bool:
+    found = list(include_order.violations(ROOT, files))
+    if found:
+        print("== include order", *found, sep="\n", flush=True)
+    return not found
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./run lint", description=__doc__)
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
@@ -87,10 +96,11 @@ def main() -> int:
         if not path.exists():
             parser.error(f"{path} does not exist")
 
-    files = files_under(arguments.paths or [ROOT / name for name in ("run", *TOP_FOLDERS)])
+    files = files_under(arguments.paths or [ROOT / name for name in ("run", *TOP_FOLDERS.split())])
     work = commands(files, arguments.build, arguments.format)
+    results = [] if arguments.format else [follows_include_order(files)]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = list(pool.map(lambda command: passes(command, arguments.linters), work))
+        results += pool.map(lambda command: passes(command, arguments.linters), work)
     print(f"lint: {sum(results)} of {len(results)} checks passed")
     return 0 if all(results) else 1
 
