@@ -1,4 +1,7 @@
-"""Kills, freezes and restarts a producer and eight consumers at random, and checks every frame.
+"""Does harm at random to a producer, eight consumers and a frame store, and checks every frame.
+
+It kills, freezes and restarts them, flushes lossless consumers, takes away file descriptors for a
+moment, deletes sockets, and brings the store back with other videos.
 
 A round is a few faults in a running stream. Then all are thawed, the producer pauses, every
 consumer must reach its last frame, and the gaps that each saw are compared with its ipc-stats.
@@ -14,10 +17,12 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 from chaos_audit import FAILURES, Endings, Score
 from chaos_cast import KINDS, MAX_STALL, NEVER, SHAPES, STOCK, Consumer, Producer
-from harness import GPU, NO_GPU, TRANSPORTS, Hang, Lab, Runtime, has_gpu, wait_until
+from chaos_store import VIDEOS, Store
+from harness import GPU, NO_GPU, TRANSPORTS, Hang, Lab, Runtime, has_gpu, usage, wait_until
 
 FAULTS = {  # and how likely each is
     "kill consumer": 20,
@@ -30,8 +35,15 @@ FAULTS = {  # and how likely each is
     "restart producer": 5,
     "kill producer": 10,
     "quit producer": 4,
+    "flush consumer": 12,
+    "starve consumer": 8,
+    "starve producer": 7,
+    "starve readers": 3,
+    "delete socket": 7,
+    "replace store": 8,
+    "kill store": 4,
 }
-LEVEL_PATIENCE = 5
+STARVATION = 0.1  # seconds without file descriptors
 DEVICE_SLACK_MIB = 64  # the driver's own share of a context differs from one process to the next
 
 
@@ -53,6 +65,7 @@ class Chaos:
         kinds = [*KINDS[:-1], STOCK] if stock else KINDS
         self.consumers = [Consumer(lab, kind, self.producer, score) for kind in kinds]
         self.stock = [each for each in self.consumers if each.kind.stock]
+        self.store = Store(lab, score)
 
     def run(self, faults, seconds):
         self.warm_up()
@@ -73,6 +86,7 @@ class Chaos:
                     self.inject(producer_may_exit=progress() < 0.7)
             time.sleep(MAX_STALL * self.random.choice([0.1, 0.1, 0.1, 0.3, 1.6]))
             self.settle()
+            self.store.settle()
         if not self.score.problems:
             self.compare_levels(before)
 
@@ -88,18 +102,50 @@ class Chaos:
         self.score.counts.update(["faults", fault])
         for consumer in self.consumers:
             consumer.read_events()  # before this fault can excuse any of them
-        if whom == "caps":
-            actor.change_caps(self.random.choice([1, 2, 7, 50]), self.random.random() < 0.3)
-        elif verb == "quit":
-            actor.quit(at_eos=self.random.random() < 0.5)
-        else:
-            getattr(actor, verb)()
+        match verb, whom:
+            case "change", "caps":
+                actor.change_caps(self.random.choice([1, 2, 7, 50]), self.random.random() < 0.3)
+            case "quit", _:
+                actor.quit(at_eos=self.random.random() < 0.5)
+            case "starve", "readers":
+                with usage.no_new_fds(self.store.readers):
+                    time.sleep(STARVATION)
+            case "starve", _:
+                self.starve(actor)
+            case "delete", "socket":
+                self.delete_socket()
+            case _, "store":
+                getattr(self.store, verb)(self.random.randrange(len(VIDEOS)))
+            case _:
+                getattr(actor, verb)()
 
     @staticmethod
     def may(verb, consumer):
         if consumer.kind.stock:
             return verb in ("kill", "freeze")
+        if verb == "flush":
+            return consumer.kind.lossless
         return verb != "kill" or not consumer.kind.survives
+
+    def reconnect_one(self):
+        self.random.choice([each for each in self.consumers if not each.kind.stock]).restart()
+
+    def starve(self, actor):
+        """New caps and a new connection make sure that descriptors are needed meanwhile."""
+        with actor.starved(spare=self.random.choice([0, 0, 1, 2])):
+            self.producer.change_caps(2, own_pool=False)
+            if actor is self.producer:
+                self.reconnect_one()
+            time.sleep(STARVATION)
+
+    def delete_socket(self):
+        """Somebody then needs the socket, and hangs unless the producer makes it again."""
+        of_store, with_lock = self.random.random() < 0.3, self.random.random() < 0.5
+        address = self.store.address if of_store else self.lab.address
+        for path in [address, f"{address}.lock"][: 1 + with_lock]:
+            Path(path).unlink(missing_ok=True)
+        if not of_store:
+            self.reconnect_one()
 
     def settle(self, frames=4):
         for consumer in self.consumers:
@@ -121,6 +167,7 @@ class Chaos:
     def warm_up(self):
         """Takes every path once, so that what is made on first use counts as the starting level."""
         self.settle()
+        self.store.settle()
         for own_pool in (True, False):
             self.producer.change_caps(1, own_pool)
             self.settle(frames=3 * len(SHAPES))
@@ -154,7 +201,7 @@ class Chaos:
             return [key for key in before if after[key] > before[key] + slack.get(key[1], 0)]
 
         with contextlib.suppress(Hang):
-            wait_until(lambda: not grown() or after.update(self.levels()), "", LEVEL_PATIENCE)
+            wait_until(lambda: not grown() or after.update(self.levels()), "")
         for key in grown():
             text = f"{key[0]}: {key[1]} rose from {before[key]} to {after[key]}"
             self.score.fail("other failures", text)
@@ -179,6 +226,7 @@ def run(runtime, transport, *, seed, faults=0, seconds=0.0, stock=False):
         score.fail("hangs" if isinstance(error, Hang) else "other failures", str(error))
     counts = score.counts
     print("  " + ", ".join(f"{counts[fault]} {fault}" for fault in FAULTS))
+    print(f"  {counts['refusals']:,} reads of another video were refused with StreamChanged")
     if counts["undefined"]:
         print(f"  {counts['undefined']} bad reads after the producer had gone (legacy or stock)")
     for problem in score.problems[:20]:

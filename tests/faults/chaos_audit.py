@@ -25,6 +25,7 @@ class Endings:
 
     stopped: bool = False
     killed: bool = False
+    starved: bool = False  # of file descriptors
     # In legacy mode, the driver leaves the memory of a producer that has exited undefined.
     undefined_runs: set = field(default_factory=set)
 
@@ -36,9 +37,14 @@ class Endings:
 class Audit:
     """Follows one source from one start to its next stop."""
 
-    def __init__(self, name, score, *, lossless=False, stock=False):
+    def __init__(self, name, score, *, lossless=False, stock=False, reconnects=False):
         self.name, self.score = name, score
-        self.lossless, self.stock = lossless, stock
+        self.lossless, self.stock, self.reconnects = lossless, stock, reconnects
+        # What has been done to it since the last comparison.
+        self.flushes = 0  # each may cost a lossless consumer one frame
+        self.starved = False
+        # The simulated driver needs a descriptor even for private memory, such as that of a copy.
+        self.copies_need_fds = False
         self.last = None
         self.ended = False
         self._frames = 0
@@ -77,6 +83,7 @@ class Audit:
             self._frames = received
         self.score.counts["counted losses"] += self._gaps
         self._gaps, self._counted, self._steady = 0, counted, up_to_date
+        self.flushes, self.starved = 0, False
 
     def _read_frame(self, frame, endings):
         # A stock source passes on no offset, so a spoilt frame of its own cannot be placed.
@@ -105,9 +112,11 @@ class Audit:
         if number // RUN_LENGTH != self.last // RUN_LENGTH:
             self._steady = False
         elif number > self.last:
-            self._gaps += number - self.last - 1
+            self._gaps += (missing := number - self.last - 1)
             if self.lossless and not self._warned:
-                self.score.fail("uncounted losses", f"{jump} within one lossless connection")
+                if missing > self.flushes:
+                    self.score.fail("uncounted losses", f"{jump} within one lossless connection")
+                self.flushes = max(self.flushes - missing, 0)
 
     def _read_error(self, error, endings):
         self.ended = True
@@ -115,6 +124,10 @@ class Audit:
         if self.lossless and "evicted" in text:
             return
         if ("Lost the producer" in text and endings.any) or (self.stock and endings.any):
+            return
+        if "ulimit" in text and (self.starved or endings.starved) and not self.reconnects:
+            return
+        if "Could not share memory" in text and self.starved and self.copies_need_fds:
             return
         if endings.undefined_runs:
             self.score.counts["undefined"] += 1

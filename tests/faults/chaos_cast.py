@@ -21,6 +21,10 @@ class Kind:
     survives: bool = False  # never killed, so that a leak has the whole run to grow
     stock: bool = False
 
+    @property
+    def lossless(self):
+        return "lossless" in self.source
+
 
 KINDS = [
     Kind("latest-import", "io-mode=import reconnect=always", hold=2, survives=True),
@@ -42,6 +46,11 @@ class Actor:
 
     def freeze(self):
         self.process.freeze()
+
+    def starved(self, spare):
+        """A context in which it can open only `spare` file descriptors."""
+        self.process.thaw()
+        return usage.no_new_fds(self.process, spare=spare)
 
     def level(self):
         """What it holds, by name."""
@@ -98,6 +107,16 @@ class Producer(Actor):
         self.process.thaw()
         self.process.set("stamp", "own-pool", str(own_pool).lower())
         self.process.set("stamp", "frames-per-caps", frames_per_caps)
+
+    def starved(self, spare):
+        self.endings.starved = True
+        self.process.thaw()
+        if self.process.get("stamp", "own-pool"):
+            # GStreamer's CUDA pool does not survive without descriptors, so ours takes over first.
+            self.change_caps(1, own_pool=False)
+            wanted = self.process.get("stamp", "made") + 3
+            self.process.wait_until(lambda: self.process.get("stamp", "made") >= wanted, "new caps")
+        return super().starved(spare)
 
     def stop_after(self, frames):
         """Makes a few more frames and then waits. Returns the number of the last."""
@@ -167,6 +186,16 @@ class Consumer(Actor):
         self._is_held_up = True
         self.process.allow(0)
 
+    def flush(self):
+        self.process.thaw()
+        self.audit.flushes += 1
+        self.process.command("flush", element="src")
+
+    def starved(self, spare):
+        self.audit.starved = True
+        self.audit.copies_need_fds = self.lab.transport.driver == "sim"
+        return super().starved(spare)
+
     def resume(self):
         self.process.thaw()
         if self._is_held_up:
@@ -215,8 +244,9 @@ class Consumer(Actor):
         self.audit.compare(lost, stats["received"], up_to_date=up_to_date)
 
     def _new_audit(self):
-        lossless = "lossless" in self.kind.source
-        return Audit(self.name, self.score, lossless=lossless, stock=self.kind.stock)
+        kind = self.kind
+        how = {"lossless": kind.lossless, "reconnects": "reconnect" in kind.source}
+        return Audit(self.name, self.score, stock=kind.stock, **how)
 
     def _spawn(self):
         kind, lab = self.kind, self.lab

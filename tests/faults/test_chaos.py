@@ -41,4 +41,36 @@ def test_the_audit_tells_a_failure_from_a_counted_loss(events, counted, lossless
     for event in events:
         audit.read(event, Endings(killed=True))
     audit.compare(counted, up_to_date=True)
-    assert [name for name in FAILURES if score.counts[name]] == ([failure] if failure else [])
+    assert failures(score) == ([failure] if failure else [])
+
+
+def failures(score):
+    return [name for name in FAILURES if score.counts[name]]
+
+
+@pytest.mark.parametrize(
+    ("after", "counted", "wanted"),
+    [
+        (frame(2), 1, []),
+        (frame(2), 0, ["uncounted losses"]),
+        (frame(2, flags=0), 1, ["uncounted losses"]),
+        (frame(3), 2, ["uncounted losses"]),
+    ],
+)
+def test_a_flush_excuses_one_lost_frame_that_is_counted_and_marked(after, counted, wanted):
+    score = Score()
+    audit = Audit("consumer", score, lossless=True)
+    audit.flushes = 1
+    for event in (frame(0), after):
+        audit.read(event, Endings())
+    audit.compare(counted, up_to_date=True)
+    assert failures(score) == wanted
+
+
+@pytest.mark.parametrize("reconnects", [False, True])
+@pytest.mark.parametrize("starved", [False, True])
+def test_a_shortage_of_fds_may_end_only_a_consumer_that_does_not_reconnect(starved, reconnects):
+    score = Score()
+    error = {"event": "error", "text": "raise `ulimit -n`", "debug": ""}
+    Audit("consumer", score, reconnects=reconnects).read(error, Endings(starved=starved))
+    assert failures(score) == ([] if starved and not reconnects else ["other failures"])
