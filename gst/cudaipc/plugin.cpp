@@ -1,7 +1,7 @@
 #include <string_view>
 
-#include "cudaipc/common/element.hpp"
 #include "cudaipc/common/logging.hpp"
+#include "cudaipc/element.hpp"
 
 namespace cudaipc::gst {
 namespace {

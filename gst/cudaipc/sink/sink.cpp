@@ -1,6 +1,6 @@
 #include "base/limits.hpp"
-#include "cudaipc/common/element.hpp"
 #include "cudaipc/common/logging.hpp"
+#include "cudaipc/element.hpp"
 #include "cudaipc/sink/sink_stream.hpp"
 
 #define GST_CAT_DEFAULT sink_category

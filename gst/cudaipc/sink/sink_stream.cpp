@@ -5,12 +5,12 @@
 
 #include "base/time_limits.hpp"
 #include "cuda/driver.hpp"
-#include "cudaipc/common/element.hpp"
 #include "cudaipc/common/element_time_limits.hpp"
 #include "cudaipc/common/formats.hpp"
 #include "cudaipc/common/logging.hpp"
 #include "cudaipc/common/pads.hpp"
 #include "cudaipc/common/topology.hpp"
+#include "cudaipc/element.hpp"
 #include "cudaipc/memory/device_memory.hpp"
 #include "cudaipc/memory/host_memory.hpp"
 #include "cudaipc/meta/events.hpp"

@@ -1,8 +1,8 @@
 #include <gst/base/gstpushsrc.h>
 
 #include "base/limits.hpp"
-#include "cudaipc/common/element.hpp"
 #include "cudaipc/common/report.hpp"
+#include "cudaipc/element.hpp"
 #include "cudaipc/src/src_stream.hpp"
 #include "cudaipc/src/uri.hpp"
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "cudaipc/common/element.hpp"
+#include "cudaipc/element.hpp"
 
 namespace cudaipc::gst {
 namespace {
