@@ -198,7 +198,7 @@ def forbid_new_fds(process):
 
 @pytest.mark.transports("host", "sim-mmap")
 @pytest.mark.parametrize("element", ["sink", "src"])
-def test_running_out_of_fds_is_an_element_error(lab, element):
+def test_a_lasting_lack_of_fds_on_either_side_ends_the_consumer_that_keeps_frames(lab, element):
     producer = lab.producer("limit=0 cheap=true", "max-stall-ms=-1", caps=lab.caps(*BIG))
     source = "delivery=lossless io-mode=import max-held=64"
     consumer = lab.join(producer, source, "cheap=true hold=-1")
@@ -207,8 +207,7 @@ def test_running_out_of_fds_is_an_element_error(lab, element):
     starved = producer if element == "sink" else consumer
     lift_ban = forbid_new_fds(starved)
     producer.allow(40)
-    words = [] if (element, lab.transport.mode) == ("sink", "mmap") else ["ulimit -n"]
-    require_error_from(starved, element, *words)
+    require_error_from(consumer, "src", "ulimit -n", *["evicted"] * (element == "sink"))
     lift_ban()
 
 
