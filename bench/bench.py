@@ -26,7 +26,7 @@ import rows_speed
 import tables
 from lab import Lab, Scale
 from link import Effort
-from workers import Failure, Json, Site, Unavailable
+from workers import Failure, Json, Testbed, Unavailable
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/operate/performance.md"
 FIGURES = re.compile(r"(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)", re.DOTALL)
@@ -132,15 +132,15 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def describe_machine(site: Site) -> Json:
+def describe_machine(testbed: Testbed) -> Json:
     model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     return {
-        "gpu": site.gpu,
-        "simulated": site.simulated,
+        "gpu": testbed.gpu,
+        "simulated": testbed.simulated,
         "cpu": model[1] if model else platform.machine(),
         "cores": len(os.sched_getaffinity(0)),
         "kernel": platform.release(),
-        "gstreamer": site.gstreamer,
+        "gstreamer": testbed.gstreamer,
     }
 
 
@@ -162,9 +162,9 @@ def progress(figures: Json) -> str:
     return ", ".join(f"{key} {tables.number(figures[key])}" for key in shown if key in figures)
 
 
-def measure(site: Site, released: Site | None, arguments: argparse.Namespace) -> Json:
+def measure(testbed: Testbed, released: Testbed | None, arguments: argparse.Namespace) -> Json:
     start = time.monotonic()
-    site.crew("ours", 2)
+    testbed.pool("ours", 2)
     effort = SMOKE if arguments.smoke else QUICK if arguments.quick else FULL
     scale = SMOKE_SCALE if arguments.smoke else Scale()
     options = [
@@ -174,7 +174,7 @@ def measure(site: Site, released: Site | None, arguments: argparse.Namespace) ->
     options += ["--released", "FOLDER"] if released else []
     results: Json = {
         "command": shlex.join(["./run", "bench", *options]),
-        "machine": describe_machine(site),
+        "machine": describe_machine(testbed),
         "effort": asdict(effort),
         "scale": asdict(scale),
         "rows": {},
@@ -187,7 +187,7 @@ def measure(site: Site, released: Site | None, arguments: argparse.Namespace) ->
         save(results, arguments.out / "results.json")
         print(f"{results['seconds']:4.0f} s  {row}: {name}: {progress(figures)}", flush=True)
 
-    lab = Lab(site, effort, scale, start + arguments.time_limit, keep)
+    lab = Lab(testbed, effort, scale, start + arguments.time_limit, keep)
     try:
         rows = arguments.only or list(QUICK_ROWS if arguments.quick else ROWS)
         if released:
@@ -202,7 +202,7 @@ def measure(site: Site, released: Site | None, arguments: argparse.Namespace) ->
 
 
 def compare(
-    lab: Lab, released: Site, rows: list[str], results: Json, arguments: argparse.Namespace
+    lab: Lab, released: Testbed, rows: list[str], results: Json, arguments: argparse.Namespace
 ) -> None:
     """Runs the rows on today's build and on the released one, and adds to `results`."""
 
@@ -214,14 +214,14 @@ def compare(
         save(results, arguments.out / "results.json")
         print(text, flush=True)
 
-    released.crew("ours", 2)
+    released.pool("ours", 2)
     released_lab = Lab(released, lab.effort, lab.scale, lab.deadline, keep_released)
     for row in filter(IMPROVED_ROWS.__contains__, rows):
         for each in (lab, released_lab):
             each.row = row
             ROWS[row](each)
     comparison.run(
-        {"ours": lab.site, "released": released},
+        {"ours": lab.testbed, "released": released},
         {row: ROWS[row] for row in rows if row in comparison.FIGURES},
         SMOKE if arguments.smoke else comparison.EFFORT,
         replace(lab.scale, streams=lab.scale.streams[:1]),
@@ -270,18 +270,18 @@ def run(arguments: argparse.Namespace) -> bool:
     ):
         build = Path(os.environ["CUDAIPC_BUILD"])
 
-        def open_site(product: Path, name: str) -> Site:
-            site = Site(
+        def open_testbed(product: Path, name: str) -> Testbed:
+            testbed = Testbed(
                 build,
                 product,
                 Path(folder, name),
                 host=arguments.host,
                 simulated=arguments.simulated,
             )
-            return sites.enter_context(contextlib.closing(site))
+            return sites.enter_context(contextlib.closing(testbed))
 
-        released = open_site(arguments.released, "released") if arguments.released else None
-        results = measure(open_site(build, "ours"), released, arguments)
+        released = open_testbed(arguments.released, "released") if arguments.released else None
+        results = measure(open_testbed(build, "ours"), released, arguments)
     (arguments.out / "chart.svg").write_text(chart.as_svg(results))
     print(f"\n{tables.for_terminal(results)}\n\nThe figures and the chart are in {arguments.out}.")
     return tables.succeeded(results)

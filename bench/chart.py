@@ -17,6 +17,8 @@ OTHER_COLOUR = "#8c959f"
 
 @dataclass(frozen=True)
 class Panel:
+    """One group of bars in the chart. It is a plain value."""
+
     title: str
     key: str
     rows: tuple[str, ...]

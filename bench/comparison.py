@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 
 from lab import Lab, Scale
 from link import Effort
-from workers import Json, Site
+from workers import Json, Testbed
 
 TOLERANCE = 1.10
 CONFIDENCE = 0.9
@@ -77,7 +77,10 @@ def median_interval(values: Sequence[float]) -> tuple[float, float] | None:
 
 @dataclass(frozen=True)
 class Change:
-    """One figure on both builds. Each ratio is of one pair of runs; above 1, ours is worse."""
+    """One figure on both builds. Each ratio is of one pair of runs; above 1, ours is worse.
+
+    It is a plain value.
+    """
 
     row: str
     name: str
@@ -124,10 +127,13 @@ def changes(comparison: Json) -> Iterator[Change]:
 
 
 class _DeferringLab(Lab):
-    """A Lab that notes our measurements as the rows ask for them, so that run() can repeat them."""
+    """A Lab that notes our measurements as the rows ask for them, so that run() can repeat them.
 
-    def __init__(self, site: Site, effort: Effort, scale: Scale) -> None:
-        super().__init__(site, effort, scale, math.inf, self._keep)
+    run() owns it, and calls it on the main thread.
+    """
+
+    def __init__(self, testbed: Testbed, effort: Effort, scale: Scale) -> None:
+        super().__init__(testbed, effort, scale, math.inf, self._keep)
         self.measurements: dict[tuple[str, str], tuple[Callable[..., None], Sequence[object]]] = {}
         self._figures: Json = {}
 
@@ -161,7 +167,7 @@ def _needs_more(row: str, name: str, builds: Json) -> bool:
 
 
 def run(
-    sites: Mapping[str, Site],
+    sites: Mapping[str, Testbed],
     rows: Mapping[str, Callable[[Lab], None]],
     effort: Effort,
     scale: Scale,
@@ -173,7 +179,7 @@ def run(
 
     `on_round` gets all figures so far, and a line of progress.
     """
-    labs = {build: _DeferringLab(site, effort, scale) for build, site in sites.items()}
+    labs = {build: _DeferringLab(testbed, effort, scale) for build, testbed in sites.items()}
     for lab in labs.values():
         for lab.row, note_measurements in rows.items():
             note_measurements(lab)

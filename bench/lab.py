@@ -7,8 +7,8 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from link import PACE, Effort, Link, borrowed
-from workers import Failure, Json, Site, Unavailable, ask_all
+from link import PACE, Effort, Link, closing_workers
+from workers import Failure, Json, Testbed, Unavailable, ask_all
 
 Size = tuple[int, int]
 GPU_MEMORY = "video/x-raw(memory:CUDAMemory)"
@@ -16,13 +16,15 @@ GPU_MEMORY = "video/x-raw(memory:CUDAMemory)"
 
 @dataclass(frozen=True)
 class Contender:
-    crew: str  # "ours" or "stock"
+    """One implementation in one mode, as it is measured. It is a plain value."""
+
+    pool: str  # "ours" or "stock"
     mode: str
     io_mode: str = "import"
 
     @property
     def name(self) -> str:
-        return f"{self.crew} {self.mode}" + (f" {self.io_mode}" if self.crew == "stock" else "")
+        return f"{self.pool} {self.mode}" + (f" {self.io_mode}" if self.pool == "stock" else "")
 
     @property
     def memory(self) -> str:
@@ -35,7 +37,7 @@ class Contender:
         return f"{self._element('src', address)} io-mode={self.io_mode} {options}"
 
     def _element(self, end: str, address: str) -> str:
-        return f"cudaipc{end}{'2' if self.crew == 'ours' else ''} name=ipc address={address}"
+        return f"cudaipc{end}{'2' if self.pool == 'ours' else ''} name=ipc address={address}"
 
 
 HOST = Contender("ours", "host")
@@ -50,6 +52,8 @@ STOCK = (
 
 @dataclass(frozen=True)
 class Scale:
+    """The sizes and counts that the rows use. It is a plain value."""
+
     frame: Size = (1920, 1080)
     small: Size = (320, 240)
     large: Size = (7680, 4320)
@@ -64,21 +68,24 @@ def caps(memory: str, size: Size, pixels: str = "NV12") -> str:
 
 
 class Lab:
-    """`on_figures` gets the row, the contender's name and its figures, as each is finished."""
+    """What every row measures with. One run owns it, and calls it on the main thread.
+
+    `on_figures` gets the row, the contender's name and its figures, as each is finished.
+    """
 
     def __init__(
         self,
-        site: Site,
+        testbed: Testbed,
         effort: Effort,
         scale: Scale,
         deadline: float,
         on_figures: Callable[[str, str, Json], None],
     ) -> None:
-        self.site = site
+        self.testbed = testbed
         self.effort = effort
         self.scale = scale
-        self.ours = OURS if site.gpu else (HOST,)
-        self.stock = STOCK if site.gpu else ()
+        self.ours = OURS if testbed.gpu else (HOST,)
+        self.stock = STOCK if testbed.gpu else ()
         self.row = ""
         self.deadline = deadline
         self.on_figures = on_figures
@@ -110,12 +117,12 @@ class Lab:
         rate: float = PACE,
     ) -> Iterator[Link]:
         """A warm link. `options` are the source's."""
-        producer, *readers = workers = self.site.crew(contender.crew, 1 + consumers)
-        addresses = [self.site.new_path("socket") for _ in range(streams)]
+        producer, *readers = workers = self.testbed.pool(contender.pool, 1 + consumers)
+        addresses = [self.testbed.new_path("socket") for _ in range(streams)]
         sinks = [contender.sink(address, "async=false") for address in addresses]
         sources = [contender.source(address, options) for address in addresses]
         # A stock source does not stop until its producer speaks or leaves.
-        with borrowed(workers, together=contender.crew == "stock"):
+        with closing_workers(workers, together=contender.pool == "stock"):
             producer.ask(
                 "open", pipelines=sinks, caps=caps(contender.memory, size or self.scale.frame)
             )

@@ -11,17 +11,19 @@ from dataclasses import dataclass
 from typing import Any
 
 import usage
-from workers import PATIENCE, Failure, Json, Worker, ask_all, dismiss
+from workers import TIMEOUT, Failure, Json, Worker, ask_all, kill_all
 
 PACE = 240  # frames a second, for every latency
 BOXES = 50  # regions of interest on a frame, in the rows for metas
-SETTLE = 0.02  # seconds for the last frames to arrive
-CLOSE_PATIENCE = 2.0
+DRAIN_SECONDS = 0.02  # for the last frames to arrive
+CLOSE_TIMEOUT = 2.0
 WRITING_KERNEL = 500_000  # nanoseconds
 
 
 @dataclass(frozen=True)
 class Effort:
+    """How long and how often to measure. It is a plain value."""
+
     repeats: int
     rate_seconds: float
     latency_seconds: float
@@ -31,8 +33,8 @@ class Effort:
 
 
 @dataclass(frozen=True)
-class Trip:
-    """One frame's way to one consumer. Times are in microseconds."""
+class Sample:
+    """One frame's way to one consumer. Times are in microseconds. It is a plain value."""
 
     push: float
     latency: float
@@ -61,23 +63,26 @@ def stamp_of(begun: int) -> int:
 
 
 @contextlib.contextmanager
-def borrowed(workers: Sequence[Worker], *, together: bool = False) -> Iterator[None]:
+def closing_workers(workers: Sequence[Worker], *, together: bool = False) -> Iterator[None]:
     """Leaves the workers idle or dead. The first is the producer, and by default closes last."""
     try:
         yield
     except BaseException:
-        dismiss(workers)
+        kill_all(workers)
         raise
     try:
         for group in [workers] if together else [workers[1:], workers[:1]]:
-            ask_all(group, "close", CLOSE_PATIENCE)
+            ask_all(group, "close", CLOSE_TIMEOUT)
     except Failure as failure:
         print(f"    (replacing workers that did not close: {str(failure)[:100]})", flush=True)
-        dismiss(workers)
+        kill_all(workers)
 
 
 class Link:
-    """With `in_order`, the route carries no timestamps but loses nothing."""
+    """Measures a producer with its consumers. A row owns it, and calls it on the main thread.
+
+    With `in_order`, the route carries no timestamps but loses nothing.
+    """
 
     def __init__(
         self, producer: Worker, consumers: Sequence[Worker], effort: Effort, in_order: bool = False
@@ -89,20 +94,20 @@ class Link:
 
     def run(self, reading: str = "nothing", **push: Any) -> tuple[Json, list[Json]]:
         ask_all(self.consumers, "watch", reading=reading, record=push.get("record", False))
-        pushed = self.producer.ask("push", push["seconds"] + PATIENCE, **push)
-        time.sleep(SETTLE)
+        pushed = self.producer.ask("push", push["seconds"] + TIMEOUT, **push)
+        time.sleep(DRAIN_SECONDS)
         reports = ask_all(self.consumers, "report")
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT
         while self._in_order and reports[0]["streams"][0]["frames"] < pushed["pushed"]:
             if time.monotonic() > deadline:
                 raise Failure("a route that should lose nothing lost frames")
-            time.sleep(SETTLE)
+            time.sleep(DRAIN_SECONDS)
             reports = ask_all(self.consumers, "report")
         return pushed, reports
 
     def warm_up(self, rate: float = PACE, boxes: int = 0) -> None:
         """Until every consumer has frames, and so has made its first imports."""
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT
         while True:
             _, reports = self.run(
                 rate=rate, seconds=max(self._effort.warm_up_seconds, 4 / rate), boxes=boxes
@@ -112,12 +117,12 @@ class Link:
             if time.monotonic() > deadline:
                 raise Failure("not every consumer got frames")
 
-    def trips(self, reading: str = "nothing", **push: Any) -> tuple[list[Trip], float]:
+    def samples(self, reading: str = "nothing", **push: Any) -> tuple[list[Sample], float]:
         """The frames that arrived, and the CPU time of all processes for each frame pushed."""
         pushed, reports = self.run(reading, record=True, **push)
         sent = pushed["streams"][0]
         by_pts = {record[0]: record for record in sent}
-        trips = []
+        samples = []
         for report in reports:
             for position, (pts, arrived, stamp) in enumerate(report["streams"][0]["records"]):
                 if not self._in_order and pts < pushed["start"]:
@@ -126,9 +131,11 @@ class Link:
                     raise Failure("a frame arrived with a PTS that was never sent")
                 begun, push_start, push_end = sent[position] if self._in_order else by_pts[pts]
                 right = stamp == stamp_of(begun)
-                trips.append(Trip((push_end - push_start) / 1e3, (arrived - begun) / 1e3, right))
+                samples.append(
+                    Sample((push_end - push_start) / 1e3, (arrived - begun) / 1e3, right)
+                )
         cpu = pushed["cpu"] + sum(report["cpu"] for report in reports)
-        return trips, cpu / 1e3 / max(1, pushed["pushed"])
+        return samples, cpu / 1e3 / max(1, pushed["pushed"])
 
     def rate(self, reading: str = "nothing") -> Json:
         """Frames a second that reach the slowest consumer, with the producer flat out."""
@@ -152,10 +159,10 @@ class Link:
     def handoff(self, share: float = 1) -> Json:
         """From the start of a finished frame's push to the consumer's pad."""
         seconds = self._effort.latency_seconds * share
-        runs = [self.trips(rate=PACE, seconds=seconds) for _ in range(self._effort.repeats)]
+        runs = [self.samples(rate=PACE, seconds=seconds) for _ in range(self._effort.repeats)]
         return {
-            **spread("handoff", [[trip.latency for trip in trips] for trips, _ in runs]),
-            **spread("push", [[trip.push for trip in trips] for trips, _ in runs]),
+            **spread("handoff", [[sample.latency for sample in samples] for samples, _ in runs]),
+            **spread("push", [[sample.push for sample in samples] for samples, _ in runs]),
             "cpu_us": statistics.median(cpu for _, cpu in runs),
         }
 
@@ -169,13 +176,13 @@ class Link:
         self.run("ends", rate=PACE, seconds=0.03, write=True)
         seconds = self._effort.latency_seconds / 2
         runs = [
-            self.trips("ends", rate=PACE, seconds=seconds, write=True)[0]
+            self.samples("ends", rate=PACE, seconds=seconds, write=True)[0]
             for _ in range(self._effort.repeats)
         ]
         return {
-            **spread("write_read", [[trip.latency for trip in run] for run in runs]),
-            **spread("write_push", [[trip.push for trip in run] for run in runs]),
-            "wrong_ends": sum(not trip.right for run in runs for trip in run),
+            **spread("write_read", [[sample.latency for sample in run] for run in runs]),
+            **spread("write_push", [[sample.push for sample in run] for run in runs]),
+            "wrong_ends": sum(not sample.right for run in runs for sample in run),
         }
 
     def blocked(self) -> Json:
@@ -206,13 +213,13 @@ class Link:
         """Checks every byte of every frame that arrives."""
         if not self._effort.verify:
             return {}
-        trips: list[Trip] = []
-        deadline = time.monotonic() + PATIENCE
-        while len(trips) < 2 * len(self.consumers):
+        samples: list[Sample] = []
+        deadline = time.monotonic() + TIMEOUT
+        while len(samples) < 2 * len(self.consumers):
             if time.monotonic() > deadline:
                 raise Failure("no frames arrived to be verified")
-            trips += self.trips("whole", rate=rate, seconds=0.1, write=True)[0]
-        return {"verified": len(trips), "wrong": sum(not trip.right for trip in trips)}
+            samples += self.samples("whole", rate=rate, seconds=0.1, write=True)[0]
+        return {"verified": len(samples), "wrong": sum(not sample.right for sample in samples)}
 
     def stats(self) -> Json:
         """Our elements' own counts, which show any copy or import that should not be there."""

@@ -8,7 +8,7 @@ import statistics
 import time
 from typing import Any
 
-from python_worker import FIRST_FRAME_PATIENCE, Json, serve
+from python_worker import FIRST_FRAME_TIMEOUT, Json, serve
 
 ROI = "GstVideoRegionOfInterestMeta"
 BURST = 8  # Frames that are published before any is read, so that no read waits for its frame.
@@ -62,7 +62,7 @@ class Worker:
         wait, subscribers = self._cudaipc.wait, self._subscribers
         frames, seen = 0, set()
         start = time.process_time_ns()
-        while ready := wait(subscribers, quiet if frames else FIRST_FRAME_PATIENCE):
+        while ready := wait(subscribers, quiet if frames else FIRST_FRAME_TIMEOUT):
             for subscriber in ready:
                 with contextlib.suppress(TimeoutError):
                     subscriber.get(0)
@@ -86,7 +86,7 @@ def _time_publish(publisher: Any, boxes: list[Json]) -> int:
 def _time_read(subscriber: Any, expected: list[Json]) -> int:
     """From get() until every box's label and score has been looked at."""
     start = time.perf_counter_ns()
-    frame = subscriber.get(FIRST_FRAME_PATIENCE)
+    frame = subscriber.get(FIRST_FRAME_TIMEOUT)
     found = _labels_and_scores(frame.metas_named(ROI))
     elapsed = time.perf_counter_ns() - start
     if found != _labels_and_scores(expected):

@@ -18,7 +18,7 @@ from typing import Any
 
 Json = dict[str, Any]
 BUFFER_SIZE = 3  # the elements' default, for the Subscriber and the queue alike
-FIRST_FRAME_PATIENCE = 1.0  # seconds
+FIRST_FRAME_TIMEOUT = 1.0  # seconds
 
 
 def feed_queue(queue: Any, orders: Any, device: str) -> None:
@@ -41,6 +41,8 @@ def feed_queue(queue: Any, orders: Any, device: str) -> None:
 
 
 class Worker:
+    """Its methods are the commands. serve() owns it, and calls it on the main thread."""
+
     def __init__(self) -> None:
         self._gpu = False
         self._has_torch = importlib.util.find_spec("torch") is not None
@@ -73,7 +75,7 @@ class Worker:
         frames, last, stamps = 0, 0, []
         try:
             while True:
-                tensor = from_dlpack(get(timeout=quiet if frames else FIRST_FRAME_PATIENCE))
+                tensor = from_dlpack(get(timeout=quiet if frames else FIRST_FRAME_TIMEOUT))
                 if check:
                     stamps.append(self._stamp(tensor))
                 del tensor

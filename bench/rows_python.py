@@ -6,8 +6,8 @@ import statistics
 import time
 
 from lab import HOST, Contender, Lab, caps
-from link import BOXES, SETTLE, borrowed, stamp_of
-from workers import PATIENCE, START_PATIENCE, Failure, Json, Unavailable, Worker
+from link import BOXES, DRAIN_SECONDS, closing_workers, stamp_of
+from workers import START_TIMEOUT, TIMEOUT, Failure, Json, Unavailable, Worker
 
 STREAMS, FRAMES, HISTORY = 6, 4, 8
 BUDGET = 128 << 20  # Bytes for each store.
@@ -16,25 +16,25 @@ WAIT_RATE = 800  # Frames a second from all cameras together.
 
 def python(lab: Lab) -> None:
     def consumer() -> Worker:
-        if lab.site.simulated:
+        if lab.testbed.simulated:
             raise Unavailable("PyTorch cannot use the simulated driver")
-        return lab.site.python_worker("python_worker.py", gpu=bool(lab.site.gpu))
+        return lab.testbed.python_worker("python_worker.py", gpu=bool(lab.testbed.gpu))
 
     def tensors(figures: Json, contender: Contender) -> None:
-        (producer,), reader = lab.site.crew("ours", 1), consumer()
-        address = lab.site.new_path("socket")
+        (producer,), reader = lab.testbed.pool("ours", 1), consumer()
+        address = lab.testbed.new_path("socket")
         seconds = lab.effort.rate_seconds
-        with borrowed([producer, reader]):
+        with closing_workers([producer, reader]):
             frame = caps(contender.memory, lab.scale.frame, "RGB")
             producer.ask("open", pipelines=[contender.sink(address, "async=false")], caps=frame)
             reader.ask("subscribe", address=address)
 
             def run(check: bool, **push: object) -> tuple[Json, Json]:
-                reader.send("consume", quiet=5 * SETTLE, check=check)
+                reader.send("consume", quiet=5 * DRAIN_SECONDS, check=check)
                 pushed = producer.ask("push", **push)  # type: ignore[arg-type]
-                return pushed, reader.receive(time.monotonic() + PATIENCE)
+                return pushed, reader.receive(time.monotonic() + TIMEOUT)
 
-            deadline = time.monotonic() + PATIENCE
+            deadline = time.monotonic() + TIMEOUT
             while not run(False, rate=0, seconds=lab.effort.warm_up_seconds)[1]["frames"]:
                 if time.monotonic() > deadline:
                     raise Failure("the Python consumer got no frames")
@@ -56,10 +56,10 @@ def python(lab: Lab) -> None:
 
     def queue(figures: Json) -> None:
         reader = consumer()
-        with borrowed([reader]):
+        with closing_workers([reader]):
             rates = reader.ask(
                 "queue",
-                START_PATIENCE,
+                START_TIMEOUT,
                 size=lab.scale.frame,
                 seconds=lab.effort.rate_seconds,
                 repeats=lab.effort.repeats,
@@ -77,22 +77,22 @@ def python(lab: Lab) -> None:
             figures[count] += bounded[count]
 
     def batch_from(contender: Contender, history: str) -> Json:
-        (producer,), reader = lab.site.crew("ours", 1), consumer()
-        addresses = [lab.site.new_path("socket") for _ in range(STREAMS)]
+        (producer,), reader = lab.testbed.pool("ours", 1), consumer()
+        addresses = [lab.testbed.new_path("socket") for _ in range(STREAMS)]
         options = f"async=false {history} linger=true"
-        with borrowed([producer, reader]):
+        with closing_workers([producer, reader]):
             producer.ask(
                 "open",
                 pipelines=[contender.sink(address, options) for address in addresses],
                 caps=caps(contender.memory, lab.scale.frame, "RGB"),
             )
             pushed = producer.ask(
-                "push", rate=0, seconds=PATIENCE, frames=HISTORY, write=True, record=True, end=True
+                "push", rate=0, seconds=TIMEOUT, frames=HISTORY, write=True, record=True, end=True
             )
             stamps = [[stamp_of(begun) for begun, _, _ in stream] for stream in pushed["streams"]]
             return reader.ask(
                 "batch",
-                2 * PATIENCE,
+                2 * TIMEOUT,
                 addresses=addresses,
                 stamps=stamps,
                 frames=FRAMES,
@@ -110,11 +110,11 @@ def python_metas(lab: Lab) -> None:
     """What boxes add to publish() and to reading a frame. Metas cost the same in every mode."""
 
     def measure(figures: Json) -> None:
-        worker = lab.site.python_worker("python_calls_worker.py")
-        with borrowed([worker]):
+        worker = lab.testbed.python_worker("python_calls_worker.py")
+        with closing_workers([worker]):
             figures |= worker.ask(
                 "metas",
-                address=lab.site.new_path("socket"),
+                address=lab.testbed.new_path("socket"),
                 count=BOXES,
                 seconds=lab.effort.rate_seconds * lab.effort.repeats,
             )
@@ -128,10 +128,10 @@ def wait(lab: Lab) -> None:
     """The total frame rate is the same for few and many cameras, so only their number differs."""
 
     def cpu_us(cameras: int) -> float:
-        (producer,) = lab.site.crew("ours", 1)
-        reader = lab.site.python_worker("python_calls_worker.py")
-        addresses = [lab.site.new_path("socket") for _ in range(cameras)]
-        with borrowed([producer, reader]):
+        (producer,) = lab.testbed.pool("ours", 1)
+        reader = lab.testbed.python_worker("python_calls_worker.py")
+        addresses = [lab.testbed.new_path("socket") for _ in range(cameras)]
+        with closing_workers([producer, reader]):
             producer.ask(
                 "open",
                 pipelines=[HOST.sink(address, "async=false") for address in addresses],
@@ -140,11 +140,11 @@ def wait(lab: Lab) -> None:
             reader.ask("subscribe", addresses=addresses)
 
             def run(seconds: float) -> Json:
-                reader.send("wait", quiet=5 * SETTLE)
+                reader.send("wait", quiet=5 * DRAIN_SECONDS)
                 producer.ask("push", rate=WAIT_RATE / cameras, seconds=seconds)
-                return reader.receive(time.monotonic() + PATIENCE)
+                return reader.receive(time.monotonic() + TIMEOUT)
 
-            deadline = time.monotonic() + PATIENCE
+            deadline = time.monotonic() + TIMEOUT
             while run(2 * cameras / WAIT_RATE)["cameras"] < cameras:
                 if time.monotonic() > deadline:
                     raise Failure("not every camera's frames arrived")

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import usage
 from lab import GPU_MEMORY, Contender, Lab
-from link import SETTLE, Link, borrowed
-from workers import PATIENCE, Failure, Json, Unavailable, Worker, ask_all, dismiss
+from link import DRAIN_SECONDS, Link, closing_workers
+from workers import TIMEOUT, Failure, Json, Unavailable, Worker, ask_all, kill_all
 
 CAMERA_RATE = 30
 CLIP = Path(__file__).resolve().parents[1] / "tests/support/data/clip-1080p.mp4"
@@ -24,13 +24,13 @@ def _gpu_mib(worker: Worker) -> float:
 def _growth(workers: Sequence[Worker]) -> Callable[[], Json]:
     """Gives the threads and fds of the first worker and of the rest, and their added memory."""
     groups = {"producer": workers[:1], "consumer": workers[1:]}
-    before = {side: usage.holdings(group) for side, group in groups.items()}
+    before = {side: usage.resources(group) for side, group in groups.items()}
     gpu_before = _gpu_mib(workers[0])
 
     def taken() -> Json:
         figures = {"gpu_mib": _gpu_mib(workers[0]) - gpu_before}
         for side, group in groups.items():
-            for key, amount in usage.holdings(group).items():
+            for key, amount in usage.resources(group).items():
                 figures[f"{side}_{key}"] = amount
             figures[f"{side}_host_mib"] -= before[side]["host_mib"]
         return figures
@@ -39,7 +39,7 @@ def _growth(workers: Sequence[Worker]) -> Callable[[], Json]:
 
 
 def _cameras(figures: Json, lab: Lab, contender: Contender, consumers: int, streams: int) -> None:
-    taken = _growth(lab.site.crew(contender.crew, 1 + consumers))
+    taken = _growth(lab.testbed.pool(contender.pool, 1 + consumers))
     with lab.link(contender, consumers=consumers, streams=streams, rate=CAMERA_RATE) as link:
         pushed, reports = link.run(rate=CAMERA_RATE, seconds=lab.effort.latency_seconds)
         arrived = sum(stream["frames"] for report in reports for stream in report["streams"])
@@ -66,20 +66,20 @@ def consumers(lab: Lab) -> None:
 
 def crowd(lab: Lab) -> None:
     count = lab.scale.crowd
-    recruits: list[Worker] = []
+    new_workers: list[Worker] = []
 
     def contexts(figures: Json) -> None:
-        veterans = lab.site.crew("ours", 1 + lab.scale.several)
+        veterans = lab.testbed.pool("ours", 1 + lab.scale.several)
         gpu_before = _gpu_mib(veterans[0])
-        recruits.extend(lab.site.crew("ours", 1 + count)[len(veterans) :])
-        figures["gpu_mib"] = (_gpu_mib(veterans[0]) - gpu_before) / len(recruits)
-        for key, amount in usage.holdings(recruits).items():
-            figures[f"consumer_{key}"] = amount / len(recruits)
+        new_workers.extend(lab.testbed.pool("ours", 1 + count)[len(veterans) :])
+        figures["gpu_mib"] = (_gpu_mib(veterans[0]) - gpu_before) / len(new_workers)
+        for key, amount in usage.resources(new_workers).items():
+            figures[f"consumer_{key}"] = amount / len(new_workers)
 
     lab.measure("one idle process", contexts)
     for contender in lab.ours:
         lab.measure(f"{contender.name}, {count}", _cameras, lab, contender, count, 1)
-    dismiss(recruits)
+    kill_all(new_workers)
 
 
 def streams(lab: Lab) -> None:
@@ -92,7 +92,7 @@ def busy_gpu(lab: Lab) -> None:
     """The figures without the busy consumer are those of `single`."""
 
     def measure(figures: Json, contender: Contender) -> None:
-        if not lab.site.gpu:
+        if not lab.testbed.gpu:
             raise Unavailable("there is no GPU")
         with lab.link(contender, consumers=2) as link:
             bystander, hog = link.consumers
@@ -110,27 +110,27 @@ def busy_gpu(lab: Lab) -> None:
 
 def _peak_until_end(decoders: Sequence[Worker], onlooker: Worker) -> float:
     """The most GPU memory in use, in MiB, until every decoder has ended."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     peak = _gpu_mib(onlooker)
     while not all(report["ended"] for report in ask_all(decoders, "report")):
         if time.monotonic() > deadline:
             raise Failure("the clip did not end in time")
         peak = max(peak, _gpu_mib(onlooker))
-        time.sleep(2 * SETTLE)
+        time.sleep(2 * DRAIN_SECONDS)
     return peak
 
 
 def _decoder(lab: Lab) -> str:
     """A pipeline that decodes the clip several times over, so that start-up does not dominate."""
-    (worker,) = lab.site.crew("stock", 1)
-    if not lab.site.has_nvdec:
+    (worker,) = lab.testbed.pool("stock", 1)
+    if not lab.testbed.has_nvdec:
         raise Unavailable("there is no NVDEC")
-    stream = lab.site.folder / "clip.h264"
+    stream = lab.testbed.folder / "clip.h264"
     if not stream.exists():
-        clip = lab.site.folder / "clip.mp4"  # a path that needs no quoting
+        clip = lab.testbed.folder / "clip.mp4"  # a path that needs no quoting
         clip.write_bytes(CLIP.read_bytes())
-        with borrowed([worker]):
-            lab.site.load([worker], "isomp4", "videoparsersbad")
+        with closing_workers([worker]):
+            lab.testbed.load([worker], "isomp4", "videoparsersbad")
             unpack = (
                 f"filesrc location={clip} ! qtdemux ! h264parse"
                 f" ! video/x-h264,stream-format=byte-stream ! filesink location={stream}"
@@ -155,13 +155,13 @@ def decode(lab: Lab) -> None:
 
     def shared(figures: Json, contender: Contender) -> None:
         decoder = _decoder(lab)
-        producer, *readers = workers = lab.site.crew(contender.crew, 1 + count)
-        ours = contender.crew == "ours"
-        address = lab.site.new_path("socket")
+        producer, *readers = workers = lab.testbed.pool(contender.pool, 1 + count)
+        ours = contender.pool == "ours"
+        address = lab.testbed.new_path("socket")
         sink = contender.sink(address, f"wait-for-clients={count}" if ours else "")
         source = contender.source(address, "delivery=lossless" if ours else "")
-        with borrowed(workers, together=not ours):
-            lab.site.load([producer], "nvcodec", "videoparsersbad")
+        with closing_workers(workers, together=not ours):
+            lab.testbed.load([producer], "nvcodec", "videoparsersbad")
             gpu_before = _gpu_mib(producer)
             ask_all(workers, "watch", reading="nothing")
             producer.ask("open", pipelines=[f"{decoder} ! {sink}"], caps="ANY", paused=True)
@@ -169,15 +169,15 @@ def decode(lab: Lab) -> None:
             time.sleep(0.3)  # a stock sink cannot wait for its consumers
             producer.ask("play")
             gpu_mib = _peak_until_end([producer], producer) - gpu_before
-            time.sleep(SETTLE)
+            time.sleep(DRAIN_SECONDS)
             reports = ask_all(workers, "report")
             figures |= _job_figures(reports[1:], sum(each["cpu"] for each in reports), gpu_mib)
 
     def separate(figures: Json) -> None:
         decoder = _decoder(lab)
-        onlooker, *readers = workers = lab.site.crew("stock", 1 + count)
-        with borrowed(workers):
-            lab.site.load(readers, "videoparsersbad")
+        onlooker, *readers = workers = lab.testbed.pool("stock", 1 + count)
+        with closing_workers(workers):
+            lab.testbed.load(readers, "videoparsersbad")
             gpu_before = _gpu_mib(onlooker)
             ask_all(readers, "watch", reading="nothing")
             ask_all(readers, "open", pipelines=[f"{decoder} ! identity"], caps=GPU_MEMORY)

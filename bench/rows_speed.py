@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from lab import GPU_MEMORY, HOST, Contender, Lab, Size, caps
-from link import BOXES, PACE, Link, borrowed, spread
+from link import BOXES, PACE, Link, closing_workers, spread
 from workers import Failure, Json, Unavailable
 
 
@@ -15,9 +15,9 @@ def _reading(contender: Contender) -> str:
 
 def floors(lab: Lab) -> None:
     def bare(figures: Json, frame_bytes: int) -> None:
-        producer, consumer = workers = lab.site.crew("ours", 2)
-        address = lab.site.new_path("socket")
-        with borrowed(workers):
+        producer, consumer = workers = lab.testbed.pool("ours", 2)
+        address = lab.testbed.new_path("socket")
+        with closing_workers(workers):
             producer.ask("open", listen=address, frame_bytes=frame_bytes)
             consumer.ask("open", connect=address)
             link = Link(producer, [consumer], lab.effort)
@@ -25,15 +25,15 @@ def floors(lab: Lab) -> None:
             figures |= link.write_to_read() if frame_bytes else link.handoff()
 
     def bare_push(figures: Json) -> None:
-        workers = lab.site.crew("ours", 1)
-        with borrowed(workers):
+        workers = lab.testbed.pool("ours", 1)
+        with closing_workers(workers):
             frames = caps(HOST.memory, lab.scale.small)
             workers[0].ask("open", pipelines=["fakesink sync=false async=false"], caps=frames)
             figures |= Link(workers[0], [], lab.effort).push_alone()
 
     lab.measure("bare socket", bare, 0)
     lab.measure("push into fakesink", bare_push)
-    if lab.site.gpu:
+    if lab.testbed.gpu:
         width, height = lab.scale.frame
         lab.measure("bare processes", bare, width * height * 3 // 2)
 
@@ -45,7 +45,7 @@ def single(lab: Lab) -> None:
             figures |= link.handoff(share=2)  # its p99 needs the samples
             figures |= link.idle()
             figures |= link.write_to_read()
-            if lab.site.gpu:
+            if lab.testbed.gpu:
                 figures |= link.blocked()
             figures |= link.verify() | link.stats()
 
@@ -115,8 +115,8 @@ def metas(lab: Lab) -> None:
         with lab.link(contender) as link:
             for _ in range(2 * lab.effort.repeats):
                 for boxes, latencies in runs.items():
-                    trips, _ = link.trips(rate=PACE, seconds=seconds, boxes=boxes)
-                    latencies.append([trip.latency for trip in trips])
+                    samples, _ = link.samples(rate=PACE, seconds=seconds, boxes=boxes)
+                    latencies.append([sample.latency for sample in samples])
             link.warm_up(boxes=BOXES)
             if (arrived := link.consumers[0].ask("inspect")["boxes"]) != BOXES:
                 raise Failure(f"{arrived} of a frame's {BOXES} boxes arrived intact")
@@ -127,10 +127,10 @@ def metas(lab: Lab) -> None:
 
 def host_route(lab: Lab) -> None:
     def measure(figures: Json) -> None:
-        if not lab.site.gpu:
+        if not lab.testbed.gpu:
             raise Unavailable("there is no GPU")
-        producer, consumer = workers = lab.site.crew("stock", 2)
-        address = lab.site.new_path("socket")
+        producer, consumer = workers = lab.testbed.pool("stock", 2)
+        address = lab.testbed.new_path("socket")
         width, height = lab.scale.frame
         on_host = caps("video/x-raw", lab.scale.frame)
         # cudadownload writes straight into the shared area, and shmsink hangs once that pool has
@@ -139,8 +139,8 @@ def host_route(lab: Lab) -> None:
             f"shmsink socket-path={address} shm-size={min(2**30, 1000 * width * height)}"
             " buffer-time=1000000 sync=false async=false"
         )
-        with borrowed(workers, together=True):
-            lab.site.load(workers, "shm")
+        with closing_workers(workers, together=True):
+            lab.testbed.load(workers, "shm")
             producer.ask(
                 "open",
                 pipelines=[f"cudadownload ! {on_host} ! {sink}"],
@@ -166,9 +166,9 @@ def host_small(lab: Lab) -> None:
             figures |= link.verify()
 
     def queue(figures: Json) -> None:
-        (worker,) = lab.site.crew("ours", 1)
+        (worker,) = lab.testbed.pool("ours", 1)
         pipeline = "queue max-size-buffers=32 max-size-bytes=0 max-size-time=0"
-        with borrowed([worker]):
+        with closing_workers([worker]):
             worker.ask("open", pipelines=[pipeline], caps=caps(HOST.memory, lab.scale.small))
             figures |= Link(worker, [worker], lab.effort).rate()
 

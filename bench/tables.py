@@ -45,6 +45,8 @@ JOB = {"frames": "frames each", "fps": "frames/s each", "cpu_s": "CPU s", "gpu_m
 
 @dataclass(frozen=True)
 class Detail:
+    """One table of further figures. It is a plain value."""
+
     title: str
     rows: tuple[str, ...]
     columns: dict[str, str]

@@ -11,7 +11,10 @@ from workers import Json
 
 @dataclass(frozen=True)
 class Figure:
-    """Where a figure is in the results: the best of the contenders whose names match."""
+    """Where a figure is in the results: the best of the contenders whose names match.
+
+    It is a plain value.
+    """
 
     row: str
     key: str
@@ -29,7 +32,10 @@ class Figure:
 
 @dataclass(frozen=True)
 class Target:
-    """Our figure, divided by the `base` if there is one, must reach or stay under `limit`."""
+    """Our figure, divided by the `base` if there is one, must reach or stay under `limit`.
+
+    It is a plain value.
+    """
 
     title: str
     row: str
@@ -129,6 +135,8 @@ TARGETS = (
 
 @dataclass(frozen=True)
 class Verdict:
+    """A target with the figures that decide it. It is a plain value."""
+
     target: Target
     title: str
     mode: str

@@ -22,7 +22,7 @@ def _status(folder: Path) -> dict[str, str]:
     return {key: value.strip() for key, _, value in (line.partition(":") for line in lines)}
 
 
-def holdings(workers: Iterable[Worker]) -> Counter[str]:
+def resources(workers: Iterable[Worker]) -> Counter[str]:
     total: Counter[str] = Counter()
     for worker in workers:
         folder = Path(f"/proc/{worker.pid}")

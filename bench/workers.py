@@ -1,4 +1,4 @@
-"""Long-lived worker processes, and the watchdog on every word said to them."""
+"""Long-lived worker processes, and the watchdog on every command."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from typing import Any
 
 Json = dict[str, Any]
 
-PATIENCE = 8.0  # seconds for a reply, beyond the time that the command is meant to take
-START_PATIENCE = 60.0
+TIMEOUT = 8.0  # seconds for a reply, beyond the time that the command is meant to take
+START_TIMEOUT = 60.0
 PRODUCT_FILE = re.compile(
     r" (/.*/(?:libcudaipc|libgstcudaipc|cudaipc/_native)[^/]*)$", re.MULTILINE
 )
@@ -31,6 +31,8 @@ class Unavailable(Exception):
 
 
 class Worker:
+    """A process that answers commands. A Testbed owns it, and the main thread calls it."""
+
     def __init__(self, command: Sequence[str], environment: dict[str, str], log: Path) -> None:
         self._log = log
         with log.open("wb") as errors:
@@ -59,7 +61,7 @@ class Worker:
                 json.dumps({"command": command, **arguments}).encode() + b"\n"
             )
         except BrokenPipeError:
-            raise self._death() from None
+            raise self._exit_failure() from None
 
     def receive(self, deadline: float) -> Json:
         assert self._process.stdout
@@ -67,10 +69,10 @@ class Worker:
         poller.register(self._process.stdout, select.POLLIN)
         while b"\n" not in self._unread:
             if not poller.poll(max(0.0, deadline - time.monotonic()) * 1000):
-                raise Failure(f"no answer to '{self._command}' in time{self._last_words()}")
+                raise Failure(f"no answer to '{self._command}' in time{self._log_tail()}")
             chunk = os.read(self._process.stdout.fileno(), 1 << 20)
             if not chunk:
-                raise self._death()
+                raise self._exit_failure()
             self._unread += chunk
         line, _, self._unread = self._unread.partition(b"\n")
         try:
@@ -81,8 +83,8 @@ class Worker:
             raise Failure(f"{self._command}: {reply['error']}")
         return reply
 
-    def ask(self, command: str, patience: float = PATIENCE, **arguments: Any) -> Json:
-        return ask_all([self], command, patience, **arguments)[0]
+    def ask(self, command: str, timeout: float = TIMEOUT, **arguments: Any) -> Json:
+        return ask_all([self], command, timeout, **arguments)[0]
 
     def kill(self) -> None:
         self._process.kill()
@@ -93,31 +95,31 @@ class Worker:
             assert pipe
             pipe.close()
 
-    def _death(self) -> Failure:
+    def _exit_failure(self) -> Failure:
         self.kill()
         status = self._process.wait()
-        return Failure(f"a worker ended with {status} in '{self._command}'{self._last_words()}")
+        return Failure(f"a worker ended with {status} in '{self._command}'{self._log_tail()}")
 
-    def _last_words(self) -> str:
+    def _log_tail(self) -> str:
         text = self._log.read_text(errors="replace").strip()
         return f": {text[-300:]}" if text else ""
 
 
 def ask_all(
-    workers: Sequence[Worker], command: str, patience: float = PATIENCE, **arguments: Any
+    workers: Sequence[Worker], command: str, timeout: float = TIMEOUT, **arguments: Any
 ) -> list[Json]:
     """The workers do the command at the same time."""
     for worker in workers:
         worker.send(command, **arguments)
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + timeout
     return [worker.receive(deadline) for worker in workers]
 
 
-def dismiss(workers: Iterable[Worker]) -> None:
-    doomed = list(workers)
-    for worker in doomed:
+def kill_all(workers: Iterable[Worker]) -> None:
+    listed = list(workers)
+    for worker in listed:
         worker.kill()
-    for worker in doomed:
+    for worker in listed:
         worker.reap()
 
 
@@ -129,14 +131,16 @@ def _system_plugin_folders() -> list[str]:
     return [subprocess.check_output(question, text=True).strip()]
 
 
-class Site:
-    """The build, a scratch folder and two crews of workers: "ours" and "stock".
+class Testbed:
+    """The build, a scratch folder and two pools of workers: "ours" and "stock".
 
     Workers have an empty registry and load plugins by file. So our plugin is never in a process
     that measures stock, and nvcodec, which is slow to load, is only where it is needed.
 
     The workers always come from `build`. The plugin, the library and the Python package come from
     `product`, which is another build's folder when a release is measured.
+
+    One run owns it, and calls it on the main thread.
     """
 
     def __init__(
@@ -149,7 +153,7 @@ class Site:
         self._build = build
         self._wants_gpu = not host
         self._plugin_folders = [str(self._product / "gst/cudaipc"), *_system_plugin_folders()]
-        self._crews: dict[str, list[Worker]] = {"ours": [], "stock": []}
+        self._pools: dict[str, list[Worker]] = {"ours": [], "stock": []}
         self._others: list[Worker] = []
         self._python_workers: dict[str, Worker] = {}
         self._names = 0
@@ -189,11 +193,11 @@ class Site:
         if worker is None or not worker.alive:
             worker = self.spawn([sys.executable, str(Path(__file__).with_name(script))])
             try:
-                if missing := worker.ask("start", START_PATIENCE, **options)["missing"]:
+                if missing := worker.ask("start", START_TIMEOUT, **options)["missing"]:
                     raise Unavailable(missing)
                 self._check_product(worker)
             except BaseException:
-                dismiss([worker])
+                kill_all([worker])
                 raise
             self._python_workers[script] = worker
         return worker
@@ -209,39 +213,41 @@ class Site:
         return files
 
     def load(self, workers: Sequence[Worker], *names: str) -> list[Json]:
-        return ask_all(workers, "load", START_PATIENCE, plugins=self.plugin_files(names))
+        return ask_all(workers, "load", START_TIMEOUT, plugins=self.plugin_files(names))
 
-    def crew(self, kind: str, count: int) -> list[Worker]:
-        """The first `count` workers of a crew. Those that are missing start side by side."""
+    def pool(self, kind: str, count: int) -> list[Worker]:
+        """The first `count` workers of a pool. Those that are missing start side by side."""
         if kind == "stock" and not (self.gpu and self.has_stock):
             raise Unavailable("the stock elements need a GPU and the nvcodec plugin")
-        crew = self._crews[kind] = [worker for worker in self._crews[kind] if worker.alive]
+        pool = self._pools[kind] = [worker for worker in self._pools[kind] if worker.alive]
         program = str(self._build / "bench/bench-worker")
-        recruits = [self.spawn([program]) for _ in range(count - len(crew))]
-        if recruits:
+        new_workers = [self.spawn([program]) for _ in range(count - len(pool))]
+        if new_workers:
             try:
-                self._train(kind, recruits)
+                self._initialize(kind, new_workers)
             except BaseException:
-                dismiss(recruits)
+                kill_all(new_workers)
                 raise
-        crew += recruits
-        return crew[:count]
+        pool += new_workers
+        return pool[:count]
 
-    def _train(self, kind: str, recruits: list[Worker]) -> None:
-        greetings = ask_all(recruits, "start", START_PATIENCE, gpu=self._wants_gpu)
+    def _initialize(self, kind: str, new_workers: list[Worker]) -> None:
+        greetings = ask_all(new_workers, "start", START_TIMEOUT, gpu=self._wants_gpu)
         if not self.gstreamer:
             self.gpu, self.gstreamer = greetings[0]["gpu"], greetings[0]["gstreamer"]
         if any(greeting["gpu"] != self.gpu for greeting in greetings):
             raise Failure("a worker could not make a CUDA context")
-        for worker in recruits:
+        for worker in new_workers:
             worker.first_threads = set(os.listdir(f"/proc/{worker.pid}/task"))
-        found = self.load(recruits, "coreelements", "nvcodec" if kind == "stock" else "cudaipc")[0]
+        found = self.load(new_workers, "coreelements", "nvcodec" if kind == "stock" else "cudaipc")[
+            0
+        ]
         if kind == "stock":
             self.has_stock, self.has_nvdec = found["nvcodec"], found["nvdec"]
             if not self.has_stock:
                 raise Unavailable("the nvcodec plugin offers no elements here")
         else:
-            self._check_product(recruits[0])
+            self._check_product(new_workers[0])
 
     def _check_product(self, worker: Worker) -> None:
         """A worker that mixed two builds would give figures that belong to neither."""
@@ -255,4 +261,4 @@ class Site:
         self._environment[variable] = ":".join(filter(None, folders))
 
     def close(self) -> None:
-        dismiss(self._others)
+        kill_all(self._others)

@@ -11,6 +11,7 @@
 namespace cudaipc::bench {
 namespace {
 
+// The first message, which tells the consumer where the frames are. It is a plain value.
 struct Greeting {
   uint64_t frame_bytes = 0;
   CUipcMemHandle handle{};
@@ -78,7 +79,7 @@ BareProducer::~BareProducer() {
   if (ring_.base != 0) CuMemFree(ring_.base);
 }
 
-void BareProducer::greet() {
+void BareProducer::accept_consumer() {
   connection_ = std::make_unique<Socket>(accept4(listener_.fd(), nullptr, nullptr, SOCK_CLOEXEC));
   Greeting greeting{.frame_bytes = ring_.frame_bytes};
   const Gpu::Scope scope;
@@ -87,7 +88,7 @@ void BareProducer::greet() {
 }
 
 Sent BareProducer::send(const Work& work) {
-  if (!connection_) greet();
+  if (!connection_) accept_consumer();
   Sent sent;
   sent.begun = sent.push_start = now();
   if (work.write) {

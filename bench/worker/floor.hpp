@@ -9,6 +9,7 @@
 // processes have mapped beforehand.
 namespace cudaipc::bench {
 
+// Closes a socket when it goes. A BareProducer or BareConsumer owns it, and any thread may read it.
 class Socket {
  public:
   explicit Socket(int fd);
@@ -22,7 +23,7 @@ class Socket {
   int fd_;
 };
 
-// A few frames on the GPU, or nothing if `frame_bytes` is 0.
+// A few frames on the GPU, or nothing if `frame_bytes` is 0. It is a plain value.
 struct Ring {
   static constexpr uint64_t kFrames = 32;
 
@@ -32,7 +33,8 @@ struct Ring {
   [[nodiscard]] Pixels frame(uint64_t number) const;
 };
 
-class BareProducer : public Outlet {
+// Sends one message for each frame. The Worker owns it, and one sending thread calls it.
+class BareProducer : public Sender {
  public:
   BareProducer(const std::string& address, uint64_t frame_bytes);
   ~BareProducer() override;
@@ -41,7 +43,7 @@ class BareProducer : public Outlet {
   Sent send(const Work& work) override;
 
  private:
-  void greet();
+  void accept_consumer();
 
   Socket listener_;
   std::unique_ptr<Socket> connection_;
@@ -49,6 +51,8 @@ class BareProducer : public Outlet {
   uint64_t sent_ = 0;
 };
 
+// Receives those messages on a thread of its own. The Worker owns it, and calls it on the main
+// thread.
 class BareConsumer {
  public:
   explicit BareConsumer(const std::string& address);

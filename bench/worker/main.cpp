@@ -14,6 +14,7 @@ namespace {
 
 using Json = nlohmann::json;
 
+// Carries out the commands on standard input. main() owns it, and calls it on the main thread.
 class Worker {
  public:
   Json answer(const Json& request) {
@@ -123,13 +124,13 @@ class Worker {
     const uint64_t cpu = process_cpu_time() - cpu_when_watched_;
     Json streams = Json::array();
     for (const Meter* meter : meters_) {
-      const ConsumerCounters tally = meter->tally();
+      const ConsumerCounters counters = meter->counters();
       Json rows = Json::array();
-      for (const Arrival& arrival : tally.records)
+      for (const Arrival& arrival : counters.records)
         rows.push_back({arrival.pts, arrival.time, arrival.stamp});
-      streams.push_back({{"frames", tally.frames},
-                         {"first", tally.first},
-                         {"last", tally.last},
+      streams.push_back({{"frames", counters.frames},
+                         {"first", counters.first},
+                         {"last", counters.last},
                          {"records", rows}});
     }
     const bool ended = std::ranges::all_of(pipelines_, &Pipeline::ended);
@@ -151,7 +152,7 @@ class Worker {
   std::vector<std::unique_ptr<Pipeline>> pipelines_;
   std::unique_ptr<BareProducer> bare_producer_;
   std::unique_ptr<BareConsumer> bare_consumer_;
-  std::vector<Outlet*> outlets_;
+  std::vector<Sender*> outlets_;
   std::vector<Meter*> meters_;
   uint64_t cpu_when_watched_ = 0;
 };

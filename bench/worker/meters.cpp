@@ -31,13 +31,13 @@ void sleep_until(uint64_t time) {
   }
 }
 
-uint64_t feed(Outlet& outlet, const Schedule& schedule, uint64_t due, uint64_t end, uint64_t period,
+uint64_t feed(Sender& sender, const Schedule& schedule, uint64_t due, uint64_t end, uint64_t period,
               std::vector<Sent>& records) {
   if (schedule.record) records.reserve(kUsualRecords);
   uint64_t pushed = 0;
   for (; due < end && pushed < schedule.frames; ++pushed) {
     if (period != 0) sleep_until(due);
-    const Sent sent = outlet.send(schedule.work);
+    const Sent sent = sender.send(schedule.work);
     if (schedule.record) records.push_back(sent);
     due = std::max(due + period, sent.push_end);  // A late frame starts no burst.
   }
@@ -55,28 +55,28 @@ uint64_t process_cpu_time() {
   return read_clock(CLOCK_PROCESS_CPUTIME_ID);
 }
 
-Run run_schedule(const Schedule& schedule, std::span<Outlet* const> outlets) {
+Run run_schedule(const Schedule& schedule, std::span<Sender* const> senders) {
   const auto period =
       static_cast<uint64_t>(schedule.rate > 0 ? std::ceil(kSecond / schedule.rate) : 0);
   Run run;
-  run.records.resize(outlets.size());
-  std::vector<uint64_t> pushed(outlets.size());
+  run.records.resize(senders.size());
+  std::vector<uint64_t> pushed(senders.size());
   const uint64_t cpu_before = process_cpu_time();
   run.start = now();
   const uint64_t end = run.start + static_cast<uint64_t>(schedule.seconds * kSecond);
   const auto feed_outlet = [&](size_t i) {
     try {
       // Cameras do not fire together: the streams are spread over the period.
-      const uint64_t due = run.start + period * i / outlets.size();
-      pushed[i] = feed(*outlets[i], schedule, due, end, period, run.records[i]);
+      const uint64_t due = run.start + period * i / senders.size();
+      pushed[i] = feed(*senders[i], schedule, due, end, period, run.records[i]);
     } catch (const std::exception& error) {
       note_failure(error.what());
     }
   };
   {
     std::vector<std::jthread> threads;
-    for (size_t i = 1; i < outlets.size(); ++i) threads.emplace_back(feed_outlet, i);
-    if (!outlets.empty()) feed_outlet(0);
+    for (size_t i = 1; i < senders.size(); ++i) threads.emplace_back(feed_outlet, i);
+    if (!senders.empty()) feed_outlet(0);
   }
   run.end = now();
   run.cpu_time = process_cpu_time() - cpu_before;
@@ -88,13 +88,13 @@ void Meter::watch(Reading reading, bool record) {
   const std::lock_guard lock(mutex_);
   reading_ = reading;
   record_ = record;
-  tally_ = {};
-  if (record) tally_.records.reserve(kUsualRecords);
+  counters_ = {};
+  if (record) counters_.records.reserve(kUsualRecords);
 }
 
-ConsumerCounters Meter::tally() const {
+ConsumerCounters Meter::counters() const {
   const std::lock_guard lock(mutex_);
-  return tally_;
+  return counters_;
 }
 
 uint32_t Meter::read(const Pixels& pixels) {
@@ -106,9 +106,9 @@ uint32_t Meter::read(const Pixels& pixels) {
 }
 
 void Meter::count(const Arrival& arrival) {
-  if (tally_.frames++ == 0) tally_.first = arrival.time;
-  tally_.last = arrival.time;
-  if (record_) tally_.records.push_back(arrival);
+  if (counters_.frames++ == 0) counters_.first = arrival.time;
+  counters_.last = arrival.time;
+  if (record_) counters_.records.push_back(arrival);
 }
 
 void note_failure(const std::string& text) {

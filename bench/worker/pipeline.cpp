@@ -88,8 +88,8 @@ Pipeline::Pipeline(const std::string& description, const std::string& caps)
   const bool has_source = GST_OBJECT_FLAG_IS_SET(bin, GST_ELEMENT_FLAG_SOURCE);
   const Ref<GstPad> sink_pad(gst_bin_find_unlinked_pad(GST_BIN(bin), GST_PAD_SINK));
   const Ref<GstPad> source_pad(gst_bin_find_unlinked_pad(GST_BIN(bin), GST_PAD_SRC));
-  if (sink_pad && !has_source) attach_feed(sink_pad.get());
-  if (source_pad) attach_tap(source_pad.get());
+  if (sink_pad && !has_source) attach_input(sink_pad.get());
+  if (source_pad) attach_output(source_pad.get());
 }
 
 Pipeline::~Pipeline() {
@@ -97,39 +97,39 @@ Pipeline::~Pipeline() {
   if (pool_) gst_buffer_pool_set_active(pool_.get(), FALSE);
 }
 
-void Pipeline::attach_feed(GstPad* sink_pad) {
-  require(gst_video_info_from_caps(&feed_info_, caps_.get()) != FALSE, "the caps are not video");
-  feed_ = new_pad(GST_PAD_SRC, this);
-  gst_pad_set_query_function(feed_.get(), on_query);
-  gst_pad_set_active(feed_.get(), TRUE);
-  link_pads(feed_.get(), sink_pad);
+void Pipeline::attach_input(GstPad* sink_pad) {
+  require(gst_video_info_from_caps(&input_info_, caps_.get()) != FALSE, "the caps are not video");
+  input_pad_ = new_pad(GST_PAD_SRC, this);
+  gst_pad_set_query_function(input_pad_.get(), on_query);
+  gst_pad_set_active(input_pad_.get(), TRUE);
+  link_pads(input_pad_.get(), sink_pad);
 }
 
-void Pipeline::attach_tap(GstPad* source_pad) {
-  tap_ = new_pad(GST_PAD_SINK, this);
-  gst_pad_set_chain_function(tap_.get(), on_buffer);
-  gst_pad_set_event_function(tap_.get(), on_event);
-  gst_pad_set_query_function(tap_.get(), on_query);
-  gst_pad_set_active(tap_.get(), TRUE);
-  link_pads(source_pad, tap_.get());
+void Pipeline::attach_output(GstPad* source_pad) {
+  output_pad_ = new_pad(GST_PAD_SINK, this);
+  gst_pad_set_chain_function(output_pad_.get(), on_buffer);
+  gst_pad_set_event_function(output_pad_.get(), on_event);
+  gst_pad_set_query_function(output_pad_.get(), on_query);
+  gst_pad_set_active(output_pad_.get(), TRUE);
+  link_pads(source_pad, output_pad_.get());
 }
 
 void Pipeline::set_state(GstState state) {
   require(gst_element_set_state(pipeline_.get(), state) != GST_STATE_CHANGE_FAILURE,
           "the pipeline would not start");
-  if (feed_ && !pool_ && state == GST_STATE_PLAYING) start_stream();
+  if (input_pad_ && !pool_ && state == GST_STATE_PLAYING) start_stream();
 }
 
 void Pipeline::start_stream() {
   GstSegment segment;
   gst_segment_init(&segment, GST_FORMAT_TIME);
-  gst_pad_push_event(feed_.get(), gst_event_new_stream_start("bench"));
-  gst_pad_push_event(feed_.get(), gst_event_new_caps(caps_.get()));
-  gst_pad_push_event(feed_.get(), gst_event_new_segment(&segment));
+  gst_pad_push_event(input_pad_.get(), gst_event_new_stream_start("bench"));
+  gst_pad_push_event(input_pad_.get(), gst_event_new_caps(caps_.get()));
+  gst_pad_push_event(input_pad_.get(), gst_event_new_segment(&segment));
 
   const Ref<GstQuery> query(gst_query_new_allocation(caps_.get(), TRUE));
   GstBufferPool* proposed = nullptr;
-  if (gst_pad_peer_query(feed_.get(), query.get()) &&
+  if (gst_pad_peer_query(input_pad_.get(), query.get()) &&
       gst_query_get_n_allocation_pools(query.get()) > 0) {
     gst_query_parse_nth_allocation_pool(query.get(), 0, &proposed, nullptr, nullptr, nullptr);
   }
@@ -138,7 +138,7 @@ void Pipeline::start_stream() {
   require(proposed != nullptr || !on_gpu, "the sink proposed no pool");
   pool_.reset(proposed != nullptr ? proposed : gst_video_buffer_pool_new());
   GstStructure* config = gst_buffer_pool_get_config(pool_.get());
-  gst_buffer_pool_config_set_params(config, caps_.get(), feed_info_.size, 0, 0);
+  gst_buffer_pool_config_set_params(config, caps_.get(), input_info_.size, 0, 0);
   gst_buffer_pool_config_add_option(config, GST_BUFFER_POOL_OPTION_VIDEO_META);
   // A pool may refuse once, and leave the configuration that it would rather have.
   require(gst_buffer_pool_set_config(pool_.get(), config) ||
@@ -158,14 +158,14 @@ Sent Pipeline::send(const Work& work) {
   GST_BUFFER_PTS(acquired) = sent.begun;
   if (work.write) {
     {
-      const Mapping mapping(acquired, feed_info_, GST_MAP_WRITE);
+      const Mapping mapping(acquired, input_info_, GST_MAP_WRITE);
       if (work.kernel != 0) Gpu::spin(mapping.pixels().stream, work.kernel);
       mapping.pixels().fill(stamp_of(sent.begun));
       if (!mapping.has_own_stream()) mapping.pixels().wait();
     }
     sent.push_start = now();
   }
-  const GstFlowReturn flow = gst_pad_push(feed_.get(), buffer.release());
+  const GstFlowReturn flow = gst_pad_push(input_pad_.get(), buffer.release());
   sent.push_end = now();
   if (flow != GST_FLOW_OK)
     throw std::runtime_error(std::string("a push gave ") + gst_flow_get_name(flow));
@@ -173,7 +173,7 @@ Sent Pipeline::send(const Work& work) {
 }
 
 void Pipeline::send_end_of_stream() {
-  if (feed_) gst_pad_push_event(feed_.get(), gst_event_new_eos());
+  if (input_pad_) gst_pad_push_event(input_pad_.get(), gst_event_new_eos());
 }
 
 std::string Pipeline::stats() const {
@@ -195,7 +195,7 @@ GstFlowReturn Pipeline::on_buffer(GstPad* pad, GstObject* /*parent*/, GstBuffer*
   Pipeline& self = owner_of(pad);
   try {
     self.meter_.arrive(GST_BUFFER_PTS(buffer), [&](const auto& read) {
-      read(Mapping(buffer, self.tap_info_, GST_MAP_READ).pixels());
+      read(Mapping(buffer, self.output_info_, GST_MAP_READ).pixels());
     });
     self.boxes_in_last_frame_.store(count_right_boxes(buffer), std::memory_order_relaxed);
     return GST_FLOW_OK;
@@ -212,7 +212,7 @@ gboolean Pipeline::on_event(GstPad* pad, GstObject* /*parent*/, GstEvent* event)
   if (GST_EVENT_TYPE(event) != GST_EVENT_CAPS) return TRUE;
   GstCaps* caps = nullptr;
   gst_event_parse_caps(event, &caps);
-  return gst_video_info_from_caps(&self.tap_info_, caps);
+  return gst_video_info_from_caps(&self.output_info_, caps);
 }
 
 gboolean Pipeline::on_query(GstPad* pad, GstObject* parent, GstQuery* query) {

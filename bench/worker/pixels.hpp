@@ -23,13 +23,14 @@ void check(CUresult result, const char* call);
   } while (false)
 
 // The process's one context, which all of its pipelines share. It lives until the process exits.
+// Any thread may call it.
 class Gpu {
  public:
   // False if there is no GPU.
   static bool open();
   static Gpu* get();
 
-  // Makes the context current, if there is one.
+  // Makes the context current, if there is one. It lives within one call.
   class Scope {
    public:
     Scope();
@@ -51,7 +52,8 @@ class Gpu {
   CUstream stream_ = nullptr;
 };
 
-// A mapped frame. Every offset and row is a multiple of four bytes.
+// A mapped frame. Every offset and row is a multiple of four bytes. It is a plain value, and owns
+// no memory.
 struct Pixels {
   struct Plane {
     size_t offset = 0;
@@ -71,6 +73,7 @@ struct Pixels {
   void wait() const;
 };
 
+// Maps a buffer as Pixels. It lives within one call.
 class Mapping {
  public:
   Mapping(GstBuffer* buffer, const GstVideoInfo& info, GstMapFlags access);
@@ -88,7 +91,8 @@ class Mapping {
   bool has_own_stream_ = false;
 };
 
-// Both methods give the stamp, or 0 if the words that they look at differ.
+// Reads a frame's stamp. Both methods give the stamp, or 0 if the words that they look at differ. A
+// Meter owns it, and calls it under its lock.
 class StampReader {
  public:
   uint32_t read_ends(const Pixels& pixels);
