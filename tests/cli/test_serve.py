@@ -1,11 +1,16 @@
 """`cudaipc serve` with awkward files and budgets. test_command.py has the plain ones."""
 
 import json
+import os
+import pickle
+import shutil
+import subprocess
 
 import numpy as np
 import pytest
 from PIL import Image
 
+import cudaipc
 from harness import tools
 
 pytestmark = pytest.mark.transports("host")
@@ -179,3 +184,60 @@ def test_a_video_that_ends_far_short_is_served_with_a_warning(lab, kind):
 def test_a_whole_video_gets_no_warning(lab, description):
     report, errors = serve(lab, tools.record(lab, description, "video"))
     assert report["history"] > 0 and errors == ""
+
+
+def test_a_reader_takes_a_copy_of_its_file_for_the_same_video_and_nothing_else(lab):
+    def record(pattern):
+        source = video(3).replace("!", f"pattern={pattern} !")
+        return tools.record(lab, f"{source} ! avimux", pattern)
+
+    def read(file, *options):
+        with tools.running(lab, *arguments(lab, file, *options)) as server:
+            tools.read_line(server)
+            store = pickle.loads(saved) if saved else cudaipc.FrameStore(lab.address)
+            return np.array(store[1]), pickle.dumps(store)
+
+    red, blue, saved = record("red"), record("blue"), None
+    assert red.stat().st_size == blue.stat().st_size
+    pixels, saved = read(red)
+    assert np.array_equal(read(shutil.copy(red, lab.folder / "copy"))[0], pixels)
+    for other in ([blue], [red, "--format=BGR"]):
+        with pytest.raises(cudaipc.StreamChanged, match="content id"):
+            read(*other)
+
+
+# Each has the process's /proc/self/cgroup, and the files under /sys/fs/cgroup.
+LIMIT, NO_V1_LIMIT = 3 << 20, 2**63 - 4096
+CGROUPS = {
+    "v2": ("0::/a/b", {"a/b/memory.max": LIMIT, "a/memory.max": "max"}),
+    "v2-ancestor": ("0::/a:1/b", {"a:1/b/memory.max": 100 * LIMIT, "a:1/memory.max": LIMIT}),
+    "v1-ancestor": (
+        "5:cpu:/c\n4:blkio,memory:/a/b\n0::/",
+        {
+            "memory/a/b/memory.limit_in_bytes": NO_V1_LIMIT,
+            "memory/a/memory.limit_in_bytes": LIMIT,
+            "memory/c/memory.limit_in_bytes": 1,
+        },
+    ),
+    "v1-container": ("4:memory:/docker/1f", {"memory/memory.limit_in_bytes": LIMIT}),
+}
+
+
+@pytest.mark.parametrize("kind", CGROUPS)
+def test_the_default_budget_is_half_of_a_cgroups_limit(lab, kind):
+    membership, limits = CGROUPS[kind]
+    (lab.folder / "membership").write_text(membership + "\n")
+    for name, limit in limits.items():
+        path = lab.folder / "groups" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"{limit}\n")
+    # The stand-ins are mounted in a private namespace, so no real cgroup is touched.
+    mounts = "mount --bind groups /sys/fs/cgroup && mount --bind membership /proc/$$/cgroup"
+    user = ["-Ur"] * (os.getuid() != 0)
+    inside = ["unshare", *user, "-m", "sh", "-c", f'{mounts} && exec "$@"', "sh"]
+    if subprocess.run([*inside, "true"], cwd=lab.folder, check=False).returncode:
+        pytest.skip("cannot make a mount namespace here")
+    file = tools.record(lab, f"{video(90)} ! jpegenc ! matroskamux", "video")
+    program, *options = arguments(lab, file)
+    command = lab.runtime.build / tools.PROGRAMS[program]
+    assert "of 1.5 MiB cannot" in tools.run(lab, *inside, command, *options, status=1).stderr

@@ -12,6 +12,7 @@
 namespace cudaipc::tools {
 
 // Another run of this same program, whose standard output we read. The destructor kills it.
+// The function that starts it owns it, and one thread calls it.
 class Child {
  public:
   explicit Child(std::vector<std::string> arguments);

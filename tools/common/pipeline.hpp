@@ -15,6 +15,7 @@
 // Pipelines are put together element by element, so that no user's text is ever parsed as one.
 namespace cudaipc::tools {
 
+// The deleter of Owned. It has no state.
 struct Unref {
   void operator()(GstBuffer* buffer) const { gst_buffer_unref(buffer); }
   void operator()(GstCaps* caps) const { gst_caps_unref(caps); }
@@ -41,6 +42,8 @@ std::string ipc_transport(GstElement* element);
 // The segment in force on the pad, if it has one in time.
 std::optional<GstSegment> time_segment(GstPad* pad);
 
+// A GStreamer pipeline whose errors become exceptions. A command owns it, and runs it from the main
+// thread. Streaming threads may call add(), watch_buffers() and fail().
 class Pipeline {
  public:
   // Runs on the streaming thread. An exception becomes the pipeline's error.
@@ -77,6 +80,7 @@ class Pipeline {
   void fail(const char* text);
 
  private:
+  // A probe's data. The pipeline owns it, and the pad's streaming thread reads it.
   struct Watch {
     Pipeline* pipeline;
     BufferWatcher watcher;
@@ -91,7 +95,7 @@ class Pipeline {
   bool ended_ = false;
 };
 
-// An error on the bus.
+// An error on the bus. poll_end() throws it on its caller's thread.
 class PipelineError : public std::runtime_error {
  public:
   PipelineError(const std::string& text, bool in_stream)

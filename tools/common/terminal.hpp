@@ -21,7 +21,8 @@ int report_errors(const char* program, const std::function<int()>& body) noexcep
 std::string in_quotes(std::string_view text);
 
 // Turns SIGINT and SIGTERM into something to wait for. Make it before any thread starts. Children
-// inherit the blocked signals, so that Ctrl-C reaches only their parent.
+// inherit the blocked signals, so that Ctrl-C reaches only their parent. A command owns one,
+// and any thread may call it.
 class StopSignals {
  public:
   StopSignals();
@@ -34,7 +35,8 @@ class StopSignals {
   Fd fd_;
 };
 
-// A line on standard error that rewrites itself. It stays silent unless that is a terminal.
+// A line on standard error that rewrites itself. It stays silent unless that is a terminal. The
+// loop that reports its progress owns it, and calls it on the main thread.
 class ProgressLine {
  public:
   ProgressLine() = default;

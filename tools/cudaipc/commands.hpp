@@ -3,7 +3,8 @@
 #include <cstdint>
 #include <string>
 
-// The subcommands. Each returns the exit status, or throws.
+// The subcommands. Each returns the exit status, or throws. Their options are plain values, which
+// main.cpp fills from the arguments.
 namespace cudaipc::command {
 
 struct DoctorOptions {

@@ -18,11 +18,13 @@ namespace {
 using tools::Owned;
 using Verdict = ProbeResult::Verdict;
 
+// One GPU as the report names it. It is a plain value.
 struct GpuIdentity {
   std::string name;
   std::string uuid;
 };
 
+// All that the report says. It is a plain value.
 struct Findings {
   std::string no_gpu;  // Why there is none, or "".
   std::string cuda_version;

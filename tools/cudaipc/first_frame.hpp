@@ -7,6 +7,7 @@
 
 namespace cudaipc::command {
 
+// A frame's pixels, copied to the host. It is a plain value.
 struct HostFrame {
   VideoFormat format;
   Bytes pixels;  // In format.host_layout().

@@ -8,17 +8,19 @@ endif
 
 cudaipc_command = executable(
   'cudaipc',
+  'content_id.cpp',
   'doctor.cpp',
+  'file_scan.cpp',
   'first_frame.cpp',
+  'host_memory.cpp',
   'main.cpp',
   'png.cpp',
   'probe.cpp',
-  'reach.cpp',
   'serve.cpp',
   'size.cpp',
   'snapshot.cpp',
   'stat.cpp',
-  'survey.cpp',
+  'time_range.cpp',
   cpp_args: [
     '-DCUDAIPC_COMMAND_VERSION="@0@"'.format(meson.project_version()),
     '-DCUDAIPC_PLUGIN_FOLDER="@0@"'.format(library_folder / 'gstreamer-1.0'),

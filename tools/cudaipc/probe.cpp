@@ -15,7 +15,7 @@ namespace {
 
 using Verdict = ProbeResult::Verdict;
 
-constexpr int64_t kPatienceMs = 30000;
+constexpr int64_t kTimeoutMs = 30000;
 
 // Each process answers in one line: a mark, and after a bad one the reason.
 constexpr char kGood = '+';
@@ -53,8 +53,8 @@ void publish_pattern(Publisher& publisher) {
   publisher.publish(std::move(frame));
 }
 
-void hear(tools::Child& child, const std::string& role, ProbeResult& result) {
-  const auto line = child.read_line(deadline_after_ms(kPatienceMs));
+void read_answer(tools::Child& child, const std::string& role, ProbeResult& result) {
+  const auto line = child.read_line(deadline_after_ms(kTimeoutMs));
   result.verdict = Verdict::Failed;
   if (!line || line->empty()) {
     result.reason = "The " + role + " " + (child.output_ended() ? child.wait() : "hung") + ".";
@@ -72,10 +72,10 @@ ProbeResult probe(Transport transport) {
   result.transport = transport;
   const std::string address = tools::private_address();
   tools::Child producer({kProbeProducer, address, name_of(transport)});
-  hear(producer, "producer", result);
+  read_answer(producer, "producer", result);
   if (result.verdict == Verdict::Works) {
     tools::Child consumer({kProbeConsumer, address});
-    hear(consumer, "consumer", result);
+    read_answer(consumer, "consumer", result);
   }
   return result;
 }
@@ -103,7 +103,7 @@ int probe_producer(const std::string& address, const std::string& transport_name
 int probe_consumer(const std::string& address) {
   tools::end_with_parent();
   try {
-    const Bytes pixels = fetch_first_frame(address, kPatienceMs / 2).pixels;
+    const Bytes pixels = fetch_first_frame(address, kTimeoutMs / 2).pixels;
     if (pixels == pattern()) {
       answer(kGood);
     } else if (std::ranges::all_of(pixels, [](std::byte each) { return each == std::byte{0}; })) {

@@ -5,10 +5,11 @@
 
 #include "wire/stream.hpp"
 
-// Really shares a known picture between two new processes. A driver that crashes or hangs takes
-// only them with it.
+// Tests a transport by sharing a known picture between two new processes, so that a driver that
+// crashes or hangs affects only those.
 namespace cudaipc::command {
 
+// Whether one transport works. It is a plain value.
 struct ProbeResult {
   enum class Verdict : uint8_t { Works, Unavailable, Failed };
 

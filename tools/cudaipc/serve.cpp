@@ -1,6 +1,5 @@
 #include <dlfcn.h>
 #include <gst/video/video.h>
-#include <unistd.h>
 
 #include <cinttypes>
 #include <cstdio>
@@ -11,15 +10,13 @@
 #include "common/terminal.hpp"
 #include "cuda/driver.hpp"
 #include "cudaipc/commands.hpp"
-#include "cudaipc/reach.hpp"
-#include "cudaipc/survey.hpp"
+#include "cudaipc/content_id.hpp"
+#include "cudaipc/file_scan.hpp"
+#include "cudaipc/host_memory.hpp"
+#include "cudaipc/time_range.hpp"
 
 namespace cudaipc::command {
 namespace {
-
-uint64_t host_memory() {
-  return static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-}
 
 uint64_t gpu_memory() {
   CUdevice device = 0;
@@ -97,23 +94,24 @@ int serve(const ServeOptions& options) {
   const tools::StopSignals signals;
   const bool on_gpu = options.ipc_mode != "host" && why_no_gpu().empty();
   uint64_t budget = options.memory_budget;
-  if (budget == 0) budget = (on_gpu ? gpu_memory() : host_memory()) / 2;
+  if (budget == 0) budget = (on_gpu ? gpu_memory() : usable_host_memory()) / 2;
 
   // The pipeline's probes use these two, so they must outlive it.
-  Survey found;
-  Reach decoded;
+  FileScan found;
+  TimeRange decoded;
   tools::Decoding decoding(
       {.path = options.path, .pixel_format = options.format, .to_gpu = on_gpu});
   GstElement* sink = decoding.sink();
   tools::set(sink, "address", options.address);
   tools::set(sink, "ipc-mode", options.ipc_mode);
   tools::set(sink, "perms", std::to_string(options.perms));
+  tools::set(sink, "content-id", content_id(options));
   tools::set(sink, "history", "-1");
   tools::set(sink, "linger", "true");
   tools::set(sink, "memory-budget", std::to_string(budget));
   tools::Pipeline::announce_eos(sink);
 
-  found = survey(options, budget, signals);
+  found = scan_file(options, budget, signals);
   if (signals.arrived()) return tools::kExitInterrupted;
   const tools::Owned<GstPad> input(gst_element_get_static_pad(sink, "sink"));
   if (found.frames > 0) limit_duration(input.get(), found.frames);

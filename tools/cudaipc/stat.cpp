@@ -14,6 +14,7 @@ namespace {
 
 constexpr int64_t kAnswerMs = 3000;
 
+// A producer's counters at one moment. It is a plain value.
 struct Sample {
   PublisherStats stats;
   Deadline time;

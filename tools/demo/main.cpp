@@ -26,14 +26,15 @@ constexpr const char* kUsage =
 constexpr const char* kProducerFlag = "--as-producer";
 constexpr const char* kConsumerFlag = "--as-consumer";
 
-struct Sighting {
+// A frame as one process reported it. It is a plain value.
+struct FrameReport {
   uint64_t checksum = 0;
   uint64_t time = 0;
 };
 
-// A child, and what it has reported.
-struct Party {
-  Party(std::string title, std::vector<std::string> arguments)
+// A child, and what it has reported. supervise() owns it, and calls it on the main thread.
+struct Process {
+  Process(std::string title, std::vector<std::string> arguments)
       : name(std::move(title)), child(std::move(arguments)) {}
 
   void read_reports() {
@@ -44,7 +45,7 @@ struct Party {
       words >> kind >> std::ws;
       if (kind == "stream") std::getline(words, stream);
       if (kind == "done") words >> transport >> copies;
-      if (Sighting frame; kind == "frame" && words >> frame.checksum >> frame.time) {
+      if (FrameReport frame; kind == "frame" && words >> frame.checksum >> frame.time) {
         frames.push_back(frame);
       }
     }
@@ -58,29 +59,29 @@ struct Party {
   std::string stream;
   std::string transport;
   uint64_t copies = 0;
-  std::vector<Sighting> frames;
+  std::vector<FrameReport> frames;
 };
 
-using Parties = std::array<Party, 3>;  // The producer comes first.
+using Processes = std::array<Process, 3>;  // The producer comes first.
 
 // False if interrupted.
-bool run_to_end(Parties& parties, const tools::StopSignals& signals) {
+bool run_to_end(Processes& processes, const tools::StopSignals& signals) {
   tools::ProgressLine progress;
-  while (
-      !std::ranges::all_of(parties, [](const Party& each) { return each.child.output_ended(); })) {
+  while (!std::ranges::all_of(processes,
+                              [](const Process& each) { return each.child.output_ended(); })) {
     std::vector<pollfd> fds{{.fd = signals.fd(), .events = POLLIN, .revents = 0}};
-    for (const Party& party : parties) {
-      fds.push_back({.fd = party.child.fd(), .events = POLLIN, .revents = 0});
+    for (const Process& process : processes) {
+      fds.push_back({.fd = process.child.fd(), .events = POLLIN, .revents = 0});
     }
     poll(fds.data(), fds.size(), -1);
     if (signals.arrived()) return false;
-    for (Party& party : parties) party.read_reports();
-    progress.show(-1, std::to_string(parties[0].frames.size()) + " frames shared");
+    for (Process& process : processes) process.read_reports();
+    progress.show(-1, std::to_string(processes[0].frames.size()) + " frames shared");
   }
   return true;
 }
 
-double frame_rate(const std::vector<Sighting>& frames) {
+double frame_rate(const std::vector<FrameReport>& frames) {
   // The first frame waits for the consumers to start, so timing begins with the second.
   if (frames.size() < 3) return 0;
   return 1e9 * static_cast<double>(frames.size() - 2) /
@@ -88,7 +89,7 @@ double frame_rate(const std::vector<Sighting>& frames) {
 }
 
 // Returns whether the consumer saw exactly the producer's frames.
-bool print_consumer(const Party& consumer, const std::vector<Sighting>& sent) {
+bool print_consumer(const Process& consumer, const std::vector<FrameReport>& sent) {
   size_t wrong = 0;
   std::vector<uint64_t> latencies;
   for (size_t i = 0; i < std::min(sent.size(), consumer.frames.size()); ++i) {
@@ -111,16 +112,16 @@ std::string describe_transport(const std::string& transport) {
          (reason.empty() ? ")" : ", as there is no GPU)\n           " + reason);
 }
 
-int print_results(const Parties& parties) {
-  const Party& producer = parties[0];
+int print_results(const Processes& processes) {
+  const Process& producer = processes[0];
   std::printf("stream     %s\ntransport  %s\n\n", printable(producer.stream).c_str(),
               describe_transport(producer.transport).c_str());
   std::printf("%-26s %7s %6s %9s %7s %13s\n", "process", "frames", "wrong", "frames/s", "copies",
               "latency p50");
   std::printf("%-26s %7zu %6s %9.0f %7" PRIu64 "\n", producer.name.c_str(), producer.frames.size(),
               "", frame_rate(producer.frames), producer.copies);
-  bool exact = print_consumer(parties[1], producer.frames);
-  exact &= print_consumer(parties[2], producer.frames);
+  bool exact = print_consumer(processes[1], producer.frames);
+  exact &= print_consumer(processes[2], producer.frames);
   if (!exact) {
     std::puts("\nFAILED: frames were wrong or missing. `./run exec cudaipc doctor` may say why.");
     return tools::kExitFailure;
@@ -135,10 +136,10 @@ int print_results(const Parties& parties) {
 int supervise(const std::string& video) {
   const tools::StopSignals signals;
   const std::string address = tools::private_address();
-  Parties parties{Party("producer", {kProducerFlag, address, video}),
-                  Party("consumer, io-mode=import", {kConsumerFlag, address, "import"}),
-                  Party("consumer, io-mode=copy", {kConsumerFlag, address, "copy"})};
-  return run_to_end(parties, signals) ? print_results(parties) : tools::kExitInterrupted;
+  Processes processes{Process("producer", {kProducerFlag, address, video}),
+                      Process("consumer, io-mode=import", {kConsumerFlag, address, "import"}),
+                      Process("consumer, io-mode=copy", {kConsumerFlag, address, "copy"})};
+  return run_to_end(processes, signals) ? print_results(processes) : tools::kExitInterrupted;
 }
 
 int run(std::vector<std::string> arguments) {

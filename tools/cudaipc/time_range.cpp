@@ -1,4 +1,4 @@
-#include "cudaipc/reach.hpp"
+#include "cudaipc/time_range.hpp"
 
 #include <algorithm>
 
@@ -6,21 +6,21 @@
 
 namespace cudaipc::command {
 
-void Reach::watch(GstPad* pad) {
+void TimeRange::watch(GstPad* pad) {
   gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_BUFFER, on_buffer, this, nullptr);
 }
 
-GstPadProbeReturn Reach::on_buffer(GstPad* pad, GstPadProbeInfo* info, gpointer self) {
+GstPadProbeReturn TimeRange::on_buffer(GstPad* pad, GstPadProbeInfo* info, gpointer self) {
   const GstBuffer* buffer = GST_PAD_PROBE_INFO_BUFFER(info);
   const GstClockTime time = GST_BUFFER_PTS_IS_VALID(buffer) ? buffer->pts : buffer->dts;
   if (const auto segment = tools::time_segment(pad); segment && GST_CLOCK_TIME_IS_VALID(time)) {
-    static_cast<Reach*>(self)->add(*segment, time,
-                                   GST_BUFFER_DURATION_IS_VALID(buffer) ? buffer->duration : 0);
+    static_cast<TimeRange*>(self)->add(*segment, time,
+                                       GST_BUFFER_DURATION_IS_VALID(buffer) ? buffer->duration : 0);
   }
   return GST_PAD_PROBE_OK;
 }
 
-void Reach::add(const GstSegment& segment, GstClockTime time, GstClockTime duration) {
+void TimeRange::add(const GstSegment& segment, GstClockTime time, GstClockTime duration) {
   // What an edit list leaves out is demuxed, but never shown.
   guint64 start = 0;
   guint64 stop = 0;
@@ -34,7 +34,7 @@ void Reach::add(const GstSegment& segment, GstClockTime time, GstClockTime durat
   last_timestamp_ = std::max(last_timestamp_, stop);
 }
 
-GstClockTime Reach::end() const {
+GstClockTime TimeRange::end() const {
   if (count_ == 0) return GST_CLOCK_TIME_NONE;
   // Not every container says how long its last frame lasts.
   const GstClockTime usual = count_ > 1 ? (last_start_ - first_start_) / (count_ - 1) : 0;

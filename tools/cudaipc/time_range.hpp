@@ -6,10 +6,11 @@
 
 namespace cudaipc::command {
 
-// How far in time the buffers on one pad get. Read it once the pad's stream has ended.
-class Reach {
+// Measures the time that the buffers on one pad cover. Whoever owns the pipeline owns it. The pad's
+// streaming thread writes it, so read it only after the stream has ended.
+class TimeRange {
  public:
-  // The Reach must outlive the pad's streaming.
+  // The TimeRange must outlive the pad's streaming.
   void watch(GstPad* pad);
 
   // In stream time, as durations are. GST_CLOCK_TIME_NONE if no buffer had a time.

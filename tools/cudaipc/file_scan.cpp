@@ -1,4 +1,4 @@
-#include "cudaipc/survey.hpp"
+#include "cudaipc/file_scan.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -6,10 +6,11 @@
 #include <mutex>
 #include <string_view>
 
+#include "base/log.hpp"
 #include "common/file_check.hpp"
 #include "common/parsing.hpp"
 #include "common/pipeline.hpp"
-#include "cudaipc/reach.hpp"
+#include "cudaipc/time_range.hpp"
 #include "format/video_format.hpp"
 
 namespace cudaipc::command {
@@ -22,15 +23,17 @@ std::string stream_id(GstPad* pad) {
   return id ? id.get() : "";
 }
 
-class Surveyor {
+// Demuxes a file to count its frames. scan_file() owns it and calls run(). The streaming threads
+// call the rest.
+class FileScanner {
  public:
-  Surveyor(const ServeOptions& options, uint64_t budget) : options_(options), budget_(budget) {
+  FileScanner(const ServeOptions& options, uint64_t budget) : options_(options), budget_(budget) {
     GstElement* parser = tools::add_parser(pipeline_, options.path);
     g_signal_connect(parser, "element-added", G_CALLBACK(on_element_added), this);
     g_signal_connect(parser, "pad-added", G_CALLBACK(on_parsed_pad), this);
   }
 
-  Survey run(const tools::StopSignals& signals) {
+  FileScan run(const tools::StopSignals& signals) {
     pipeline_.play();
     while (!pipeline_.poll_end(0)) {
       if (!pipeline_.wait_for_message(signals, -1)) return {};
@@ -44,9 +47,10 @@ class Surveyor {
   }
 
  private:
+  // One of the demuxer's pads. The scanner owns it, and that pad's thread writes `times`.
   struct Track {
     std::string id;
-    Reach reach;
+    TimeRange times;
   };
 
   // Tracks are watched at the demuxer, because a parser drops the packets that are damaged.
@@ -58,23 +62,23 @@ class Surveyor {
   }
 
   static void on_demuxed_pad(GstElement* /*demuxer*/, GstPad* pad, gpointer self) {
-    auto& surveyor = *static_cast<Surveyor*>(self);
-    const std::scoped_lock lock(surveyor.mutex_);
-    surveyor.tracks_.emplace_back(Track{.id = stream_id(pad), .reach = {}}).reach.watch(pad);
+    auto& scanner = *static_cast<FileScanner*>(self);
+    const std::scoped_lock lock(scanner.mutex_);
+    scanner.tracks_.emplace_back(Track{.id = stream_id(pad), .times = {}}).times.watch(pad);
   }
 
   static void on_parsed_pad(GstElement* /*parser*/, GstPad* pad, gpointer self) {
-    auto& surveyor = *static_cast<Surveyor*>(self);
+    auto& scanner = *static_cast<FileScanner*>(self);
     // With a sink for every track, the pipeline ends only when the longest one does. One thread
     // feeds them all, so none may hold it up to preroll.
-    GstElement* sink = surveyor.pipeline_.add("fakesink");
+    GstElement* sink = scanner.pipeline_.add("fakesink");
     tools::set(sink, "async", "false");
     GstElement* none = nullptr;
     if (tools::is_video(tools::media_type(pad)) &&
-        surveyor.video_sink_.compare_exchange_strong(none, sink)) {
-      surveyor.video_id_ = stream_id(pad);
-      surveyor.pipeline_.watch_buffers(
-          sink, "sink", [&surveyor](GstBuffer*, GstCaps* caps) { surveyor.count(caps); });
+        scanner.video_sink_.compare_exchange_strong(none, sink)) {
+      scanner.video_id_ = stream_id(pad);
+      scanner.pipeline_.watch_buffers(
+          sink, "sink", [&scanner](GstBuffer*, GstCaps* caps) { scanner.count(caps); });
     }
     gst_element_sync_state_with_parent(sink);
     const Owned<GstPad> input(gst_element_get_static_pad(sink, "sink"));
@@ -96,16 +100,16 @@ class Surveyor {
     if (frames_ - 1 == most_frames_) pipeline_.fail("The video cannot fit.");
   }
 
-  // The file's duration is that of its longest track. If some track bears it out, the video may
+  // The file's duration is that of its longest track. If some track confirms it, the video may
   // well be shorter, and should end where its own packets do.
   [[nodiscard]] GstClockTime stated_end(GstClockTime duration) const {
     const auto video = std::ranges::find(tracks_, video_id_, &Track::id);
-    if (video == tracks_.end() || !GST_CLOCK_TIME_IS_VALID(video->reach.end())) return 0;
-    const bool is_borne_out = std::ranges::any_of(tracks_, [duration](const Track& track) {
-      return GST_CLOCK_TIME_IS_VALID(track.reach.end()) &&
-             !is_far_short(std::max(track.reach.end(), track.reach.last_timestamp()), duration);
+    if (video == tracks_.end() || !GST_CLOCK_TIME_IS_VALID(video->times.end())) return 0;
+    const bool is_confirmed = std::ranges::any_of(tracks_, [duration](const Track& track) {
+      return GST_CLOCK_TIME_IS_VALID(track.times.end()) &&
+             !is_far_short(std::max(track.times.end(), track.times.last_timestamp()), duration);
     });
-    return is_borne_out ? std::min(video->reach.end(), duration) : duration;
+    return is_confirmed ? std::min(video->times.end(), duration) : duration;
   }
 
   const ServeOptions& options_;
@@ -122,10 +126,12 @@ class Surveyor {
 
 }  // namespace
 
-Survey survey(const ServeOptions& options, uint64_t budget, const tools::StopSignals& signals) {
+FileScan scan_file(const ServeOptions& options, uint64_t budget,
+                   const tools::StopSignals& signals) {
   try {
-    return Surveyor(options, budget).run(signals);
-  } catch (const std::runtime_error&) {
+    return FileScanner(options, budget).run(signals);
+  } catch (const std::runtime_error& error) {
+    CUDAIPC_LOG(Producer, Info, std::string("The file's frames were not counted. ") + error.what());
     return {};
   }
 }
