@@ -119,7 +119,7 @@ def _after_fork_in_parent() -> None:
 
 
 def _after_fork_in_child() -> None:
-    global _writing
+    global _writing  # noqa: PLW0603
     _writing = threading.RLock()
 
 

@@ -62,6 +62,9 @@ class FrameStore:
     Its caller owns it, and any thread may use it.
     """
 
+    _has_given_frame: bool
+    _last_length: int | None
+
     def __init__(
         self,
         address: _options.Address,
@@ -167,7 +170,7 @@ class FrameStore:
         source = self._source
         self._connected_at = time.monotonic()
         self._has_given_frame = False
-        self._last_length: int | None = None
+        self._last_length = None
         self._native = native = _native.open_store(
             _options.address(source.address),
             source.max_held,

@@ -126,3 +126,4 @@ def test_a_source_counts_a_malformed_binary_meta_and_keeps_the_others(lab):
             ("Results", 1)
         ]
         assert consumer.stats()["skipped-metas"] == len(wrong)
+        consumer.finish()  # Or it would report the loss of its producer.

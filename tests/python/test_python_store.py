@@ -250,11 +250,25 @@ def test_a_batchs_error_names_its_stream_and_the_reader_stays_usable(lab):
     fails(ValueError, "1024", [[], []])
     read([[2, 3], [4, 5]])
     replace_second_store(width=32)
-    fails(ValueError, r"Stream 1.*camera-1.*32x48 RGB.*64x48 RGB", [[0], [0]])
-    replace_second_store(format="NV12")
-    fails(ValueError, r"Stream 1.*NV12 has several planes", [[0], [0]])
-    replace_second_store()
+    fails(cudaipc.StreamChanged, r"Stream 1.*camera-1.*another video", [[0], [0]])
+    stores[1].kill()
+    start_store(lab, 20, first=100, address=addresses[1])
     read([[6], [7]])
+
+
+@host_only
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [({"width": 32}, "32x48 RGB.*64x48 RGB"), ({"format": "NV12"}, "NV12 has several planes")],
+)
+def test_a_stream_that_does_not_fit_the_batch_is_named(lab, options, words):
+    addresses = [lab.address, str(lab.folder / "odd")]
+    start_store(lab, 1)
+    start_store(lab, 1, address=addresses[1], **options)
+    with cudaipc.BatchReader(addresses) as reader:
+        reader.submit([[0], [0]])
+        with pytest.raises(ValueError, match=f"Stream 1.*odd.*{words}"):
+            reader.get()
 
 
 @host_only
