@@ -22,6 +22,8 @@ dependencies:
   - meson
   - ninja
   - pkg-config
+  # The library's vector code
+  - libhwy
   # The cudaipc command
   - cli11
   - nlohmann_json

@@ -29,7 +29,7 @@ cuda_header_dep = declare_dependency(compile_args: cuda_header_args)
 # Apart from the rest, so that a test can build the engine without it.
 fence_source = files('cuda/fence.cpp')
 lib_sources = []
-foreach folder : ['base', 'format', 'wire', 'transport', 'cuda', 'memory', 'frame', 'session', 'batch']
+foreach folder : ['base', 'format', 'wire', 'transport', 'cuda', 'memory', 'preprocess', 'frame', 'session', 'batch']
   subdir(folder)
 endforeach
 engine_sources = lib_sources
@@ -38,7 +38,7 @@ subdir('capi')
 capi_sources = lib_sources
 
 lib_includes = include_directories('.', 'include')
-lib_deps = [cuda_header_dep, dependency('threads'), dependency('dl')]
+lib_deps = [cuda_header_dep, highway_dep, dependency('threads'), dependency('dl')]
 lib_compile_settings = {
   'include_directories': lib_includes,
   'cpp_args': cpp.get_supported_arguments('-fno-semantic-interposition', '-fno-plt'),
@@ -47,7 +47,19 @@ lib_compile_settings = {
   'pic': true,
 }
 # These names never change, so that a new hash below causes no compilation.
-engine_objects = static_library('engine', engine_sources + fence_source, kwargs: lib_compile_settings)
+# Vector code that is not optimised is too slow even for the tests.
+vector_objects = static_library(
+  'vectors',
+  vector_sources,
+  override_options: ['optimization=2'],
+  kwargs: lib_compile_settings,
+)
+engine_objects = static_library(
+  'engine',
+  engine_sources + fence_source,
+  link_whole: vector_objects,
+  kwargs: lib_compile_settings,
+)
 capi_objects = static_library('capi', capi_sources, kwargs: lib_compile_settings)
 
 lib_link_args = [

@@ -42,10 +42,17 @@ nanobind_dep = declare_dependency(
   ),
 )
 
-native_sources = files('native/arrays.cpp', 'native/calls.cpp', 'native/dlpack.cpp', 'native/module.cpp')
-native_sources += files('native/outgoing_metas.cpp', 'native/received_metas.cpp')
-
-native_sources += files('native/log.cpp')
+native_sources = files(
+  'native/arrays.cpp',
+  'native/calls.cpp',
+  'native/dlpack.cpp',
+  'native/live_batcher.cpp',
+  'native/log.cpp',
+  'native/module.cpp',
+  'native/outgoing_metas.cpp',
+  'native/received_metas.cpp',
+  'native/transform.cpp',
+)
 
 # The extension does not use libcudaipc.so.1, because a plugin of version 1.0 needs its own library
 # under that name, and a process has only one.

@@ -34,6 +34,7 @@ run_unit_tests() { bash "$build/unit-tests.sh"; }
 needs_checkout() { die "$command needs a checkout; a bundle only runs what is built"; }
 build_targets() { needs_checkout; }
 fuzz() { needs_checkout; }
+kernels() { needs_checkout; }
 lint() { needs_checkout; }
 bundle() { needs_checkout; }
 check_compat() { needs_checkout; }

@@ -9,7 +9,7 @@ missing_from_system() {
   for name in pkg-config meson ninja python3 gst-launch-1.0 gst-inspect-1.0; do
     command -v "$name" >/dev/null || { echo "$name" && return; }
   done
-  for name in gstreamer-{,video-,app-,cuda-}'1.0 >= 1.24' gl CLI11 nlohmann_json; do
+  for name in gstreamer-{,video-,app-,cuda-}'1.0 >= 1.24' gl libhwy CLI11 nlohmann_json; do
     pkg-config --exists "$name" || { echo "$name" && return; }
   done
   pkg-config --exists doctest || [[ -e /usr/include/doctest/doctest.h ]] || { echo doctest && return; }
@@ -105,6 +105,9 @@ add_pytorch() (
     --override-channels --channel conda-forge 'pytorch=*=cpu_generic*' "gstreamer=$name" \
     </dev/null >&2; then
     touch "$prefix/.pytorch"
+    # Transform is compared with OpenCV, whose own wheel brings far less than conda-forge's package.
+    python3 -m pip install --quiet --no-deps --root-user-action ignore opencv-python-headless >&2 ||
+      say "OpenCV could not be installed, so its tests will be skipped"
   else
     say "PyTorch could not be installed, so its tests will be skipped"
   fi

@@ -11,7 +11,7 @@ from pathlib import Path
 import include_order
 
 ROOT = Path(__file__).resolve().parent.parent
-C_FAMILY = (".c", ".h", ".cpp", ".hpp")
+C_FAMILY = (".c", ".h", ".cpp", ".hpp", ".cu", ".cuh")
 SCRIPTS = ("run", "check-install")
 TOP_FOLDERS = ".ci bench decode examples gst lib python scripts tests tools"
 
@@ -42,7 +42,7 @@ def translation_units(files: list[Path], build: Path) -> list[str]:
     return named(sorted(wanted & entries.keys()), ".c", ".cpp")
 
 
-def commands(files: list[Path], build: Path, fix: bool) -> list[Command]:
+def commands(files: list[Path], build: Path, linters: Path, fix: bool) -> list[Command]:
     python = named(files, ".py", ".pyi")
     typed = [name for name in python if not name.startswith("tests/")]
     shell = named(files, ".sh") + [str(file) for file in files if file.name in SCRIPTS]
@@ -61,6 +61,9 @@ def commands(files: list[Path], build: Path, fix: bool) -> list[Command]:
         checks = checks[:2]
     else:
         checks += [(tidy, [name]) for name in translation_units(files, build)]
+        if named(files, ".cu", ".cuh", ".inc"):
+            nvrtc = linters.parent / "lib/libnvrtc.so.12"
+            checks.append(([sys.executable, "scripts/kernels.py", f"--nvrtc={nvrtc}"], ["--check"]))
     return [command + names for command, names in checks if names]
 
 
@@ -97,7 +100,7 @@ def main() -> int:
             parser.error(f"{path} does not exist")
 
     files = files_under(arguments.paths or [ROOT / name for name in ("run", *TOP_FOLDERS.split())])
-    work = commands(files, arguments.build, arguments.format)
+    work = commands(files, arguments.build, arguments.linters, arguments.format)
     results = [] if arguments.format else [follows_include_order(files)]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results += pool.map(lambda command: passes(command, arguments.linters), work)

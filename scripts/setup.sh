@@ -80,13 +80,22 @@ run_unit_tests() {
   LD_PRELOAD='' meson test -C "$build" --no-rebuild --print-errorlogs
 }
 
+make_linters() {
+  linters=$(environment_prefix lint)
+  make_environment "$linters" "$(<"$root/scripts/lint-environment.yml")" "The linters"
+}
+
+kernels() {
+  choose_build
+  make_linters
+  exec python3 "$root/scripts/kernels.py" --nvrtc "$linters/lib/libnvrtc.so.12" "$@"
+}
+
 lint() {
   choose_build
   build_step configure
   build_step quietly ninja -C "$build" build.ninja
-  local linters
-  linters=$(environment_prefix lint)
-  make_environment "$linters" "$(<"$root/scripts/lint-environment.yml")" "The linters"
+  make_linters
   exec python3 "$root/scripts/lint.py" --build "$build" --linters "$linters/bin" "$@"
 }
 

@@ -28,6 +28,12 @@ inline constexpr uint32_t kStockHeld = 256;  // A stock source cannot be told a 
 inline constexpr size_t kStickyEvents = 64;
 inline constexpr size_t kBacklogBytes = size_t{16} << 20;  // Events that a consumer has not read.
 
+// What a caller may ask of a transform. Each of its pictures is held to kFrameBytes.
+inline constexpr size_t kTransformRows = 65535;
+inline constexpr uint64_t kBatchBytes = uint64_t{16} << 30;
+inline constexpr uint32_t kTransformThreads = 1024;
+inline constexpr size_t kLiveCameras = 1024;
+
 // Loans beyond max-held, for frames that are being copied or that the GPU still reads.
 inline constexpr uint32_t kSpareLoans = 4;
 

@@ -97,5 +97,7 @@ inline constexpr auto kHangUpPoll = 1ms;
 inline constexpr auto kReadAfterCrash = 1s;
 // How long a store keeps a fetched frame for a caller that timed out and may ask again.
 inline constexpr auto kUnclaimedFrame = 1s;
+// How long a camera must have been silent before live batches stop waiting for it.
+inline constexpr auto kFrozenCamera = 1s;
 
 }  // namespace cudaipc::time_limits

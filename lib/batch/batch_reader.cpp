@@ -24,16 +24,18 @@ class BatchReader::Signal {
   bool raised_ = false;
 };
 
-std::shared_ptr<BatchReader> BatchReader::start(std::vector<BatchInput> inputs) {
-  auto reader = std::make_shared<BatchReader>(std::move(inputs));
+std::shared_ptr<BatchReader> BatchReader::start(std::vector<BatchInput> inputs,
+                                                std::shared_ptr<Transform> transform) {
+  auto reader = std::make_shared<BatchReader>(std::move(inputs), std::move(transform));
   start_helper_thread("cudaipc-batch", [reader] { reader->run(); });
   return reader;
 }
 
-BatchReader::BatchReader(std::vector<BatchInput> inputs)
+BatchReader::BatchReader(std::vector<BatchInput> inputs, std::shared_ptr<Transform> transform)
     : input_count_(static_cast<uint32_t>(inputs.size())),
       signal_(std::make_shared<Signal>()),
-      sources_(std::in_place, std::move(inputs), [signal = signal_] { signal->raise(); }) {}
+      sources_(std::in_place, std::move(inputs), [signal = signal_] { signal->raise(); }),
+      maker_(std::move(transform), warnings_) {}
 
 void BatchReader::submit(const uint64_t* indices, size_t frames) {
   Job job;
@@ -75,7 +77,8 @@ void BatchReader::close() {
 
 bool BatchReader::advance(Job& job, bool must_be_quick) noexcept {
   try {
-    if (!sources_->fetch(job.indices, job.frames)) return false;
+    const auto check = std::bind_front(&BatchMaker::check, &maker_);
+    if (!sources_->fetch(job.indices, job.frames, check)) return false;
     job.batch = must_be_quick ? maker_.make_if_quick(job.frames, input_count_)
                               : maker_.make(job.frames, input_count_);
     return job.batch != nullptr;

@@ -19,8 +19,10 @@ namespace cudaipc {
 // is waiting. Otherwise they belong to whoever holds the mutex.
 class CUDAIPC_EXPORT BatchReader : public std::enable_shared_from_this<BatchReader> {
  public:
-  static std::shared_ptr<BatchReader> start(std::vector<BatchInput> inputs);
-  explicit BatchReader(std::vector<BatchInput> inputs);
+  // Without a transform, the frames are copied as they are.
+  static std::shared_ptr<BatchReader> start(std::vector<BatchInput> inputs,
+                                            std::shared_ptr<Transform> transform);
+  BatchReader(std::vector<BatchInput> inputs, std::shared_ptr<Transform> transform);
 
   // Never blocks. `indices` has `frames` for the first input, then as many for the second, and so
   // on.
@@ -50,7 +52,7 @@ class CUDAIPC_EXPORT BatchReader : public std::enable_shared_from_this<BatchRead
   const uint32_t input_count_;
   const std::shared_ptr<Signal> signal_;
   std::optional<BatchSources> sources_;
-  BatchMaker maker_{warnings_};
+  BatchMaker maker_;
 
   std::mutex mutex_;
   std::condition_variable finished_;

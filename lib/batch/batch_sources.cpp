@@ -7,11 +7,6 @@
 namespace cudaipc {
 namespace {
 
-std::string size_text(const VideoFormat& format) {
-  return std::to_string(format.width()) + "x" + std::to_string(format.height()) + " " +
-         std::string(format.pixels().name);
-}
-
 bool is_there(const Frame& frame) {
   return static_cast<bool>(frame);
 }
@@ -46,7 +41,8 @@ bool BatchSources::all_local() const {
   return std::ranges::all_of(streams_, &Stream::is_local);
 }
 
-bool BatchSources::fetch(std::span<const uint64_t> indices, std::vector<Frame>& frames) {
+bool BatchSources::fetch(std::span<const uint64_t> indices, std::vector<Frame>& frames,
+                         const Check& check) {
   const size_t each = indices.size() / streams_.size();
   size_t number = 0;
   try {
@@ -59,7 +55,7 @@ bool BatchSources::fetch(std::span<const uint64_t> indices, std::vector<Frame>& 
     if (!complete) return false;
     for (size_t position = 0; position < frames.size(); ++position) {
       number = position / each;
-      require_match(frames[position], frames[0]);
+      check(frames[position], frames[0]);
     }
     return true;
   } catch (const Error& error) {
@@ -114,24 +110,6 @@ std::string BatchSources::close_failed_sources() {
     }
   }
   return names;
-}
-
-void BatchSources::require_match(const Frame& frame, const Frame& first) const {
-  const VideoFormat& format = frame.format()->video();
-  const VideoFormat& wanted = first.format()->video();
-  if (format.pixels().plane_count != 1) {
-    throw Error(
-        Errc::InvalidArgument,
-        std::string(format.pixels().name) +
-            " has several planes, and a batch holds one: convert it to RGB in the producer");
-  }
-  if (&format.pixels() != &wanted.pixels() || format.width() != wanted.width() ||
-      format.height() != wanted.height()) {
-    throw Error(Errc::InvalidArgument,
-                "Frame " + std::to_string(frame.info().index) + " is " + size_text(format) +
-                    ", but the batch starts with " + size_text(wanted) + " from " +
-                    printable(streams_[0].input.name) + ": scale them to one size and format");
-  }
 }
 
 std::string BatchSources::name_of(const Stream& stream) const {

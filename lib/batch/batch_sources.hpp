@@ -26,9 +26,13 @@ class BatchSources {
   // Whether frames that exist can be had without a word to any producer.
   [[nodiscard]] bool all_local() const;
 
+  // Throws if a frame cannot be in the batch.
+  using Check = std::function<void(const Frame& frame, const Frame& first)>;
+
   // Adds those that have come to `frames`, which has a place for each index, and returns true once
-  // all are there and match. Call it again with the same arguments until it does so or throws.
-  bool fetch(std::span<const uint64_t> indices, std::vector<Frame>& frames);
+  // all are there and pass `check`. Call it again with the same arguments until it does so or
+  // throws.
+  bool fetch(std::span<const uint64_t> indices, std::vector<Frame>& frames, const Check& check);
 
  private:
   struct Stream {
@@ -43,7 +47,6 @@ class BatchSources {
 
   bool fetch_from(Stream& stream, std::span<const uint64_t> indices, std::span<Frame> frames);
   std::string close_failed_sources();
-  void require_match(const Frame& frame, const Frame& first) const;
   [[nodiscard]] std::string name_of(const Stream& stream) const;
 
   std::function<void()> listener_;

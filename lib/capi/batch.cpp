@@ -1,3 +1,5 @@
+#include "capi/batch.hpp"
+
 #include "base/limits.hpp"
 #include "batch/batch_reader.hpp"
 #include "capi/boundary.hpp"
@@ -11,26 +13,13 @@ struct cudaipc_batch_reader {
   std::shared_ptr<BatchReader> reader;
 };
 
-struct cudaipc_batch {
-  ProcessStamp stamp;
-  std::unique_ptr<Batch> batch;
-};
-
 namespace {
 
 std::vector<BatchInput> store_inputs(std::span<const char* const> addresses,
                                      const cudaipc_store_options& given) {
   require(given.expected_identity == nullptr,
           "A batch reader takes no expected_identity: it notices a change of video by itself");
-  // One kernel reads all the stores, so they share a context: by default the first producer's.
-  // The reader's thread may begin to use the caller's context even just after the reader's close.
-  const GpuChooser choose = [chooser = gpu_chooser(given.cuda_context, given.cuda_device_id),
-                             use = given.cuda_context != nullptr
-                                       ? std::make_shared<Gpu::Use>(given.cuda_context)
-                                       : nullptr,
-                             chosen = std::make_shared<std::shared_ptr<Gpu>>()](int device) {
-    return *chosen ? *chosen : (*chosen = chooser(device));
-  };
+  const GpuChooser choose = one_gpu_chooser(given.cuda_context, given.cuda_device_id);
   std::vector<BatchInput> inputs;
   for (const char* address : addresses) {
     require(address != nullptr, "An address is NULL");
@@ -46,13 +35,22 @@ std::vector<BatchInput> store_inputs(std::span<const char* const> addresses,
 cudaipc_status cudaipc_batch_reader_open(const char* const* addresses, size_t address_count,
                                          const cudaipc_store_options* options,
                                          cudaipc_batch_reader** reader) {
+  return cudaipc_batch_reader_open_with(addresses, address_count, options, nullptr, reader);
+}
+
+cudaipc_status cudaipc_batch_reader_open_with(const char* const* addresses, size_t address_count,
+                                              const cudaipc_store_options* options,
+                                              cudaipc_transform* transform,
+                                              cudaipc_batch_reader** reader) {
   return guarded([&] {
     auto& result = result_at(reader);
     require(addresses != nullptr && address_count != 0,
             "A batch reader needs at least one address");
     auto self = std::make_unique<cudaipc_batch_reader>();
-    self->reader = BatchReader::start(store_inputs(
-        std::span(addresses, address_count), with_defaults(CUDAIPC_STORE_OPTIONS_INIT, options)));
+    self->reader =
+        BatchReader::start(store_inputs(std::span(addresses, address_count),
+                                        with_defaults(CUDAIPC_STORE_OPTIONS_INIT, options)),
+                           transform != nullptr ? usable(transform).transform : nullptr);
     result = self.release();
     return CUDAIPC_OK;
   });
@@ -100,6 +98,28 @@ cudaipc_status cudaipc_batch_get_data(cudaipc_batch* batch, cudaipc_stream strea
   return guarded([&] {
     auto& result = result_at(data);
     result = usable(batch).batch->data(stream);
+    return CUDAIPC_OK;
+  });
+}
+
+cudaipc_status cudaipc_batch_get_placement(const cudaipc_batch* batch, size_t row,
+                                           cudaipc_placement* placement) {
+  return guarded([&] {
+    auto& result = result_at(placement);
+    result = usable(batch).batch->placement(row);
+    return CUDAIPC_OK;
+  });
+}
+
+cudaipc_status cudaipc_batch_to_source(const cudaipc_batch* batch, size_t row, float* boxes,
+                                       size_t box_count) {
+  return guarded([&] {
+    require(boxes != nullptr || box_count == 0, "The list of boxes is NULL");
+    const cudaipc_placement placement = usable(batch).batch->placement(row);
+    for (float* box = boxes; box != boxes + 4 * box_count; box += 4) {
+      std::ranges::transform(to_source(placement, {box[0], box[1], box[2], box[3]}), box,
+                             [](double at) { return static_cast<float>(at); });
+    }
     return CUDAIPC_OK;
   });
 }

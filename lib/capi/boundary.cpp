@@ -110,6 +110,15 @@ GpuChooser gpu_chooser(cudaipc_context context, int device) {
   return [=](int producer_device) { return choose_gpu(context, device, producer_device); };
 }
 
+GpuChooser one_gpu_chooser(cudaipc_context context, int device) {
+  // A reader's thread may begin to use the caller's context even just after the reader's close.
+  return [chooser = gpu_chooser(context, device),
+          use = context != nullptr ? std::make_shared<Gpu::Use>(context) : nullptr,
+          chosen = std::make_shared<std::shared_ptr<Gpu>>()](int producer_device) {
+    return *chosen ? *chosen : (*chosen = chooser(producer_device));
+  };
+}
+
 const char* take_warning(Warnings& warnings) noexcept {
   const auto warning = warnings.take();
   if (!warning) return nullptr;

@@ -79,6 +79,9 @@ inline Deadline deadline_of(int64_t timeout_ms) {
 // The caller's context if there is one, else the primary context of the device, else of `fallback`.
 std::shared_ptr<Gpu> choose_gpu(cudaipc_context context, int device, int fallback);
 GpuChooser gpu_chooser(cudaipc_context context, int device);
+// For sources that one kernel reads, which share a context: by default the first producer's. One
+// thread at a time may call it and its copies.
+GpuChooser one_gpu_chooser(cudaipc_context context, int device);
 
 // The oldest warning, or null. The text belongs to the calling thread.
 const char* take_warning(Warnings& warnings) noexcept;

@@ -1,7 +1,9 @@
 #include "capi/frame.hpp"
 
 #include "capi/boundary.hpp"
+#include "cuda/driver.hpp"
 #include "format/structure_text.hpp"
+#include "preprocess/plan.hpp"
 
 namespace cudaipc::capi {
 namespace {
@@ -34,28 +36,68 @@ void take_timing(cudaipc_frame_info& to, const Info& from) {
   to.flags = from.flags;
 }
 
-// `gpu` is the original's, or null for the host.
-std::unique_ptr<cudaipc_frame> copy_of(cudaipc_frame& original, const std::shared_ptr<Gpu>& gpu) {
-  // Publishing has taken the fence that tells when its writers have finished.
-  require(!original.slot || original.info.writable != 0 || original.info.copied != 0,
-          "The frame has been published, and may still be being written: copy it before that");
-  const VideoFormat& format = original.description->format->video();
-  const Layout layout = format.compact_layout();
+// A writable frame in `slot`, with the original's times and metas.
+std::unique_ptr<cudaipc_frame> derive(const cudaipc_frame& original,
+                                      std::shared_ptr<const Description> description,
+                                      std::shared_ptr<Slot> slot) {
   auto copy = std::make_unique<cudaipc_frame>();
-  copy->description = original.description;
-  copy->copies = original.copies;
-  place(*copy, original.copies->acquire(gpu, layout.size), layout);
+  copy->description = std::move(description);
+  copy->memory = original.memory;
+  place(*copy, std::move(slot), copy->description->format->video().compact_layout());
   take_timing(copy->info, original.info);
   copy->info.discont = original.info.discont;
   copy->info.copied = 1;
   copy->own_meta_bytes = original.meta_records();
+  return copy;
+}
 
+// `gpu` is the original's, or null for the host.
+std::unique_ptr<cudaipc_frame> copy_of(cudaipc_frame& original, const std::shared_ptr<Gpu>& gpu) {
+  require_readable(original);
+  const VideoFormat& format = original.description->format->video();
+  auto copy = derive(original, original.description,
+                     original.memory->copies.acquire(gpu, format.compact_layout().size));
   if (original.info.writable != 0) original.work.finish();
   copy_now(format, original.picture, copy->picture, original.work.gpu().get());
   return copy;
 }
 
+VideoFormat in_pixel_format(const VideoFormat& format, std::string_view name) {
+  std::string fields = "colorimetry=(string)sRGB";
+  for (const std::string key : {"framerate", "pixel-aspect-ratio"}) {
+    const auto value = structure_field(format.caps(), key);
+    if (value && value->find_first_not_of("0123456789/") == std::string::npos) {
+      fields += ", " + key + "=(fraction)" + *value;
+    }
+  }
+  return VideoFormat::make(name, format.width(), format.height(), fields);
+}
+
+std::unique_ptr<cudaipc_frame> conversion_of(cudaipc_frame& original, std::string_view name) {
+  require_readable(original);
+  const TransformInput input{&original.description->format->video(), original.picture, {}};
+  TransformPlan plan(TransformOptions::for_conversion(name), {&input, 1});
+  const std::shared_ptr<Gpu>& gpu = original.work.gpu();
+  auto format = std::make_shared<const StreamFormat>(in_pixel_format(*input.format, name));
+  original.memory->conversions.tick();
+  auto converted = derive(original, std::make_shared<Description>(std::move(format)),
+                          original.memory->conversions.acquire(gpu, plan.bytes()));
+  if (original.info.writable != 0) original.work.finish();
+  plan.run(converted->picture.base, gpu.get(), gpu ? gpu->copy_stream() : nullptr);
+  if (gpu) {
+    const Gpu::Scope scope(*gpu);
+    check_cuda(driver().cuStreamSynchronize(gpu->copy_stream()), "cuStreamSynchronize");
+  }
+  return converted;
+}
+
 }  // namespace
+
+void require_readable(const cudaipc_frame& frame) {
+  // Publishing has taken the fence that tells when its writers have finished.
+  require(!frame.slot || frame.info.writable != 0 || frame.info.copied != 0,
+          "The frame has been published, and may still be being written: copy it before that");
+}
 
 Description::Description(FormatRef from)
     : format(std::move(from)),
@@ -81,11 +123,17 @@ cudaipc_frame_info Description::info(const Layout& layout, const Gpu* gpu) const
   return info;
 }
 
+// Frames that outlive their source share the memory.
+FrameMaker::~FrameMaker() {
+  memory_->copies.let_go();
+  memory_->conversions.let_go();
+}
+
 std::unique_ptr<cudaipc_frame> FrameMaker::received(Frame& loan) {
-  copies_->tick();
+  memory_->copies.tick();
   auto frame = std::make_unique<cudaipc_frame>();
   frame->description = describe(loan.format());
-  frame->copies = copies_;
+  frame->memory = memory_;
   place(*frame, loan.picture(), loan.region().gpu());
   take_timing(frame->info, loan.info());
   frame->info.discont = loan.after_gap() ? 1 : 0;
@@ -95,6 +143,7 @@ std::unique_ptr<cudaipc_frame> FrameMaker::received(Frame& loan) {
   try {
     auto copy = copy_of(*frame, frame->work.gpu());
     copy->info.writable = 0;  // Or a program could write by luck, and crash once it keeps up.
+    ++copied_;
     return copy;
   } catch (...) {
     loan = std::move(frame->loan);
@@ -104,10 +153,10 @@ std::unique_ptr<cudaipc_frame> FrameMaker::received(Frame& loan) {
 
 std::unique_ptr<cudaipc_frame> FrameMaker::blank(std::shared_ptr<const Description> description,
                                                  std::shared_ptr<Slot> slot, const Layout& layout) {
-  copies_->tick();
+  memory_->copies.tick();
   auto frame = std::make_unique<cudaipc_frame>();
   frame->description = std::move(description);
-  frame->copies = copies_;
+  frame->memory = memory_;
   place(*frame, std::move(slot), layout);
   frame->info.index = CUDAIPC_NONE;
   return frame;
@@ -154,6 +203,16 @@ cudaipc_status cudaipc_frame_download(cudaipc_frame* frame, cudaipc_frame** copy
   return guarded([&] {
     auto& result = result_at(copy);
     result = copy_of(usable(frame), nullptr).release();
+    return CUDAIPC_OK;
+  });
+}
+
+cudaipc_status cudaipc_frame_convert(cudaipc_frame* frame, const char* format,
+                                     cudaipc_frame** converted) {
+  return guarded([&] {
+    auto& result = result_at(converted);
+    require(format != nullptr, "The format is NULL");
+    result = conversion_of(usable(frame), format).release();
     return CUDAIPC_OK;
   });
 }

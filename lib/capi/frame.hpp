@@ -26,6 +26,12 @@ struct Description {
   std::string colorimetry;
 };
 
+// The memory for what is made from the frames of one source. Sizes differ, so each has its own.
+struct CopyMemory {
+  PrivateMemory copies;
+  PrivateMemory conversions;
+};
+
 }  // namespace cudaipc::capi
 
 // The caller's handle of a frame, for one thread at a time. The pixels lie in `loan` or in `slot`.
@@ -41,12 +47,15 @@ struct cudaipc_frame {
   cudaipc::Frame loan;
   std::shared_ptr<cudaipc::Slot> slot;
   cudaipc::PendingWork work;
-  std::shared_ptr<cudaipc::PrivateMemory> copies;
+  std::shared_ptr<cudaipc::capi::CopyMemory> memory;
   cudaipc::Bytes own_meta_bytes;  // For a frame that has no loan to keep them.
   mutable cudaipc::capi::MetaTexts meta_texts;
 };
 
 namespace cudaipc::capi {
+
+// Throws Errc::InvalidArgument for a frame that has been published.
+void require_readable(const cudaipc_frame& frame);
 
 // Makes the frames of one subscriber, store or publisher, which owns it. Any thread may call it.
 class FrameMaker {
@@ -54,10 +63,12 @@ class FrameMaker {
   FrameMaker() = default;
   FrameMaker(const FrameMaker&) = delete;
   FrameMaker& operator=(const FrameMaker&) = delete;
-  ~FrameMaker() { copies_->let_go(); }  // Frames that outlive their source share it.
+  ~FrameMaker();
 
   // Takes `loan`, or copies it and gives it back if it may not be held. A failure leaves it.
   std::unique_ptr<cudaipc_frame> received(Frame& loan);
+  // How many of those it has copied.
+  [[nodiscard]] uint64_t copied() const { return copied_; }
   // A frame to be written.
   std::unique_ptr<cudaipc_frame> blank(std::shared_ptr<const Description> description,
                                        std::shared_ptr<Slot> slot, const Layout& layout);
@@ -65,7 +76,8 @@ class FrameMaker {
  private:
   std::shared_ptr<const Description> describe(const FormatRef& format);
 
-  std::shared_ptr<PrivateMemory> copies_ = std::make_shared<PrivateMemory>();
+  std::shared_ptr<CopyMemory> memory_ = std::make_shared<CopyMemory>();
+  std::atomic<uint64_t> copied_{0};
   std::mutex mutex_;
   std::shared_ptr<const Description> last_description_;
 };

@@ -2,11 +2,13 @@ lib_sources += files(
   'batch.cpp',
   'boundary.cpp',
   'frame.cpp',
+  'live_batcher.cpp',
   'log.cpp',
   'metas.cpp',
   'publisher.cpp',
   'store.cpp',
   'subscriber.cpp',
+  'transform.cpp',
 )
 configure_file(
   output: 'version.h',

@@ -1,4 +1,4 @@
-#include "session/consumer/subscriber.hpp"
+#include "capi/subscriber.hpp"
 
 #include <cmath>
 
@@ -17,10 +17,9 @@ struct cudaipc_subscriber {
   Frame in_hand;  // Under `reading`. It stays for the next call if its copy fails.
   FrameMaker frames;
   Warnings warnings;
-  std::atomic<uint64_t> copied{0};
 };
 
-namespace {
+namespace cudaipc::capi {
 
 SubscriberOptions session_options(const char* address, const cudaipc_subscriber_options& given) {
   require(address != nullptr, "The address is NULL");
@@ -47,7 +46,25 @@ SubscriberOptions session_options(const char* address, const cudaipc_subscriber_
   return options;
 }
 
-}  // namespace
+void write_subscriber_stats(const SubscriberStats& now, uint64_t copied,
+                            cudaipc_subscriber_stats* stats) {
+  write_stats({.struct_size = 0,
+               .ipc_mode = now.transport ? static_cast<cudaipc_ipc_mode>(*now.transport)
+                                         : CUDAIPC_IPC_MODE_AUTO,
+               .connected = now.connected ? 1 : 0,
+               .received = now.received,
+               .dropped = now.dropped,
+               .skipped = now.skipped,
+               .copied = copied,
+               .held = now.held,
+               .imports = now.imports,
+               .reconnects = now.reconnects,
+               .regions = now.regions,
+               .bytes = now.bytes},
+              stats);
+}
+
+}  // namespace cudaipc::capi
 
 cudaipc_status cudaipc_subscriber_open(const char* address,
                                        const cudaipc_subscriber_options* options,
@@ -70,7 +87,6 @@ cudaipc_status cudaipc_subscriber_get(cudaipc_subscriber* subscriber, int64_t ti
     while (lock) {
       if (self.in_hand) {
         result = self.frames.received(self.in_hand).release();
-        if (result->info.copied != 0) ++self.copied;
         return CUDAIPC_OK;
       }
       Received received = self.session.next(deadline);
@@ -96,21 +112,8 @@ cudaipc_status cudaipc_subscriber_get_fd(cudaipc_subscriber* subscriber, int* fd
 cudaipc_status cudaipc_subscriber_get_stats(cudaipc_subscriber* subscriber,
                                             cudaipc_subscriber_stats* stats) {
   return guarded([&] {
-    const SubscriberStats now = usable(subscriber).session.stats();
-    write_stats({.struct_size = 0,
-                 .ipc_mode = now.transport ? static_cast<cudaipc_ipc_mode>(*now.transport)
-                                           : CUDAIPC_IPC_MODE_AUTO,
-                 .connected = now.connected ? 1 : 0,
-                 .received = now.received,
-                 .dropped = now.dropped,
-                 .skipped = now.skipped,
-                 .copied = subscriber->copied,
-                 .held = now.held,
-                 .imports = now.imports,
-                 .reconnects = now.reconnects,
-                 .regions = now.regions,
-                 .bytes = now.bytes},
-                stats);
+    auto& self = usable(subscriber);
+    write_subscriber_stats(self.session.stats(), self.frames.copied(), stats);
     return CUDAIPC_OK;
   });
 }

@@ -41,6 +41,7 @@ namespace cudaipc {
   X(cuMemAlloc)                        \
   X(cuMemFree)                         \
   X(cuMemcpyDtoDAsync)                 \
+  X(cuMemcpyHtoDAsync)                 \
   X(cuMemcpy2DAsync)                   \
   X(cuModuleLoadData)                  \
   X(cuModuleUnload)                    \

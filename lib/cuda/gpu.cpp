@@ -156,6 +156,7 @@ Gpu::~Gpu() {
   const Scope scope(*this, std::nothrow);
   if (!scope) return;
   for (CUevent event : idle_events_) driver().cuEventDestroy(event);
+  for (const auto& [ptx, module] : modules_) driver().cuModuleUnload(module);
   if (copy_stream_ != nullptr) driver().cuStreamDestroy(copy_stream_);
 }
 
@@ -166,6 +167,25 @@ CUstream Gpu::copy_stream() {
     check_cuda(driver().cuStreamCreate(&copy_stream_, CU_STREAM_NON_BLOCKING), "cuStreamCreate");
   }
   return copy_stream_;
+}
+
+CUfunction Gpu::kernel(const char* ptx, const char* name) {
+  const Scope scope(*this);
+  const std::lock_guard lock(modules_mutex_);
+  if (!modules_.contains(ptx)) {
+    CUmodule module = nullptr;
+    const CUresult result = driver().cuModuleLoadData(&module, ptx);
+    if (result >= CUDA_ERROR_INVALID_PTX && result <= CUDA_ERROR_JIT_COMPILATION_DISABLED) {
+      throw Error(Errc::Unavailable, "The driver did not load the kernels (" + result_name(result) +
+                                         "). They need driver 525 or later, with its PTX compiler, "
+                                         "libnvidia-ptxjitcompiler.");
+    }
+    check_cuda(result, "cuModuleLoadData");
+    modules_[ptx] = module;
+  }
+  CUfunction function = nullptr;
+  check_cuda(driver().cuModuleGetFunction(&function, modules_[ptx], name), "cuModuleGetFunction");
+  return function;
 }
 
 CUevent Gpu::borrow_event() {

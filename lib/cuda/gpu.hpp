@@ -2,6 +2,7 @@
 
 #include <cuda.h>
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -84,6 +85,10 @@ class CUDAIPC_EXPORT Gpu {
   // A non-blocking stream for the library's own copies, made on first use.
   CUstream copy_stream();
 
+  // A kernel of the module `ptx`, which is loaded on first use and stays. That may take the driver
+  // seconds, unless its cache has the module. Throws Errc::Unavailable if it cannot compile PTX.
+  CUfunction kernel(const char* ptx, const char* name);
+
   // Events are recycled, so that a frame creates none. Call the first within a Scope.
   CUevent borrow_event();
   void return_event(CUevent event) noexcept;
@@ -98,6 +103,8 @@ class CUDAIPC_EXPORT Gpu {
   std::mutex mutex_;
   CUstream copy_stream_ = nullptr;
   std::vector<CUevent> idle_events_;
+  std::mutex modules_mutex_;  // Apart, so that no release waits for a compilation.
+  std::map<const char*, CUmodule> modules_;
 };
 
 }  // namespace cudaipc

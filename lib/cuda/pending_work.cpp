@@ -103,6 +103,12 @@ void PendingWork::finish() {
   while (!fence.has_passed()) std::this_thread::sleep_for(time_limits::kFenceBlockingPoll);
 }
 
+void PendingWork::order_before(CUstream stream) {
+  if (!gpu_) return;
+  fence_ = take_fence();
+  fence_.order_before(*gpu_, stream);
+}
+
 void PendingWork::keep_alive(std::shared_ptr<void> memory) noexcept {
   try {
     if (on_all_streams_) per_process<ContextWaiter>().add(gpu_, memory);

@@ -26,6 +26,7 @@ class CUDAIPC_EXPORT PendingWork {
 
   // Adds what is now queued on `stream`.
   void add(cudaipc_stream stream);
+  void add(const Fence& work) { fence_.add(work); }
   // The same for a release, which cannot fail: a stream that does not answer counts as all.
   void add_at_release(cudaipc_stream stream) noexcept;
 
@@ -35,6 +36,8 @@ class CUDAIPC_EXPORT PendingWork {
   Fence take_fence();
   // Blocks until the work has finished.
   void finish();
+  // Makes what is queued on `stream` from now on wait for the work. Blocks if on_all_streams().
+  void order_before(CUstream stream);
   // Keeps `memory` until the work has finished, without blocking.
   void keep_alive(std::shared_ptr<void> memory) noexcept;
 

@@ -13,39 +13,64 @@ namespace {
 
 constexpr std::string_view kMediaType = "video/x-raw";
 
-constexpr PixelFormat packed(std::string_view name, uint8_t channels, uint8_t sample_bytes,
-                             bool paired = false) {
-  return {name, 1, {PlaneShape{channels, sample_bytes, 0, 0, paired}}};
+using Three = std::array<uint8_t, 3>;
+
+constexpr bool kYuv = true;
+constexpr bool kRgb = false;
+
+constexpr PixelFormat packed(std::string_view name, bool is_yuv, uint8_t channels, Three offsets) {
+  return {name, 1, {PlaneShape{channels, 1, 0, 0, channels == 2}}, {is_yuv, {}, offsets}};
 }
 
-constexpr PixelFormat planar(std::string_view name, uint8_t sample_bytes, uint8_t x_shift = 0,
-                             uint8_t y_shift = 0, unsigned plane_count = 3) {
-  const PlaneShape full{1, sample_bytes};
-  const PlaneShape chroma{1, sample_bytes, x_shift, y_shift};
-  return {name, plane_count, {full, chroma, chroma, full}};
+constexpr PixelFormat bit_fields(std::string_view name, uint8_t red_field) {
+  return {name, 1, {PlaneShape{1, 4}}, {kRgb, {}, {}, 10, 0, red_field}};
 }
 
-constexpr PixelFormat semi_planar(std::string_view name, uint8_t sample_bytes) {
-  return {name, 2, {PlaneShape{1, sample_bytes}, PlaneShape{2, sample_bytes, 1, 1}}};
+constexpr uint8_t bytes_for(uint8_t depth) {
+  return depth > 8 ? 2 : 1;
+}
+
+constexpr PixelFormat planar_yuv(std::string_view name, uint8_t depth, uint8_t x_shift,
+                                 uint8_t y_shift, Three planes = {0, 1, 2}) {
+  const PlaneShape chroma{1, bytes_for(depth), x_shift, y_shift};
+  return {name, 3, {PlaneShape{1, bytes_for(depth)}, chroma, chroma}, {kYuv, planes, {}, depth}};
+}
+
+constexpr PixelFormat planar_rgb(std::string_view name, uint8_t depth, Three planes,
+                                 unsigned plane_count = 3) {
+  const PlaneShape full{1, bytes_for(depth)};
+  return {name, plane_count, {full, full, full, full}, {kRgb, planes, {}, depth}};
+}
+
+constexpr PixelFormat semi_planar(std::string_view name, uint8_t depth, Three offsets = {0, 0, 1}) {
+  const uint8_t bytes = bytes_for(depth);
+  return {name,
+          2,
+          {PlaneShape{1, bytes}, PlaneShape{2, bytes, 1, 1}},
+          {kYuv, {0, 1, 1}, offsets, depth, static_cast<uint8_t>(8 * bytes - depth)}};
 }
 
 // clang-format off
 constexpr std::array kPixelFormats{
-    planar("I420", 1, 1, 1),      planar("YV12", 1, 1, 1),
-    semi_planar("NV12", 1),       semi_planar("NV21", 1),
-    semi_planar("P010_10LE", 2),  semi_planar("P012_LE", 2),    semi_planar("P016_LE", 2),
-    planar("I420_10LE", 2, 1, 1), planar("I420_12LE", 2, 1, 1),
-    planar("Y444", 1),            planar("Y444_10LE", 2),
-    planar("Y444_12LE", 2),       planar("Y444_16LE", 2),
-    packed("BGRA", 4, 1),         packed("RGBA", 4, 1),         packed("RGBx", 4, 1),
-    packed("BGRx", 4, 1),         packed("ARGB", 4, 1),         packed("ABGR", 4, 1),
-    packed("RGB", 3, 1),          packed("BGR", 3, 1),
-    packed("BGR10A2_LE", 1, 4),   packed("RGB10A2_LE", 1, 4),
-    planar("Y42B", 1, 1),         planar("I422_10LE", 2, 1),    planar("I422_12LE", 2, 1),
-    packed("YUY2", 2, 1, true),   packed("UYVY", 2, 1, true),
-    planar("RGBP", 1),            planar("BGRP", 1),            planar("GBR", 1),
-    planar("GBR_10LE", 2),        planar("GBR_12LE", 2),        planar("GBR_16LE", 2),
-    planar("GBRA", 1, 0, 0, 4),   packed("VUYA", 4, 1),
+    planar_yuv("I420", 8, 1, 1),           planar_yuv("YV12", 8, 1, 1, {0, 2, 1}),
+    semi_planar("NV12", 8),                semi_planar("NV21", 8, {0, 1, 0}),
+    semi_planar("P010_10LE", 10),          semi_planar("P012_LE", 12),
+    semi_planar("P016_LE", 16),
+    planar_yuv("I420_10LE", 10, 1, 1),     planar_yuv("I420_12LE", 12, 1, 1),
+    planar_yuv("Y444", 8, 0, 0),           planar_yuv("Y444_10LE", 10, 0, 0),
+    planar_yuv("Y444_12LE", 12, 0, 0),     planar_yuv("Y444_16LE", 16, 0, 0),
+    packed("BGRA", kRgb, 4, {2, 1, 0}),    packed("RGBA", kRgb, 4, {0, 1, 2}),
+    packed("RGBx", kRgb, 4, {0, 1, 2}),    packed("BGRx", kRgb, 4, {2, 1, 0}),
+    packed("ARGB", kRgb, 4, {1, 2, 3}),    packed("ABGR", kRgb, 4, {3, 2, 1}),
+    packed("RGB", kRgb, 3, {0, 1, 2}),     packed("BGR", kRgb, 3, {2, 1, 0}),
+    bit_fields("BGR10A2_LE", 2),           bit_fields("RGB10A2_LE", 0),
+    planar_yuv("Y42B", 8, 1, 0),           planar_yuv("I422_10LE", 10, 1, 0),
+    planar_yuv("I422_12LE", 12, 1, 0),
+    packed("YUY2", kYuv, 2, {0, 1, 3}),    packed("UYVY", kYuv, 2, {1, 0, 2}),
+    planar_rgb("RGBP", 8, {0, 1, 2}),      planar_rgb("BGRP", 8, {2, 1, 0}),
+    planar_rgb("GBR", 8, {2, 0, 1}),       planar_rgb("GBR_10LE", 10, {2, 0, 1}),
+    planar_rgb("GBR_12LE", 12, {2, 0, 1}), planar_rgb("GBR_16LE", 16, {2, 0, 1}),
+    planar_rgb("GBRA", 8, {2, 0, 1}, 4),   packed("VUYA", kYuv, 4, {2, 1, 0}),
 };
 // clang-format on
 
@@ -110,6 +135,8 @@ VideoFormat VideoFormat::from_caps(std::string_view caps) {
   format.height_ = dimension(format.caps_, "height");
   format.is_interlaced_ =
       structure_field(format.caps_, "interlace-mode").value_or("progressive") != "progressive";
+  format.colorimetry_ =
+      Colorimetry::from_caps(format.caps_, format.pixels_->components.is_yuv, format.height_);
   if (const uint64_t size = format.device_layout().size; size > limits::kFrameBytes) {
     throw Error(Errc::InvalidArgument,
                 "A frame of " + byte_count_text(size) + " is past the limit of " +

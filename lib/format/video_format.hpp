@@ -2,11 +2,13 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
 #include "base/export.hpp"
+#include "format/colorimetry.hpp"
 
 // Pixel formats, and how a picture lies in memory.
 namespace cudaipc {
@@ -22,10 +24,21 @@ struct PlaneShape {
   bool paired = false;  // Cells come in twos, as in YUY2, so an odd width rounds up.
 };
 
+// Where Y, U and V, or else R, G and B, lie in the planes.
+struct Components {
+  bool is_yuv = false;
+  std::array<uint8_t, 3> plane{};
+  std::array<uint8_t, 3> offset{};  // In samples, from the start of a row.
+  uint8_t depth = 8;                // The bits that count.
+  uint8_t shift = 0;                // The unused bits below them.
+  uint8_t red_field = 0;            // Where all three share a sample: 0 if red is lowest, else 2.
+};
+
 struct PixelFormat {
   std::string_view name;  // GStreamer's; NUL-terminated.
   unsigned plane_count = 0;
   std::array<PlaneShape, kMaxPlanes> planes{};
+  Components components{};
 };
 
 CUDAIPC_EXPORT std::span<const PixelFormat> pixel_formats();
@@ -52,6 +65,8 @@ class CUDAIPC_EXPORT VideoFormat {
   [[nodiscard]] const PixelFormat& pixels() const { return *pixels_; }
   [[nodiscard]] uint32_t width() const { return width_; }
   [[nodiscard]] uint32_t height() const { return height_; }
+  // Nothing if the caps state one that is unknown.
+  [[nodiscard]] const std::optional<Colorimetry>& colorimetry() const { return colorimetry_; }
 
   [[nodiscard]] uint32_t rows(unsigned plane) const;
   [[nodiscard]] uint32_t columns(unsigned plane) const;
@@ -80,6 +95,7 @@ class CUDAIPC_EXPORT VideoFormat {
   uint32_t width_ = 0;
   uint32_t height_ = 0;
   bool is_interlaced_ = false;
+  std::optional<Colorimetry> colorimetry_;
 };
 
 }  // namespace cudaipc

@@ -8,8 +8,9 @@
  *   from its _INIT value, whose `struct_size` lets later versions add fields. NULL means defaults.
  * - cudaipc_frame_info and cudaipc_batch_info may gain fields at their end, and cudaipc_status may
  *   gain errors.
- * - Any thread may use a subscriber, publisher, store or batch reader, but none while another
- *   closes it. A frame or a batch is for one thread at a time, and outlives its source.
+ * - Any thread may use a subscriber, publisher, store, transform, batch reader or live batcher, but
+ *   none while another closes it. A frame or a batch is for one thread at a time, and outlives its
+ * source.
  * - After fork(), the child's calls on inherited objects return CUDAIPC_ERROR_FORKED, and closing
  *   or releasing them does nothing.
  * - In an exit handler or a static destructor, a call that would wait may return
@@ -253,6 +254,10 @@ cudaipc_status cudaipc_frame_used_on(cudaipc_frame* frame, cudaipc_stream stream
  * A frame that has been published cannot be copied. */
 cudaipc_status cudaipc_frame_copy(cudaipc_frame* frame, cudaipc_frame** copy);
 cudaipc_status cudaipc_frame_download(cudaipc_frame* frame, cudaipc_frame** copy);
+/* The same as cudaipc_frame_copy(), in another pixel format: RGB, BGR, RGBA, BGRA, RGBx, BGRx, RGBP
+ * or BGRP. Colours are those of a transform, and alpha is opaque. */
+cudaipc_status cudaipc_frame_convert(cudaipc_frame* frame, const char* format,
+                                     cudaipc_frame** converted);
 
 /* Frees the handle, and lets the memory be reused once the work now queued on `stream` has
  * finished. Never blocks. Every frame is released once, however it was obtained. NULL is ignored.
@@ -493,14 +498,23 @@ cudaipc_status cudaipc_store_get_identity(cudaipc_store* store, const char** ide
 
 void cudaipc_store_close(cudaipc_store* store);
 
-/* Gathering frames of several histories into one array */
+/* Batches */
 
-typedef struct cudaipc_batch_reader cudaipc_batch_reader;
 typedef struct cudaipc_batch cudaipc_batch;
 
-#define CUDAIPC_MAX_BATCH_FRAMES 1024 /* From each stream. */
+typedef enum cudaipc_dtype {
+  CUDAIPC_DTYPE_FLOAT32 = 0,
+  CUDAIPC_DTYPE_FLOAT16 = 1,
+  CUDAIPC_DTYPE_BFLOAT16 = 2,
+  CUDAIPC_DTYPE_UINT8 = 3,
+  CUDAIPC_DTYPE_UINT16 = 4, /* No transform makes this or the next. */
+  CUDAIPC_DTYPE_UINT32 = 5
+} cudaipc_dtype;
 
-/* An array of [streams][frames][rows][columns][channels] samples, with no padding. */
+typedef enum cudaipc_layout { CUDAIPC_LAYOUT_CHW = 0, CUDAIPC_LAYOUT_HWC = 1 } cudaipc_layout;
+
+/* An array of [streams][frames] pictures, with no padding. Without a transform, a picture is
+ * [rows][columns][channels] unsigned samples. */
 typedef struct cudaipc_batch_info {
   uint32_t streams;
   uint32_t frames;
@@ -511,12 +525,129 @@ typedef struct cudaipc_batch_info {
   int device;
   cudaipc_context context;
   const char* format;
+  cudaipc_dtype dtype;
+  cudaipc_layout layout;
+  uint32_t dimensions; /* Only a batch reader's batches have an axis for `frames`. */
+  uint32_t shape[5];
 } cudaipc_batch_info;
+
+/* Where a picture of a batch came from. Its point (x, y), or (y, x) if `transposed`, is
+ * (x * scale[0] + offset[0], y * scale[1] + offset[1]) in its frame. */
+typedef struct cudaipc_placement {
+  int transposed;
+  double scale[2];
+  double offset[2];
+  double crop[4]; /* The part of the frame that was taken: x0, y0, x1, y1. */
+} cudaipc_placement;
+
+const cudaipc_batch_info* cudaipc_batch_get_info(const cudaipc_batch* batch);
+
+/* Gives the array, which is the caller's to read and write. The GPU may still be filling it: work
+ * queued on `stream` from now on waits for that. With CUDAIPC_NO_STREAM or CUDAIPC_ALL_STREAMS,
+ * this call waits instead. */
+cudaipc_status cudaipc_batch_get_data(cudaipc_batch* batch, cudaipc_stream stream, void** data);
+
+/* `row` counts the pictures in the order of the array. */
+cudaipc_status cudaipc_batch_get_placement(const cudaipc_batch* batch, size_t row,
+                                           cudaipc_placement* placement);
+/* Maps boxes of x0, y0, x1 and y1, in place and in host memory, from a picture's pixels back to its
+ * frame's, and clips them to its crop. */
+cudaipc_status cudaipc_batch_to_source(const cudaipc_batch* batch, size_t row, float* boxes,
+                                       size_t box_count);
+
+/* As for a frame. */
+cudaipc_status cudaipc_batch_used_on(cudaipc_batch* batch, cudaipc_stream stream);
+void cudaipc_batch_release(cudaipc_batch* batch, cudaipc_stream stream);
+
+/* Making frames into a model's input */
+
+typedef struct cudaipc_transform cudaipc_transform;
+
+typedef enum cudaipc_fit {
+  CUDAIPC_FIT_STRETCH = 0,
+  CUDAIPC_FIT_LETTERBOX = 1, /* All of the frame, centred in padding. */
+  CUDAIPC_FIT_CROP = 2       /* As much of its centre as fills the output. */
+} cudaipc_fit;
+
+typedef enum cudaipc_filter {
+  CUDAIPC_FILTER_BILINEAR = 0,
+  CUDAIPC_FILTER_BICUBIC = 1,
+  CUDAIPC_FILTER_NEAREST = 2
+} cudaipc_filter;
+
+/* A frame is turned into RGB, cropped, rotated, flipped, resized and normalised. */
+typedef struct cudaipc_transform_options {
+  size_t struct_size;
+  uint32_t width; /* 0 = the source's, as for `height`. */
+  uint32_t height;
+  cudaipc_fit fit;
+  const char* format; /* "RGB", "BGR" or "GRAY". */
+  cudaipc_layout layout;
+  cudaipc_dtype dtype; /* Floats are 0 to 1, and then (x - mean) / std. uint8 is 0 to 255. */
+  float mean[3];       /* These and `pad` are in the order of the output's channels. */
+  float std[3];
+  float pad[3]; /* From 0 to 255, before normalising. */
+  cudaipc_filter filter;
+  int antialias;    /* Resize as Pillow does, and not as OpenCV does. */
+  int rotate;       /* Degrees clockwise, in quarter turns. */
+  int flip;         /* Swap left and right. */
+  uint32_t threads; /* For frames in host memory; 0 = one for each CPU. */
+} cudaipc_transform_options;
+
+/* clang-format off */
+#define CUDAIPC_TRANSFORM_OPTIONS_INIT                                                     \
+  {sizeof(cudaipc_transform_options), 0, 0, CUDAIPC_FIT_STRETCH, "RGB", CUDAIPC_LAYOUT_CHW, \
+   CUDAIPC_DTYPE_FLOAT32, {0, 0, 0}, {1, 1, 1}, {114, 114, 114}, CUDAIPC_FILTER_BILINEAR,   \
+   0, 0, 0, 0}
+/* clang-format on */
+
+/* What one picture of a batch shows. It never gains fields, and all zeros is all of frame 0. */
+typedef struct cudaipc_view {
+  size_t frame; /* A position among the call's frames. */
+  int has_crop;
+  double crop[4]; /* x0, y0, x1, y1, in the frame's pixels. It is clipped to the frame. */
+  int rotate;     /* Added to the transform's. */
+  int flip;       /* The opposite of the transform's. */
+} cudaipc_view;
+
+cudaipc_status cudaipc_transform_open(const cudaipc_transform_options* options,
+                                      cudaipc_transform** transform);
+
+/* Makes a batch with a picture for each view, or for each frame if `views` is NULL. The frames must
+ * lie on one device. On a GPU it queues one kernel on `stream`, which belongs to their context, or
+ * on the library's own with CUDAIPC_NO_STREAM. The frames may be released at once, and go back when
+ * the kernel has read them. An error names the row at fault, and then nothing has been queued. */
+cudaipc_status cudaipc_transform_run(cudaipc_transform* transform, cudaipc_frame* const* frames,
+                                     size_t frame_count, const cudaipc_view* views,
+                                     size_t view_count, cudaipc_stream stream,
+                                     cudaipc_batch** batch);
+/* The same into the caller's `array`, such as a model's input binding. It lies with the frames, has
+ * exactly `array_bytes`, and is written in the order of `stream`. */
+cudaipc_status cudaipc_transform_run_into(cudaipc_transform* transform,
+                                          cudaipc_frame* const* frames, size_t frame_count,
+                                          const cudaipc_view* views, size_t view_count, void* array,
+                                          size_t array_bytes, cudaipc_stream stream,
+                                          cudaipc_batch** batch);
+
+/* Its batches stay valid. */
+void cudaipc_transform_close(cudaipc_transform* transform);
+
+/* Gathering frames of several histories into one array */
+
+typedef struct cudaipc_batch_reader cudaipc_batch_reader;
+
+#define CUDAIPC_MAX_BATCH_FRAMES 1024 /* From each stream. */
 
 /* Never blocks. The streams must have one size, and one format with a single plane. */
 cudaipc_status cudaipc_batch_reader_open(const char* const* addresses, size_t address_count,
                                          const cudaipc_store_options* options,
                                          cudaipc_batch_reader** reader);
+/* The same for streams of any sizes and formats, which `transform` makes into batches. The reader
+ * keeps the transform, so its handle may be closed. */
+cudaipc_status cudaipc_batch_reader_open_with(const char* const* addresses, size_t address_count,
+                                              const cudaipc_store_options* options,
+                                              cudaipc_transform* transform,
+                                              cudaipc_batch_reader** reader);
 
 /* Starts to gather a batch, and returns at once. `indices` holds `frames` indices for the first
  * stream, then as many for the second, and so on. */
@@ -533,16 +664,47 @@ const char* cudaipc_batch_reader_take_warning(cudaipc_batch_reader* reader);
 
 void cudaipc_batch_reader_close(cudaipc_batch_reader* reader);
 
-const cudaipc_batch_info* cudaipc_batch_get_info(const cudaipc_batch* batch);
+/* Gathering live streams into batches */
 
-/* Gives the array, which is the caller's to read and write. The GPU may still be filling it: work
- * queued on `stream` from now on waits for that. With CUDAIPC_NO_STREAM or CUDAIPC_ALL_STREAMS,
- * this call waits instead. */
-cudaipc_status cudaipc_batch_get_data(cudaipc_batch* batch, cudaipc_stream stream, void** data);
+typedef struct cudaipc_live_batcher cudaipc_live_batcher;
 
-/* As for a frame. */
-cudaipc_status cudaipc_batch_used_on(cudaipc_batch* batch, cudaipc_stream stream);
-void cudaipc_batch_release(cudaipc_batch* batch, cudaipc_stream stream);
+typedef struct cudaipc_live_batcher_options {
+  size_t struct_size;
+  double max_wait_ms; /* How long a batch's first frame waits for the other cameras. */
+  double align_ms;    /* How far apart its frames' clock times may lie; negative = any. */
+  /* For every camera. NULL = the defaults, but with CUDAIPC_RECONNECT_ALWAYS. */
+  const cudaipc_subscriber_options* subscriber;
+} cudaipc_live_batcher_options;
+
+#define CUDAIPC_LIVE_BATCHER_OPTIONS_INIT {sizeof(cudaipc_live_batcher_options), 20, -1, NULL}
+
+/* Never blocks. The batcher keeps `transform`, which must have a width and a height. */
+cudaipc_status cudaipc_live_batcher_open(const char* const* addresses, size_t address_count,
+                                         const cudaipc_live_batcher_options* options,
+                                         cudaipc_transform* transform,
+                                         cudaipc_live_batcher** batcher);
+
+/* A camera is known by its address, as it was given. A new one gets the last row. */
+cudaipc_status cudaipc_live_batcher_add(cudaipc_live_batcher* batcher, const char* address);
+cudaipc_status cudaipc_live_batcher_remove(cudaipc_live_batcher* batcher, const char* address);
+
+/* Gives a batch with a row for each camera, once every connected one has a new frame or max_wait_ms
+ * has passed. A row with no frame is all padding. One camera's failure is only a warning. Once
+ * every stream is over, it returns the first one's failure, or CUDAIPC_END_OF_STREAM. */
+cudaipc_status cudaipc_live_batcher_get(cudaipc_live_batcher* batcher, int64_t timeout_ms,
+                                        cudaipc_batch** batch);
+
+/* Hands over the frame of a row of such a batch, which otherwise goes with the batch. It is NULL if
+ * the row has none, or it has been taken. `address` may be NULL; its text lasts as the batch does.
+ */
+cudaipc_status cudaipc_batch_take_frame(cudaipc_batch* batch, size_t row, const char** address,
+                                        cudaipc_frame** frame);
+
+/* A frame that no batch took counts as dropped. */
+cudaipc_status cudaipc_live_batcher_get_stats(cudaipc_live_batcher* batcher, const char* address,
+                                              cudaipc_subscriber_stats* stats);
+const char* cudaipc_live_batcher_take_warning(cudaipc_live_batcher* batcher);
+void cudaipc_live_batcher_close(cudaipc_live_batcher* batcher);
 
 #pragma GCC visibility pop
 

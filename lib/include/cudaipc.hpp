@@ -1,6 +1,7 @@
 // Owners and exceptions for the C API, for C++17 and later. cudaipc.h documents each call.
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <exception>
 #include <memory>
@@ -56,6 +57,8 @@ struct Closer {
   void operator()(cudaipc_batch* batch) const { cudaipc_batch_release(batch, CUDAIPC_NO_STREAM); }
   void operator()(cudaipc_subscriber* subscriber) const { cudaipc_subscriber_close(subscriber); }
   void operator()(cudaipc_store* store) const { cudaipc_store_close(store); }
+  void operator()(cudaipc_transform* transform) const { cudaipc_transform_close(transform); }
+  void operator()(cudaipc_live_batcher* batcher) const { cudaipc_live_batcher_close(batcher); }
   void operator()(cudaipc_batch_reader* reader) const { cudaipc_batch_reader_close(reader); }
   void operator()(cudaipc_metas* metas) const { cudaipc_metas_release(metas); }
   void operator()(cudaipc_publisher* publisher) const {
@@ -113,6 +116,9 @@ class Frame : public detail::Owner<cudaipc_frame> {
   }
   [[nodiscard]] Frame download() {
     return Frame(detail::call<cudaipc_frame*>(cudaipc_frame_download, handle()));
+  }
+  [[nodiscard]] Frame convert(const std::string& format) {
+    return Frame(detail::call<cudaipc_frame*>(cudaipc_frame_convert, handle(), format.c_str()));
   }
   void used_on(cudaipc_stream stream) { detail::check(cudaipc_frame_used_on(handle(), stream)); }
   void release(cudaipc_stream stream) noexcept { cudaipc_frame_release(handle_.release(), stream); }
@@ -202,8 +208,36 @@ class Batch : public detail::Owner<cudaipc_batch> {
   [[nodiscard]] void* data(cudaipc_stream stream) {
     return detail::call<void*>(cudaipc_batch_get_data, handle(), stream);
   }
+  [[nodiscard]] std::array<float, 4> to_source(size_t row, std::array<float, 4> box) const {
+    detail::check(cudaipc_batch_to_source(handle(), row, box.data(), 1));
+    return box;
+  }
+  // Of a live batch; nothing for a row that has none.
+  [[nodiscard]] std::optional<Frame> take_frame(size_t row) {
+    auto* frame = detail::call<cudaipc_frame*>(cudaipc_batch_take_frame, handle(), row, nullptr);
+    return frame != nullptr ? std::optional<Frame>(frame) : std::nullopt;
+  }
   void used_on(cudaipc_stream stream) { detail::check(cudaipc_batch_used_on(handle(), stream)); }
   void release(cudaipc_stream stream) noexcept { cudaipc_batch_release(handle_.release(), stream); }
+};
+
+class Transform : public detail::Owner<cudaipc_transform> {
+ public:
+  explicit Transform(const cudaipc_transform_options& options)
+      : Owner(detail::call<cudaipc_transform*>(cudaipc_transform_open, &options)) {}
+
+  // The frames are given by their handle().
+  [[nodiscard]] Batch run(const std::vector<cudaipc_frame*>& frames, cudaipc_stream stream) {
+    return Batch(detail::call<cudaipc_batch*>(cudaipc_transform_run, handle(), frames.data(),
+                                              frames.size(), nullptr, size_t{0}, stream));
+  }
+  [[nodiscard]] Batch run(const std::vector<cudaipc_frame*>& frames,
+                          const std::vector<cudaipc_view>& views, cudaipc_stream stream) {
+    const cudaipc_view none{};  // NULL would mean every frame.
+    return Batch(detail::call<cudaipc_batch*>(cudaipc_transform_run, handle(), frames.data(),
+                                              frames.size(), views.empty() ? &none : views.data(),
+                                              views.size(), stream));
+  }
 };
 
 class BatchReader : public detail::Owner<cudaipc_batch_reader> {
@@ -212,6 +246,11 @@ class BatchReader : public detail::Owner<cudaipc_batch_reader> {
                        const cudaipc_store_options& options = CUDAIPC_STORE_OPTIONS_INIT)
       : Owner(detail::call<cudaipc_batch_reader*>(cudaipc_batch_reader_open, addresses.data(),
                                                   addresses.size(), &options)),
+        streams_(addresses.size()) {}
+  BatchReader(const std::vector<const char*>& addresses, const Transform& transform,
+              const cudaipc_store_options& options = CUDAIPC_STORE_OPTIONS_INIT)
+      : Owner(detail::call<cudaipc_batch_reader*>(cudaipc_batch_reader_open_with, addresses.data(),
+                                                  addresses.size(), &options, transform.handle())),
         streams_(addresses.size()) {}
 
   // The first stream's indices, then as many of the second's, and so on.
@@ -227,6 +266,30 @@ class BatchReader : public detail::Owner<cudaipc_batch_reader> {
 
  private:
   size_t streams_;
+};
+
+class LiveBatcher : public detail::Owner<cudaipc_live_batcher> {
+ public:
+  LiveBatcher(const std::vector<const char*>& addresses, const Transform& transform,
+              const cudaipc_live_batcher_options& options = CUDAIPC_LIVE_BATCHER_OPTIONS_INIT)
+      : Owner(detail::call<cudaipc_live_batcher*>(cudaipc_live_batcher_open, addresses.data(),
+                                                  addresses.size(), &options, transform.handle())) {
+  }
+
+  void add(const std::string& address) {
+    detail::check(cudaipc_live_batcher_add(handle(), address.c_str()));
+  }
+  void remove(const std::string& address) {
+    detail::check(cudaipc_live_batcher_remove(handle(), address.c_str()));
+  }
+  // Nothing once every stream has ended.
+  std::optional<Batch> get(Timeout timeout = kNoTimeout) {
+    cudaipc_batch* batch = nullptr;
+    const cudaipc_status status = cudaipc_live_batcher_get(handle(), timeout.count(), &batch);
+    if (status == CUDAIPC_END_OF_STREAM) return std::nullopt;
+    detail::check(status);
+    return Batch(batch);
+  }
 };
 
 }  // namespace v1

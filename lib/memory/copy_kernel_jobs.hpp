@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-// The parameters of the kernels in copy_kernels.cu. After a change, run make-kernels.
+// The parameters of the kernels in copy_kernels.cu. After a change, run ./run kernels.
 namespace cudaipc {
 
 inline constexpr uint32_t kThreadsPerBlock = 256;

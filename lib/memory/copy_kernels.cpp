@@ -1,7 +1,7 @@
 #include "memory/copy_kernels.hpp"
 
+#include "base/error.hpp"
 #include "base/log.hpp"
-#include "base/work_queue.hpp"
 #include "cuda/driver.hpp"
 
 namespace cudaipc {
@@ -25,32 +25,23 @@ void launch(CUfunction kernel, Grid grid, void* job, CUstream stream) {
 
 std::shared_ptr<CopyKernels> CopyKernels::load(const std::shared_ptr<Gpu>& gpu,
                                                Warnings& warnings) {
-  const Gpu::Scope scope(*gpu);
-  auto kernels = std::make_shared<CopyKernels>(gpu);
-  CUresult result = driver().cuModuleLoadData(&kernels->module_, kPtx);
-  const auto find = [&](CUfunction& function, const char* name) {
-    if (result != CUDA_SUCCESS) return;
-    result = driver().cuModuleGetFunction(&function, kernels->module_, name);
-  };
-  find(kernels->gather_16_, "cudaipc_gather_16");
-  find(kernels->gather_4_, "cudaipc_gather_4");
-  find(kernels->gather_1_, "cudaipc_gather_1");
-  find(kernels->pack_, "cudaipc_pack");
-  if (result == CUDA_SUCCESS) return kernels;
-  const std::string warning =
-      "The driver did not load the copy kernels (" + result_name(result) +
-      "), so slower copies are used. It needs its PTX compiler, libnvidia-ptxjitcompiler";
-  CUDAIPC_LOG(Cuda, Warning, warning);
-  warnings.add(warning);
-  return nullptr;
+  try {
+    return std::make_shared<CopyKernels>(gpu);
+  } catch (const Error& error) {
+    const std::string warning =
+        std::string("Slower copies are used in place of the copy kernels. ") + error.what();
+    CUDAIPC_LOG(Cuda, Warning, warning);
+    warnings.add(warning);
+    return nullptr;
+  }
 }
 
-CopyKernels::~CopyKernels() {
-  if (module_ == nullptr) return;
-  run_cleanup([gpu = gpu_, module = module_] {
-    if (const Gpu::Scope scope(*gpu, std::nothrow); scope) driver().cuModuleUnload(module);
-  });
-}
+CopyKernels::CopyKernels(std::shared_ptr<Gpu> gpu)
+    : gpu_(std::move(gpu)),
+      gather_16_(gpu_->kernel(kPtx, "cudaipc_gather_16")),
+      gather_4_(gpu_->kernel(kPtx, "cudaipc_gather_4")),
+      gather_1_(gpu_->kernel(kPtx, "cudaipc_gather_1")),
+      pack_(gpu_->kernel(kPtx, "cudaipc_pack")) {}
 
 void CopyKernels::gather(std::span<const Picture> pictures, uint32_t rows, uint32_t row_bytes,
                          std::byte* to, CUstream stream) const {

@@ -1,14 +1,16 @@
-// The source of copy_kernels.ptx.inc, which is checked in so that the build needs no CUDA compiler.
-// After a change, run make-kernels.
-#include "copy_kernel_jobs.hpp"
+// The kernels that copy frames into a batch, and strided arrays into a frame. After a change, run
+// ./run kernels.
+#include "cuda/kernel_support.cuh"
+#include "memory/copy_kernel_jobs.hpp"
 
 using namespace cudaipc;
+using namespace cudaipc::device;
 
 template <typename Unit>
-__device__ __forceinline__ void gather(const GatherJob& job) {
+CUDAIPC_INLINE void gather(const GatherJob& job) {
   const uint64_t from = job.from[blockIdx.y];
   const uint64_t stride = job.stride[blockIdx.y];
-  Unit* to = reinterpret_cast<Unit*>(job.to) + uint64_t{blockIdx.y} * job.frame_units;
+  const uint64_t to = job.to + uint64_t{blockIdx.y} * job.frame_units * sizeof(Unit);
   const uint32_t first = blockIdx.x * GatherJob::kUnitsPerBlock + threadIdx.x;
 
   // All loads come before the first store, which keeps enough bytes in flight to fill the bus.
@@ -16,13 +18,14 @@ __device__ __forceinline__ void gather(const GatherJob& job) {
 #pragma unroll
   for (uint32_t step = 0; step < GatherJob::kUnitsPerThread; ++step) {
     const uint32_t index = first + step * kThreadsPerBlock;
-    const auto* row = reinterpret_cast<const Unit*>(from + index / job.row_units * stride);
-    if (index < job.frame_units) units[step] = __ldg(row + index % job.row_units);
+    const uint64_t row = from + index / job.row_units * stride;
+    if (index < job.frame_units)
+      units[step] = load<Unit>(row + index % job.row_units * sizeof(Unit));
   }
 #pragma unroll
   for (uint32_t step = 0; step < GatherJob::kUnitsPerThread; ++step) {
     const uint32_t index = first + step * kThreadsPerBlock;
-    if (index < job.frame_units) __stwb(to + index, units[step]);
+    if (index < job.frame_units) store(to + index * sizeof(Unit), units[step]);
   }
 }
 
@@ -44,6 +47,5 @@ extern "C" __global__ void cudaipc_pack(const PackJob job) {
   const uint32_t sample = byte / job.sample_bytes;
   const int64_t offset = blockIdx.y * job.row_stride + sample / job.channels * job.column_stride +
                          sample % job.channels * job.channel_stride + byte % job.sample_bytes;
-  auto* row = reinterpret_cast<uint8_t*>(job.to + uint64_t{blockIdx.y} * job.to_stride);
-  row[byte] = *reinterpret_cast<const uint8_t*>(job.from + offset);
+  store(job.to + uint64_t{blockIdx.y} * job.to_stride + byte, load<uint8_t>(job.from + offset));
 }

@@ -34,17 +34,14 @@ GatherPlan plan_gather(std::span<const Picture> pictures, uint32_t rows, uint32_
                        std::byte* to);
 PackPlan plan_pack(const cudaipc_pixels& from, const cudaipc_plane& to);
 
-// The library's kernels, loaded into one context. Their user and their launches own them
-// together. Any thread may launch them, within a Gpu::Scope.
+// The library's kernels, loaded into one context. Their user owns them. Any thread may launch them,
+// within a Gpu::Scope.
 class CUDAIPC_EXPORT CopyKernels {
  public:
   // Null, with a warning, if the driver will not load them. The first load compiles, and is slow.
   static std::shared_ptr<CopyKernels> load(const std::shared_ptr<Gpu>& gpu, Warnings& warnings);
 
-  explicit CopyKernels(std::shared_ptr<Gpu> gpu) : gpu_(std::move(gpu)) {}
-  CopyKernels(const CopyKernels&) = delete;
-  CopyKernels& operator=(const CopyKernels&) = delete;
-  ~CopyKernels();
+  explicit CopyKernels(std::shared_ptr<Gpu> gpu);
 
   static constexpr uint64_t kMaxFrameBytes = uint64_t{1} << 31;  // Units are counted in 32 bits.
 
@@ -56,11 +53,10 @@ class CUDAIPC_EXPORT CopyKernels {
 
  private:
   std::shared_ptr<Gpu> gpu_;
-  CUmodule module_ = nullptr;
-  CUfunction gather_16_ = nullptr;
-  CUfunction gather_4_ = nullptr;
-  CUfunction gather_1_ = nullptr;
-  CUfunction pack_ = nullptr;
+  CUfunction gather_16_;
+  CUfunction gather_4_;
+  CUfunction gather_1_;
+  CUfunction pack_;
 };
 
 }  // namespace cudaipc

@@ -12,7 +12,8 @@ The library logs to the loggers "cudaipc.CATEGORY", such as "cudaipc.consumer".
 """
 
 from . import _log, _native
-from ._batch import Batch, BatchReader
+from ._batch import Batch
+from ._batch_reader import BatchReader
 from ._errors import (
     AddressError,
     Closed,
@@ -31,9 +32,11 @@ from ._errors import (
     Unavailable,
 )
 from ._frame import Frame, Plane
+from ._live_batcher import LiveBatch, LiveBatcher
 from ._publisher import Publisher, PublisherStats
 from ._store import FrameStore
 from ._subscriber import Subscriber, SubscriberStats
+from ._transform import Transform
 from ._wait import wait
 
 __version__: str = _native.version
@@ -50,6 +53,8 @@ __all__ = [
     "Frame",
     "FrameStore",
     "InvalidArgument",
+    "LiveBatch",
+    "LiveBatcher",
     "NoProducer",
     "NoSuchFrame",
     "OutOfMemory",
@@ -62,6 +67,7 @@ __all__ = [
     "Subscriber",
     "SubscriberStats",
     "Timeout",
+    "Transform",
     "Unavailable",
     "wait",
 ]

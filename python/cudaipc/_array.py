@@ -9,6 +9,7 @@ from . import _dataloader, _streams
 HOST = -1  # CUDAIPC_HOST
 DL_CPU = 1
 DL_CUDA = 2
+DTYPES = ("float32", "float16", "bfloat16", "uint8", "uint16", "uint32")  # As cudaipc_dtype.
 
 
 class WritableView:
@@ -83,6 +84,8 @@ class Array(abc.ABC):
             raise TypeError(
                 f"NumPy cannot read {self.device}: use frame.download(), or torch.from_dlpack()"
             )
+        if getattr(self, "dtype", None) == "bfloat16":
+            raise TypeError("NumPy has no bfloat16: use torch.from_dlpack(), or another dtype")
         array = numpy.from_dlpack(self)
         if self._is_writable() and not array.flags.writeable:
             array = numpy.asarray(WritableView(array))

@@ -1,20 +1,21 @@
-"""Frames of several histories, gathered into one tensor."""
+"""Several pictures in one tensor."""
 
 from __future__ import annotations
 
-import itertools
 import operator
-import os
 from collections.abc import Iterable
 from typing import Any
 
-from . import _dataloader, _native, _options
-from ._array import Array, dtype_name
-from ._errors import InvalidArgument, NoSuchFrame
+from . import _dataloader, _native
+from ._array import DTYPES, Array
+from ._errors import InvalidArgument
 
 
 class Batch(Array):
-    """A contiguous, writable (streams, frames, height, width, channels) tensor.
+    """A contiguous, writable tensor of pictures.
+
+    A Transform's has one axis of rows, and a BatchReader's has two: streams and frames. Then come
+    the transform's layout, or without one height, width and channels.
 
     The GPU may still be filling it. Only the stream that is current in a from_dlpack() waits for
     that, as if an operation on that stream had made the tensor.
@@ -30,16 +31,47 @@ class Batch(Array):
         self._device = native.device
 
     @property
-    def shape(self) -> tuple[int, int, int, int, int]:
+    def shape(self) -> tuple[int, ...]:
         return self._native.shape
 
     @property
     def dtype(self) -> str:
-        return dtype_name(self._native.sample_bytes)
+        return DTYPES[self._native.dtype]
 
     @property
     def format(self) -> str:
         return self._native.format
+
+    def to_source(self, row: int | tuple[int, int], boxes: Any) -> Any:
+        """Maps boxes of (x0, y0, x1, y1) from a row's pixels back to its frame's.
+
+        They are clipped to the frame, or to the row's crop. An array of PyTorch, NumPy or CuPy
+        gives a new one of floats, where it lies. Anything else gives a list of lists. A
+        BatchReader's row is (stream, frame). It works after release() too.
+        """
+        transposed, scale, offset, crop = self._native.placement(self._flat(row))
+
+        def mapped(coordinate: Any, clip: Any) -> list[Any]:
+            result = []
+            for corner in (0, 2):
+                for axis in (0, 1):
+                    # A mirrored picture has its corners the other way round.
+                    taken = (axis ^ transposed) + (corner if scale[axis] > 0 else 2 - corner)
+                    at = coordinate(taken) * scale[axis] + offset[axis]
+                    result.append(clip(at, crop[axis], crop[axis + 2]))
+            return result
+
+        if not hasattr(boxes, "clip"):
+            rows = [list(box) for box in boxes]
+            _require_four(map(len, rows))
+            return [mapped(box.__getitem__, _clip_number) for box in rows]
+        _require_four(boxes.shape[-1:] or [0])
+        floats = _as_floats(boxes)
+        result = floats + 0
+        columns = mapped(lambda column: floats[..., column], lambda at, *limits: at.clip(*limits))
+        for column, values in enumerate(columns):
+            result[..., column] = values
+        return result
 
     def release(self, stream: Any = None) -> None:
         """As Frame.release()."""
@@ -52,6 +84,18 @@ class Batch(Array):
         return _dataloader.refuse_to_pickle(
             "A Batch cannot be pickled: gather it in the process that uses it"
         )
+
+    def _flat(self, row: int | tuple[int, int]) -> int:
+        axes = self.shape[:-3]
+        places = row if isinstance(row, tuple) else (row,)
+        if len(places) != len(axes) or not all(
+            -size <= operator.index(place) < size for place, size in zip(places, axes, strict=True)
+        ):
+            raise InvalidArgument(f"There is no row {row!r} in a batch whose rows are {axes}")
+        flat = 0
+        for place, size in zip(places, axes, strict=True):
+            flat = flat * size + operator.index(place) % size
+        return flat
 
     def _is_writable(self) -> bool:
         return True
@@ -66,88 +110,18 @@ class Batch(Array):
         raise BufferError("A batch is exported only where it lies: copy the tensor made from it")
 
 
-class BatchReader:
-    """Gathers frames by index from several producers with `history`, in the background.
+def _require_four(lengths: Iterable[int]) -> None:
+    for length in lengths:
+        if length != 4:
+            raise InvalidArgument(f"A box is x0, y0, x1 and y1, not {length} numbers: slice it")
 
-    The streams must have one size, and one format with a single plane. They are gathered on the
-    first one's GPU, unless `cuda_device_id` names another. A stream that comes back as another
-    video raises StreamChanged.
 
-    `connection_timeout` is in seconds. 0 and None mean no limit, unlike in the C API, where 0 means
-    no wait.
+def _clip_number(value: float, least: float, most: float) -> float:
+    return min(max(value, least), most)
 
-    Its caller owns it, and any thread may use it.
-    """
 
-    def __init__(
-        self,
-        addresses: Iterable[_options.Address],
-        *,
-        connection_timeout: float | None = 5,
-        cuda_device_id: int = -1,
-    ) -> None:
-        if isinstance(addresses, (str, bytes, os.PathLike)):
-            raise TypeError("BatchReader takes a list of addresses, not one address")
-        self.addresses = tuple(addresses)
-        self._native = _native.open_batch_reader(
-            [_options.address(address) for address in self.addresses],
-            _options.connection_timeout_ms(connection_timeout),
-            _options.integer("cuda_device_id", cuda_device_id, -1),
-        )
-
-    def submit(self, frame_ids: Any) -> None:
-        """Starts to gather a batch, and returns at once. Several may be on their way.
-
-        `frame_ids` has a row of frame indices for each stream: nested lists, or an array.
-        """
-        rows = frame_ids.tolist() if hasattr(frame_ids, "tolist") else frame_ids
-        try:
-            lengths = set(map(len, rows))
-        except TypeError:
-            raise TypeError("frame_ids must have a row of indices for each stream") from None
-        if len(rows) != len(self.addresses) or len(lengths) != 1:
-            raise InvalidArgument(
-                f"frame_ids must have {len(self.addresses)} rows of one length, one for each "
-                f"stream, not rows of {[len(row) for row in rows]} indices"
-            )
-        try:
-            indices = list(map(operator.index, itertools.chain.from_iterable(rows)))
-            self._native.submit(indices, lengths.pop())
-        except TypeError:
-            raise self._bad_index(rows) from None
-
-    def get(self, timeout: float | None = None) -> Batch:
-        """The oldest batch that was submitted. After a Timeout it is still to come.
-
-        Any other error names its stream, and ends only this batch.
-        """
-        return Batch(self._native.get(timeout))
-
-    @property
-    def closed(self) -> bool:
-        return self._native.closed
-
-    def close(self) -> None:
-        """Drops the batches that were not taken. The others stay valid."""
-        self._native.close()
-
-    def __enter__(self) -> BatchReader:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def __repr__(self) -> str:
-        return f"<cudaipc.BatchReader of {len(self.addresses)} streams>"
-
-    def _bad_index(self, rows: Any) -> Exception:
-        for number, row in enumerate(rows):
-            stream = f"Stream {number} ({os.fsdecode(self.addresses[number])!r})"
-            for index in row:
-                try:
-                    operator.index(index)
-                except TypeError:
-                    return TypeError(f"{stream}: an index must be an integer, not {index!r}")
-                if not 0 <= index < 2**64:
-                    return NoSuchFrame(f"{stream}: there is no frame {index}; they count from 0")
-        return TypeError("frame_ids must hold integers")
+def _as_floats(boxes: Any) -> Any:
+    """Half precision cannot tell the pixels of a large frame apart."""
+    if "float64" in str(boxes.dtype):
+        return boxes
+    return boxes.float() if hasattr(boxes, "float") else boxes.astype("float32")

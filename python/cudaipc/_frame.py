@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from . import _dataloader, _metas, _native, _streams
+from . import _dataloader, _metas, _native, _options, _streams
 from ._array import Array, dtype_name
 
 
@@ -135,6 +135,10 @@ class Frame(Array):
         """A writable copy in host memory, with no padding."""
         return Frame(self._native.copy(True))
 
+    def convert(self, format: str) -> Frame:
+        """As copy(), in RGB, BGR, RGBA, BGRA, RGBx, BGRx, RGBP or BGRP. Alpha is opaque."""
+        return Frame(self._native.convert(_options.text("format", format)))
+
     def release(self, stream: Any = None) -> None:
         """Lets go of the pixels now, as dropping this object would. Its tensors stay valid.
 
@@ -166,7 +170,7 @@ class Frame(Array):
         if self._native.plane_count != 1:
             raise BufferError(
                 f"A {self.format} frame has {self._native.plane_count} planes, so it is not one "
-                "array: use each of frame.planes"
+                "array: use frame.convert('RGB'), or each of frame.planes"
             )
         return self.planes[0]
 

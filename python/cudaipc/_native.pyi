@@ -30,13 +30,15 @@ class Frame:
     def address(self, plane: int, lasting_stream: int, /) -> int: ...
     def export(self, plane: int, lasting_stream: int, versioned: bool, copied: bool, /) -> Any: ...
     def copy(self, to_host: bool, /) -> Frame: ...
+    def convert(self, format: str, /) -> Frame: ...
     def release(self, stream: int, lasting_stream: int, /) -> None: ...
 
 class Batch:
-    shape: tuple[int, int, int, int, int]
-    sample_bytes: int
+    shape: tuple[int, ...]
+    dtype: int
     device: int
     format: str
+    def placement(self, row: int, /) -> tuple[int, list[float], list[float], list[float]]: ...
     def address(self, stream: int, lasting_stream: int, /) -> int: ...
     def export(self, stream: int, lasting_stream: int, versioned: bool, /) -> Any: ...
     def release(self, stream: int, lasting_stream: int, /) -> None: ...
@@ -76,6 +78,27 @@ class Store:
     def identity(self) -> str: ...
     def length(self, timeout: float | None) -> int: ...
     def get(self, index: int, timeout: float | None) -> Frame: ...
+    def close(self) -> None: ...
+
+class Transform:
+    closed: bool
+    def run(
+        self,
+        frames: list[Frame],
+        crops: list[Any] | None,
+        turns: list[int],
+        flips: list[int],
+        array: tuple[int, int],
+        stream: int,
+    ) -> Batch: ...
+    def close(self) -> None: ...
+
+class LiveBatcher:
+    closed: bool
+    def get(self, timeout: float | None) -> tuple[Batch, list[bytes], list[Frame | None]]: ...
+    def add(self, address: bytes, /) -> None: ...
+    def remove(self, address: bytes, /) -> None: ...
+    def stats(self, address: bytes, /) -> tuple[int, ...]: ...
     def close(self) -> None: ...
 
 class BatchReader:
@@ -120,6 +143,33 @@ def open_publisher(
 def open_store(
     address: bytes, max_held: int, connection_timeout_ms: int, device: int, identity: str, /
 ) -> Store: ...
+def open_transform(
+    size: tuple[int, int],
+    fit: int,
+    format: str,
+    layout: int,
+    dtype: int,
+    mean_std_pad: tuple[list[float], list[float], list[float]],
+    filter: int,
+    antialias: bool,
+    rotate: int,
+    flip: bool,
+    threads: int,
+    /,
+) -> Transform: ...
+def open_live_batcher(
+    transform: Transform,
+    max_wait_ms: float,
+    align_ms: float,
+    delivery: int,
+    reconnect: int,
+    buffer_size: int,
+    max_held: int,
+    max_rate: float,
+    connection_timeout_ms: int,
+    device: int,
+    /,
+) -> LiveBatcher: ...
 def open_batch_reader(
-    addresses: list[bytes], connection_timeout_ms: int, device: int, /
+    addresses: list[bytes], connection_timeout_ms: int, device: int, transform: Transform | None
 ) -> BatchReader: ...

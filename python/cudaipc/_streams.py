@@ -43,6 +43,15 @@ def from_object(stream: Any) -> int:
     return from_dlpack(handle)
 
 
+def current(device: int) -> int:
+    """The stream that PyTorch, or else CuPy, would now queue work on."""
+    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        return from_dlpack(torch.cuda.current_stream(device).cuda_stream)
+    if cupy := sys.modules.get("cupy"):
+        return from_dlpack(cupy.cuda.get_current_stream(device).ptr)
+    return DEFAULT
+
+
 def lasting(handle: int, device: int) -> int:
     """`handle` if it will still be valid, on any thread, at the release; otherwise ALL."""
     if handle in _lasting:

@@ -31,6 +31,12 @@ class SubscriberStats:
     bytes: int
 
 
+def stats_from(fields: tuple[int, ...]) -> SubscriberStats:
+    mode, connected, *figures = fields
+    transport = _options.IPC_MODES[mode]
+    return SubscriberStats(None if transport == "auto" else transport, bool(connected), *figures)
+
+
 class Subscriber:
     """The frames of a cudaipcsink or a Publisher. Iteration ends with the stream.
 
@@ -99,11 +105,7 @@ class Subscriber:
 
     @property
     def stats(self) -> SubscriberStats:
-        mode, connected, *figures = self._native.stats()
-        transport = _options.IPC_MODES[mode]
-        stats = SubscriberStats(
-            None if transport == "auto" else transport, bool(connected), *figures
-        )
+        stats = stats_from(self._native.stats())
         return dataclasses.replace(
             stats,
             received=stats.received - self._superseded,

@@ -15,15 +15,14 @@ from ._batch import Batch
 from ._errors import InvalidArgument
 from ._frame import Frame, Plane
 from ._store import FrameStore
+from ._transform import Transform
 
 __all__ = ["IMAGENET_MEAN", "IMAGENET_STD", "ModelView", "as_tensor"]
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 
-# In these formats' names, each letter is a channel or a plane, in order.
-_PACKED = ("RGB", "BGR", "RGBA", "BGRA", "RGBx", "BGRx", "ARGB", "ABGR")
-_PLANAR = ("RGBP", "BGRP", "GBR", "GBRA")
+_FLOATS = (torch.float32, torch.float16, torch.bfloat16)
 
 
 def as_tensor(source: Frame | Plane | Batch) -> torch.Tensor:
@@ -38,47 +37,53 @@ def as_tensor(source: Frame | Plane | Batch) -> torch.Tensor:
     """
     if source._device != HOST:
         _dataloader.warn_of_gpu_tensor_in_worker()
-    return _on_stream(source, _streams.ALL)
-
-
-def _on_stream(source: Frame | Plane | Batch, stream: int) -> torch.Tensor:
-    return torch.from_dlpack(source._export(stream, source._lasting(stream), False))
-
-
-def _on_current_stream(source: Frame | Plane) -> torch.Tensor:
-    """As torch.from_dlpack(), for a tensor that never leaves this module and needs no warning."""
-    if source._device == HOST:
-        return torch.from_dlpack(source)
-    return _on_stream(source, _streams.from_object(torch.cuda.current_stream(source._device)))
+    return torch.from_dlpack(source._export(_streams.ALL, source._lasting(_streams.ALL), False))
 
 
 class ModelView:
-    """A store's frames as float32 (3, size, size) RGB tensors, on the frames' own device.
+    """A store's frames, of any format, as (3, height, width) RGB tensors on their own device.
 
-    Each is resized as Pillow's bicubic filter would, scaled to 0..1 and normalised. The last
-    `cache_size` are kept, and returned again as they are: do not change one in place.
-    It can stand in for the frame loader of SAM 2's video predictor.
+    `size` is (height, width), or one number for both. Each frame is resized as Pillow's bicubic
+    filter would, scaled to 0..1 and normalised. The last `cache_size` are kept, and returned again
+    as they are: do not change one in place. It can stand in for the frame loader of SAM 2's video
+    predictor.
 
     It is pickled without its cache. Its caller owns it, and any thread may use it.
     """
 
+    # For a view that version 1.0.0 pickled.
+    dtype = torch.float32
+    _owns_store = False
+
     def __init__(
         self,
         store: FrameStore | _options.Address,
-        size: int = 1024,
+        size: int | tuple[int, int] = 1024,
         *,
         mean: Sequence[float] = IMAGENET_MEAN,
         std: Sequence[float] = IMAGENET_STD,
         cache_size: int = 16,
+        dtype: torch.dtype | str = torch.float32,
     ) -> None:
         if len(mean) != 3 or len(std) != 3 or not all(each > 0 for each in std):
             raise InvalidArgument("mean and std need three numbers each, and those of std above 0")
-        self.size = _options.integer("size", size, 1, 32768)
-        self.store = store if isinstance(store, FrameStore) else FrameStore(store)
+        self.size = _checked_size(size)
+        names = [str(each).removeprefix("torch.") for each in _FLOATS]
+        self.dtype = _FLOATS[_options.choice("dtype", str(dtype).removeprefix("torch."), names)]
         self._cache_size = _options.integer("cache_size", cache_size)
         self._cache: dict[int, torch.Tensor] = {}  # The oldest first.
         self._mean = tuple(map(float, mean))
         self._std = tuple(map(float, std))
+        self._transform = self._make_transform()
+        self._owns_store = not isinstance(store, FrameStore)
+        self.store = store if isinstance(store, FrameStore) else FrameStore(store)
+
+    def close(self) -> None:
+        """Frees the cache, and closes the store if it was given as an address."""
+        self._transform.close()
+        self._cache.clear()
+        if self._owns_store:
+            self.store.close()
 
     @property
     def video_height(self) -> int:
@@ -112,33 +117,51 @@ class ModelView:
         """True, where len() would wait."""
         return True
 
+    def __enter__(self) -> ModelView:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_cache": {}}
+        return vars(self) | {"_cache": {}, "_transform": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._transform = self._make_transform()
 
     @functools.cached_property
     def _video_size(self) -> tuple[int, int]:
         frame = self.store[0]
         return frame.height, frame.width
 
-    def _prepare(self, frame: Frame) -> torch.Tensor:
-        image = _channels_first(frame).unsqueeze(0).float()
-        # Pillow resizes the rows, clips the overshoot, and then resizes the columns.
-        for size in ((frame.height, self.size), (self.size, self.size)):
-            image = torch.nn.functional.interpolate(image, size, mode="bicubic", antialias=True)
-            image.clamp_(0, 255)
-        result = image[0].contiguous()
-        for channel, mean, std in zip(result, self._mean, self._std, strict=True):
-            channel.sub_(255 * mean).div_(255 * std)
-        return result
+    @property
+    def _height_and_width(self) -> tuple[int, int]:
+        return self.size if isinstance(self.size, tuple) else (self.size, self.size)
 
-
-def _channels_first(frame: Frame) -> torch.Tensor:
-    if frame.format in _PACKED:
-        channels = _on_current_stream(frame).unbind(2)
-    elif frame.format in _PLANAR:
-        channels = [_on_current_stream(plane)[:, :, 0] for plane in frame.planes]
-    else:
-        raise InvalidArgument(
-            f"A ModelView needs 8-bit RGB frames, not {frame.format}: convert them in the producer"
+    def _make_transform(self) -> Transform:
+        height, width = self._height_and_width
+        return Transform(
+            width=width,
+            height=height,
+            dtype=self.dtype,
+            mean=self._mean,
+            std=self._std,
+            filter="bicubic",
+            antialias=True,
         )
-    return torch.stack([channels[frame.format.index(colour)] for colour in "RGB"])
+
+    def _prepare(self, frame: Frame) -> torch.Tensor:
+        # The memory is PyTorch's own, so that record_stream() and DataLoader workers can use it.
+        image = torch.empty((3, *self._height_and_width), dtype=self.dtype, device=frame.device)
+        self._transform._fill(frame, image.data_ptr(), image.numel() * image.element_size())
+        return image
+
+
+def _checked_size(size: int | tuple[int, int]) -> int | tuple[int, int]:
+    if not isinstance(size, Sequence):
+        return _options.integer("size", size, 1, 32768)
+    if len(size) != 2:
+        raise InvalidArgument(f"size must be one number, or (height, width), not {size!r}")
+    height, width = (_options.integer("size", each, 1, 32768) for each in size)
+    return height, width

@@ -1,6 +1,8 @@
 #include "arrays.hpp"
 
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
 
 #include <span>
 
@@ -51,6 +53,29 @@ nb::list writers_of(const Frame& frame) {
   return streams;
 }
 
+template <typename Make>
+Frame derive(const Frame& frame, const Make& make) {
+  auto copy = std::make_shared<FrameOwner>();
+  check(without_gil([&, original = frame.owner(), streams = frame.writers()] {
+    return original->after(streams, [&] { return make(original->handle, &copy->handle); });
+  }));
+  Frame made(std::move(copy));
+  made.info.discont = frame.info.discont;
+  return made;
+}
+
+nb::tuple shape_of(const Batch& batch) {
+  nb::list shape;
+  for (const uint32_t size : std::span(batch.info.shape, batch.info.dimensions)) shape.append(size);
+  return nb::tuple(shape);
+}
+
+nb::tuple placement_of(const Batch& batch, size_t row) {
+  const auto [transposed, scale, offset, crop] = batch.placement(row);
+  return nb::make_tuple(transposed, std::to_array(scale), std::to_array(offset),
+                        std::to_array(crop));
+}
+
 }  // namespace
 
 Frame::Frame(std::shared_ptr<FrameOwner> owned)
@@ -67,14 +92,13 @@ std::vector<cudaipc_stream> Frame::writers() const {
 }
 
 Frame Frame::copy(bool to_host) const {
-  auto copy = std::make_shared<FrameOwner>();
-  const auto make = to_host ? cudaipc_frame_download : cudaipc_frame_copy;
-  check(without_gil([&, original = owner(), streams = writers()] {
-    return original->after(streams, [&] { return make(original->handle, &copy->handle); });
-  }));
-  Frame made(std::move(copy));
-  made.info.discont = info.discont;
-  return made;
+  return derive(*this, to_host ? cudaipc_frame_download : cudaipc_frame_copy);
+}
+
+Frame Frame::convert(const std::string& to_format) const {
+  return derive(*this, [&](cudaipc_frame* original, cudaipc_frame** converted) {
+    return cudaipc_frame_convert(original, to_format.c_str(), converted);
+  });
 }
 
 nb::object Frame::export_plane(size_t plane, intptr_t stream, bool versioned, bool copied) const {
@@ -100,6 +124,25 @@ nb::object Batch::export_array(intptr_t stream, intptr_t lasting_stream, bool ve
   const ArrayView view = view_of(info, data(stream));
   owner()->remember(stream_from(lasting_stream));
   return export_capsule(view, owner(), versioned, 0);
+}
+
+void Batch::release(intptr_t stream, intptr_t lasting_stream) {
+  for (size_t row = 0; !is_released() && row < size_t{info.streams} * info.frames; ++row) {
+    cudaipc_placement found{};
+    const bool has_frame = cudaipc_batch_get_placement(owner()->handle, row, &found) == CUDAIPC_OK;
+    kept_placements_.push_back(has_frame ? std::optional(found) : std::nullopt);
+  }
+  Share::release(stream, lasting_stream);
+}
+
+cudaipc_placement Batch::placement(size_t row) const {
+  cudaipc_placement found{};
+  if (!is_released()) {
+    check(cudaipc_batch_get_placement(owner()->handle, row, &found));
+    return found;
+  }
+  if (const auto& kept = kept_placements_.at(row)) return *kept;
+  raise(CUDAIPC_ERROR_INVALID_ARGUMENT, "That row has no frame. Skip the rows that are not valid.");
 }
 
 void bind_arrays(nb::module_& module) {
@@ -130,16 +173,12 @@ void bind_arrays(nb::module_& module) {
       .def("address", address_of)
       .def("export", &Frame::export_plane)
       .def("copy", &Frame::copy)
+      .def("convert", &Frame::convert)
       .def("release", &Frame::release);
 
   nb::class_<Batch>(module, "Batch")
-      .def_prop_ro("shape",
-                   [](const Batch& batch) {
-                     const cudaipc_batch_info& info = batch.info;
-                     return nb::make_tuple(info.streams, info.frames, info.rows, info.columns,
-                                           info.channels);
-                   })
-      .def_prop_ro("sample_bytes", [](const Batch& batch) { return batch.info.sample_bytes; })
+      .def_prop_ro("shape", shape_of)
+      .def_prop_ro("dtype", [](const Batch& batch) { return static_cast<int>(batch.info.dtype); })
       .def_prop_ro("device", [](const Batch& batch) { return batch.info.device; })
       .def_prop_ro("format", [](const Batch& batch) { return batch.format.c_str(); })
       .def("address",
@@ -148,6 +187,7 @@ void bind_arrays(nb::module_& module) {
              batch.owner()->remember(stream_from(lasting_stream));
              return reinterpret_cast<uintptr_t>(data);
            })
+      .def("placement", placement_of)
       .def("export", &Batch::export_array)
       .def("release", &Batch::release);
 }

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -48,11 +49,18 @@ class Owner {
   // It may wait for another thread's call, so the GIL must be released.
   template <typename Call>
   cudaipc_status after(const std::vector<cudaipc_stream>& streams, const Call& call) {
+    std::unique_lock<std::mutex> lock;
+    const cudaipc_status status = lock_after(streams, lock);
+    return status != CUDAIPC_OK ? status : call();
+  }
+
+  // The same for a call that the caller makes while it has `lock`.
+  cudaipc_status lock_after(const std::vector<cudaipc_stream>& streams,
+                            std::unique_lock<std::mutex>& lock) {
     // A forked child may find the lock taken for good.
     if (const cudaipc_status status = kUsedOn(handle, CUDAIPC_NO_STREAM)) return status;
-    const std::lock_guard lock(one_at_a_time_);
-    const cudaipc_status status = name(streams);
-    return status != CUDAIPC_OK ? status : call();
+    lock = std::unique_lock(one_at_a_time_);
+    return name(streams);
   }
 
   Handle* handle = nullptr;
@@ -81,6 +89,8 @@ class Share {
     if (!held_) raise(CUDAIPC_ERROR_CLOSED, released_text_);
     return held_;
   }
+
+  [[nodiscard]] bool is_released() const { return !held_; }
 
   // A tensor that lives on may queue more work, so then `lasting_stream` is remembered. That holds
   // for a second release too.
@@ -119,6 +129,7 @@ class Frame : public Share<FrameOwner> {
   // The streams that may still be writing it.
   [[nodiscard]] std::vector<cudaipc_stream> writers() const;
   [[nodiscard]] Frame copy(bool to_host) const;
+  [[nodiscard]] Frame convert(const std::string& to_format) const;
   [[nodiscard]] nb::object export_plane(size_t plane, intptr_t stream, bool versioned,
                                         bool copied) const;
 
@@ -139,8 +150,15 @@ class Batch : public Share<BatchOwner> {
   [[nodiscard]] nb::object export_array(intptr_t stream, intptr_t lasting_stream,
                                         bool versioned) const;
 
+  // Lets go of the memory as Share does, but keeps what placement() needs.
+  void release(intptr_t stream, intptr_t lasting_stream);
+  [[nodiscard]] cudaipc_placement placement(size_t row) const;
+
   cudaipc_batch_info info;
   std::string format;
+
+ private:
+  std::vector<std::optional<cudaipc_placement>> kept_placements_;
 };
 
 void bind_arrays(nb::module_& module);

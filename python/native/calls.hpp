@@ -29,6 +29,12 @@ nb::str lenient_text(const char* text);
 
 void log_warning(const char* text);
 
+inline nb::tuple as_tuple(const cudaipc_subscriber_stats& now) {
+  return nb::make_tuple(static_cast<int>(now.ipc_mode), now.connected != 0, now.received,
+                        now.dropped, now.skipped, now.copied, now.held, now.imports, now.reconnects,
+                        now.regions, now.bytes);
+}
+
 // Runs a call of the C API, which never throws.
 template <typename Call>
 cudaipc_status without_gil(const Call& call) {

@@ -18,6 +18,11 @@ constexpr auto kFloat = static_cast<uint8_t>(nb::dlpack::dtype_code::Float);
 constexpr int32_t kCpu = nb::device::cpu::value;
 constexpr int32_t kCuda = nb::device::cuda::value;
 
+uint8_t code_of(cudaipc_dtype type) {
+  if (type == CUDAIPC_DTYPE_BFLOAT16) return static_cast<uint8_t>(nb::dlpack::dtype_code::Bfloat);
+  return type < CUDAIPC_DTYPE_UINT8 ? kFloat : kUnsigned;
+}
+
 // DLManagedTensor and DLManagedTensorVersioned. nanobind keeps its own to itself, and its arrays
 // take the GIL when they are dropped.
 struct Unversioned {
@@ -64,7 +69,7 @@ nb::object make_capsule(Managed header, const ArrayView& view, std::shared_ptr<v
   managed.tensor = {.data = view.data,  // Not byte_offset, which some consumers ignore.
                     .device = {on_host ? kCpu : kCuda, on_host ? 0 : view.device},
                     .ndim = view.dimensions,
-                    .dtype = {kUnsigned, static_cast<uint8_t>(8 * view.sample_bytes), 1},
+                    .dtype = {code_of(view.kind), static_cast<uint8_t>(8 * view.sample_bytes), 1},
                     .shape = exported->view.shape.data(),
                     .strides = exported->view.strides.data(),
                     .byte_offset = 0};
@@ -121,10 +126,13 @@ ArrayView view_of(const cudaipc_batch_info& batch, void* data) {
   ArrayView view{.data = data,
                  .device = batch.device,
                  .sample_bytes = batch.sample_bytes,
-                 .dimensions = 5,
-                 .shape = {batch.streams, batch.frames, batch.rows, batch.columns, batch.channels}};
+                 .kind = batch.dtype,
+                 .dimensions = static_cast<int32_t>(batch.dimensions)};
   int64_t stride = 1;
-  for (size_t i = view.shape.size(); i-- > 0; stride *= view.shape[i]) view.strides[i] = stride;
+  for (size_t i = batch.dimensions; i-- > 0; stride *= view.shape[i]) {
+    view.shape[i] = batch.shape[i];
+    view.strides[i] = stride;
+  }
   return view;
 }
 

@@ -11,13 +11,14 @@ namespace cudaipc::python {
 inline constexpr uint64_t kReadOnlyFlag = 1;
 inline constexpr uint64_t kCopiedFlag = 2;
 
-// Describes an array of unsigned samples. It is a plain value, and owns no memory.
+// Describes an array of samples. It is a plain value, and owns no memory.
 struct ArrayView {
   static constexpr size_t kMaxDimensions = 5;
 
   void* data = nullptr;
   int device = CUDAIPC_HOST;
   uint32_t sample_bytes = 1;
+  cudaipc_dtype kind = CUDAIPC_DTYPE_UINT8;  // Any unsigned type stands for them all.
   int32_t dimensions = 0;
   std::array<int64_t, kMaxDimensions> shape{};
   std::array<int64_t, kMaxDimensions> strides{};  // In samples.

@@ -7,6 +7,7 @@
 #include "arrays.hpp"
 #include "dlpack.hpp"
 #include "log.hpp"
+#include "transform.hpp"
 
 namespace cudaipc::python {
 namespace {
@@ -104,9 +105,7 @@ void bind_subscriber(nb::module_& module) {
     cudaipc_subscriber_stats now{};
     now.struct_size = sizeof now;
     check(cudaipc_subscriber_get_stats(self.handle().get(), &now));
-    return nb::make_tuple(static_cast<int>(now.ipc_mode), now.connected != 0, now.received,
-                          now.dropped, now.skipped, now.copied, now.held, now.imports,
-                          now.reconnects, now.regions, now.bytes);
+    return as_tuple(now);
   });
 }
 
@@ -274,17 +273,22 @@ void bind_store(nb::module_& module) {
 }
 
 void bind_batch_reader(nb::module_& module) {
-  module.def("open_batch_reader", [](const std::vector<nb::bytes>& addresses,
-                                     int64_t connection_timeout_ms, int device) {
-    std::vector<const char*> paths;
-    paths.reserve(addresses.size());
-    for (const nb::bytes& address : addresses) paths.push_back(address.c_str());
-    const cudaipc_store_options options = store_options(connection_timeout_ms, device);
-    cudaipc_batch_reader* handle = nullptr;
-    check(cudaipc_batch_reader_open(paths.data(), paths.size(), &options, &handle));
-    return BatchReader({handle, cudaipc_batch_reader_close}, "The BatchReader is closed",
-                       cudaipc_batch_reader_take_warning);
-  });
+  module.def(
+      "open_batch_reader",
+      [](const std::vector<nb::bytes>& addresses, int64_t connection_timeout_ms, int device,
+         const std::optional<Transform>& transform) {
+        std::vector<const char*> paths;
+        paths.reserve(addresses.size());
+        for (const nb::bytes& address : addresses) paths.push_back(address.c_str());
+        const cudaipc_store_options options = store_options(connection_timeout_ms, device);
+        cudaipc_batch_reader* handle = nullptr;
+        check(cudaipc_batch_reader_open_with(paths.data(), paths.size(), &options,
+                                             transform ? transform->handle().get() : nullptr,
+                                             &handle));
+        return BatchReader({handle, cudaipc_batch_reader_close}, "The BatchReader is closed",
+                           cudaipc_batch_reader_take_warning);
+      },
+      "addresses"_a, "connection_timeout_ms"_a, "device"_a, "transform"_a.none());
   nb::class_<BatchReader> bound(module, "BatchReader");
   bind_closing<BatchReader>(bound);
   // The caller has checked that there are `frames` indices for each stream.
@@ -318,5 +322,7 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_subscriber(module);
   bind_publisher(module);
   bind_store(module);
+  bind_transform(module);
+  bind_live_batcher(module);
   bind_batch_reader(module);
 }

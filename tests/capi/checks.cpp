@@ -162,6 +162,73 @@ void a_history_is_read_by_index_and_in_batches() {
   reader.submit({1, 2, 3, 4});  // Closing with a batch on its way is fine too.
 }
 
+void a_store_that_expects_another_video_gives_no_frame() {
+  cudaipc_publisher_options named = rgb(0, -1);
+  named.content_id = "first";
+  std::optional<cudaipc::Publisher> publisher(std::in_place, address, named);
+  publish(*publisher, 1);
+  cudaipc::Store store(address);
+  EXPECT(store.get(0).info().index == 0);
+  const std::string identity = store.identity();
+  publisher.reset();
+  named.content_id = "second";
+  publish(publisher.emplace(address, named), 2);
+  cudaipc_store_options options = CUDAIPC_STORE_OPTIONS_INIT;
+  options.expected_identity = identity.c_str();
+  EXPECT(fails(CUDAIPC_ERROR_STREAM_CHANGED, "second", [&] { (void)cudaipc::Store(address, options).get(0); }));
+}
+
+cudaipc_transform_options grey_letterbox() {
+  cudaipc_transform_options options = CUDAIPC_TRANSFORM_OPTIONS_INIT;
+  options.width = 8;
+  options.height = 4;
+  options.fit = CUDAIPC_FIT_LETTERBOX;
+  options.format = "GRAY";
+  options.dtype = CUDAIPC_DTYPE_UINT8;
+  return options;
+}
+
+void a_transform_fills_its_own_memory_or_the_callers() {
+  cudaipc::Publisher publisher(address, rgb(0, -1));
+  publish(publisher, 9);
+  cudaipc::Frame frame = cudaipc::Store(address).get(0);
+  cudaipc::Transform transform(grey_letterbox());
+  const cudaipc::Batch batch = transform.run({frame.handle()}, {{0, 1, {4, 0, 12, 8}, 0, 0}, {}}, nullptr);
+  const uint32_t* shape = batch.info().shape;
+  EXPECT(batch.info().dimensions == 4 && shape[0] == 2 && shape[1] == 1 && shape[3] == 8);
+  EXPECT(batch.to_source(0, {3, 1, 99, 4}) == (std::array<float, 4>{6, 2, 12, 8}));
+  cudaipc::Frame converted = frame.convert("BGR");
+  EXPECT(has_shade(converted, 9));
+
+  cudaipc::Frame on_host = frame.download();
+  cudaipc_frame* const source = on_host.handle();
+  std::array<uint8_t, 32> array{};
+  cudaipc_batch* made = nullptr;
+  const auto run_into = [&](size_t bytes) {
+    return cudaipc_transform_run_into(transform.handle(), &source, 1, nullptr, 0, array.data(), bytes, nullptr, &made);
+  };
+  EXPECT(run_into(31) == CUDAIPC_ERROR_INVALID_ARGUMENT && array[0] == 0);
+  EXPECT(run_into(32) == CUDAIPC_OK && cudaipc::Batch(made).data(nullptr) == array.data());
+  for (size_t i = 0; i < array.size(); ++i) EXPECT(array[i] == (i % 8 >= 2 && i % 8 < 6 ? 9 : 114));
+}
+
+void a_live_batch_has_a_row_for_each_camera_and_hands_over_its_frames() {
+  cudaipc::Publisher publisher(address, rgb(1));
+  const std::string offline = address + "-offline";
+  cudaipc::LiveBatcher cameras({offline.c_str()}, cudaipc::Transform(grey_letterbox()));
+  cameras.add(address);
+  for (uint8_t shade = 0; shade < 20; ++shade) {
+    publish(publisher, shade);
+    cudaipc::Batch batch = cameras.get().value();
+    EXPECT(batch.info().streams == 2 && !batch.take_frame(0));
+    if (shade % 2 == 0) continue;  // The frame then goes with its batch.
+    cudaipc::Frame frame = batch.take_frame(1).value();
+    EXPECT(has_shade(frame, shade) && frame.info().copied == 0 && !batch.take_frame(1));
+  }
+  cameras.remove(address);
+  EXPECT(fails(CUDAIPC_TIMED_OUT, "No batch", [&] { (void)cameras.get(0ms); }));
+}
+
 void a_finished_stream_takes_no_more_frames() {
   cudaipc::Publisher publisher(address, rgb(0, -1));
   publish(publisher, 1);
@@ -228,6 +295,9 @@ int main(int count, char** arguments) {
                  CLAIM(an_exception_in_a_producer_is_not_the_end_of_the_stream),
                  CLAIM(threads_share_a_subscriber_and_a_publisher),
                  CLAIM(a_history_is_read_by_index_and_in_batches),
+                 CLAIM(a_store_that_expects_another_video_gives_no_frame),
+                 CLAIM(a_transform_fills_its_own_memory_or_the_callers),
+                 CLAIM(a_live_batch_has_a_row_for_each_camera_and_hands_over_its_frames),
                  CLAIM(a_finished_stream_takes_no_more_frames),
                  CLAIM(the_fd_is_given_while_another_thread_waits_for_a_frame),
                  CLAIM(a_socket_that_has_not_got_its_perms_yet_is_tried_again),

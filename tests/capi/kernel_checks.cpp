@@ -1,5 +1,5 @@
 // Runs the source of the library's kernels on the CPU, thread by thread, with the library's own
-// launch plans. The simulated driver runs no kernels.
+// launch plans, at alignments and strides that are hard to reach through the C API.
 #include <cstdio>
 #include <cstdlib>
 #include <random>
@@ -15,28 +15,31 @@ void expect(bool condition, const char* claim) {
   std::_Exit(1);
 }
 
+}  // namespace
+
 // What copy_kernels.cu uses of CUDA.
-#define __device__
+#define CUDAIPC_INLINE inline
 #define __global__
-#define __forceinline__ inline
+namespace cudaipc::device {
+
 struct uint4 {
   uint32_t words[4];
 };
-cudaipc::Grid blockIdx, threadIdx;
+Grid blockIdx, threadIdx;
 
 template <typename Unit>
-Unit __ldg(const Unit* place) {
-  expect(reinterpret_cast<uintptr_t>(place) % sizeof(Unit) == 0, "a load is aligned");
-  return *place;
+Unit load(uint64_t address) {
+  expect(address % sizeof(Unit) == 0, "a load is aligned");
+  return *reinterpret_cast<const Unit*>(address);
 }
 
 template <typename Unit>
-void __stwb(Unit* place, Unit unit) {
-  expect(reinterpret_cast<uintptr_t>(place) % sizeof(Unit) == 0, "a store is aligned");
-  *place = unit;
+void store(uint64_t address, Unit unit) {
+  expect(address % sizeof(Unit) == 0, "a store is aligned");
+  *reinterpret_cast<Unit*>(address) = unit;
 }
 
-}  // namespace
+}  // namespace cudaipc::device
 
 #include "memory/copy_kernels.cu"  // NOLINT(bugprone-suspicious-include)
 

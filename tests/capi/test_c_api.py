@@ -1,6 +1,5 @@
 """The C and C++ interfaces, and every pairing of GStreamer, C and Python."""
 
-import hashlib
 import re
 import subprocess
 from pathlib import Path
@@ -12,7 +11,6 @@ from workers import Program
 
 ROOT = Path(__file__).parents[2]
 HEADER = ROOT / "lib/include/cudaipc.h"
-KERNELS = ROOT / "lib/memory"
 FRAMES = 30
 KINDS = ["gstreamer", "c", "python"]
 
@@ -99,15 +97,6 @@ def test_with_streams_in_cpp(lab, claim):
 @pytest.mark.sanitize
 def test_the_kernels_source_copies_exactly_when_run_on_the_cpu(runtime):
     assert subprocess.run(runtime.build / "tests/capi/kernel-checks", check=False).returncode == 0
-
-
-@pytest.mark.skipif(not KERNELS.exists(), reason="needs the library's source")
-def test_the_embedded_ptx_was_made_from_that_source():
-    source = (KERNELS / "copy_kernel_jobs.hpp").read_bytes() + (
-        KERNELS / "copy_kernels.cu"
-    ).read_bytes()
-    made_from = (KERNELS / "copy_kernels.ptx.inc").read_text().splitlines()[0]
-    assert hashlib.sha256(source).hexdigest()[:16] in made_from, "run lib/memory/make-kernels"
 
 
 def test_the_library_exports_the_headers_functions_with_a_version(runtime):

@@ -62,6 +62,20 @@ def test_a_batch_reader_never_goes_on_with_another_video(lab, other, words):
             assert np.array_equal(first_frame(reader), stamped(0, SHAPE))
 
 
+def test_a_reader_of_evicted_frames_learns_that_a_camera_has_taken_the_videos_place(lab):
+    with cudaipc.BatchReader([lab.address]) as reader:
+        with serve(lab):
+            first_frame(reader)
+        notice_the_loss(reader)
+        with serve(lab, frames=4, finish=False, history=2) as out:
+            with pytest.raises(cudaipc.Timeout):
+                first_frame(reader, 0.2)
+            for number in (4, 5):
+                out.publish(stamped(number, SHAPE))
+            with pytest.raises(cudaipc.StreamChanged):
+                reader.get(PATIENCE)
+
+
 def test_a_restarted_video_without_a_content_id_is_read_once_its_length_has_proved_it(lab):
     with cudaipc.BatchReader([lab.address]) as reader:
         with serve(lab):

@@ -11,8 +11,10 @@ import numpy as np
 import pytest
 
 import cudaipc
+import reference
 import workers
 from harness import GPU, quoted
+from pictures import require_reference
 from workers import SHAPE, SUPPORT, in_child, is_stamped, needs, publisher, stamped, subscriber
 
 pytestmark = [pytest.mark.transports(*GPU), needs("torch")]
@@ -388,7 +390,7 @@ def test_the_model_view_matches_pillows_bicubic_resize(lab):
 
 @pytest.mark.transports("host")
 @in_child
-def test_the_model_view_keeps_a_bounded_cache_and_refuses_yuv(lab):
+def test_the_model_view_keeps_a_bounded_cache_and_closes_only_its_own_store(lab):
     from cudaipc.torch import ModelView
 
     workers.start_store(lab, 5)
@@ -399,6 +401,25 @@ def test_the_model_view_keeps_a_bounded_cache_and_refuses_yuv(lab):
     assert len(list(view)) == 5
     with pytest.raises(IndexError):
         view[5]
-    workers.start_store(lab, 1, format="NV12", address=str(lab.folder / "yuv"))
-    with pytest.raises(ValueError, match=r"RGB.*NV12"):
-        ModelView(lab.folder / "yuv")[0]
+    with view, ModelView(lab.address) as other:
+        pass
+    assert other.store.closed and not view.store.closed
+    with pytest.raises(cudaipc.Closed):
+        view[0]
+
+
+@cpu_too
+@in_child
+def test_the_model_view_takes_nv12_a_height_and_width_and_a_dtype(lab):
+    import torch
+
+    from cudaipc.torch import IMAGENET_MEAN, IMAGENET_STD, ModelView
+
+    components = reference.random_components(np.random.default_rng(5), "NV12", 97, 55)
+    with publisher(lab, format="NV12", width=97, height=55, history=1) as out:
+        out.publish(reference.planes_of("NV12", components))
+        image = ModelView(lab.address, (30, 70), dtype=torch.float16)[0]
+    assert image.dtype == torch.float16
+    options = {"filter": "bicubic", "antialias": True, "mean": IMAGENET_MEAN, "std": IMAGENET_STD}
+    rgb = reference.rgb_of("NV12", components)
+    require_reference(image.cpu().numpy(), rgb, width=70, height=30, dtype="float16", **options)

@@ -6,6 +6,7 @@ if doctest_dep.found()
       'base/error.cpp',
       'base/log.cpp',
       'base/work_queue.cpp',
+      'batch/alignment.cpp',
       'format/meta_codecs.cpp',
       'format/stream_format.cpp',
       'format/video_format.cpp',

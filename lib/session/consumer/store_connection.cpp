@@ -155,11 +155,12 @@ std::optional<StoreConnection::Answer> StoreConnection::poll(uint64_t index) {
 }
 
 void StoreConnection::ask_for(uint64_t index) {
-  if (failure_ || index < range_.first) return;
+  if (failure_) return;
   if (!is_expected_video_ || index >= range_.count) {
     if (!range_.finished) await_progress();
     return;
   }
+  if (index < range_.first) return;
   // Beyond the limit, a caller asks again when an answer has made room.
   if (asked_.contains(index) || asked_.size() >= limits::kFetches / 2) return;
   if (lends()) {

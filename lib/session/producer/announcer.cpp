@@ -80,8 +80,10 @@ std::optional<DeferredFrame> Announcer::on_joined(ConsumerConnection& consumer,
   }
   History& history = context_.history;
   // It was there in time for all of the stream, and gets only the newest frame of it.
-  if (connected_before_first_frame && late_join_.has_frame()) {
-    consumer.count_missed_frames(history.count() - 1);
+  if (connected_before_first_frame) {
+    consumer.count_missed_frames(late_join_.has_frame()
+                                     ? history.count() - 1
+                                     : queue_.first_index().value_or(history.count()));
   }
   for (const auto& event : late_join_.events()) consumer.offer_event(event.message);
   if (late_join_.newest()) consumer.offer_frame(late_join_.newest());

@@ -50,6 +50,9 @@ void ConsumerConnection::note_progress(Deadline now) {
   const uint64_t progress = ledger_.sent() + ledger_.released();
   const bool was_caught_up = ledger_.outstanding() <= 1 && ledger_.dropped() == noted_drops_;
   if (progress != noted_progress_ || was_caught_up) overdue_since_ = now;
+  overdue_since_ = std::min(overdue_since_, now);
+  // A stock source is told of the end only by the close, so it has had no time before that.
+  if (identity_.stock && was_caught_up) overdue_since_ = kForever;
   noted_progress_ = progress;
   noted_drops_ = ledger_.dropped();
 }

@@ -46,6 +46,12 @@ class PublishQueue {
     return std::ranges::count_if(
         entries_, [](const Entry& entry) { return std::holds_alternative<FrameRef>(entry.item); });
   }
+  [[nodiscard]] std::optional<uint64_t> first_index() const {
+    for (const Entry& entry : entries_) {
+      if (const auto* frame = std::get_if<FrameRef>(&entry.item)) return (*frame)->info.index;
+    }
+    return std::nullopt;
+  }
   [[nodiscard]] bool ends_the_stream() const {
     return !entries_.empty() && std::holds_alternative<StreamEnd>(entries_.back().item);
   }

@@ -148,8 +148,9 @@ void PublisherCore::drop_deferred() {
 void PublisherCore::copy_deferred(const DeferredFrame& deferred) {
   PublishedFrame& frame = *deferred.frame;
   try {
+    // A publisher that is closing waits for this frame, so it must not be refused for that.
     std::optional<Error> shortage;
-    frame.slot = try_acquire(frame.layout.size, shortage);
+    frame.slot = allocate(frame.layout.size, shortage);
     if (!frame.slot) {
       CUDAIPC_LOG(Producer, Info,
                   context_.address.quoted() +

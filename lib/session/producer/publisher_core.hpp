@@ -59,6 +59,8 @@ class PublisherCore : public std::enable_shared_from_this<PublisherCore> {
   void on_written(const PublishedFrame& frame, const Error* failure);
   // Null if the budget is full. Then, too, if file descriptors have run out, which `shortage` says.
   std::shared_ptr<Slot> try_acquire(uint64_t size, std::optional<Error>& shortage);
+  // The same without the lock, and also while the publisher closes.
+  std::shared_ptr<Slot> allocate(uint64_t size, std::optional<Error>& shortage);
 
   void announce_after(Fence written, const FrameRef& frame, std::shared_ptr<void> source);
 

@@ -119,6 +119,17 @@ bool PublisherCore::is_reached(Goal goal, Deadline& next_check) {
   return reached;
 }
 
+std::shared_ptr<Slot> PublisherCore::allocate(uint64_t size, std::optional<Error>& shortage) {
+  try {
+    return context_.pool->acquire(size);
+  } catch (const Error& error) {
+    // Like a full budget, this is over once a consumer gives back a frame, or leaves.
+    if (error.code() != Errc::OutOfFds) throw;
+    shortage = error;
+    return nullptr;
+  }
+}
+
 std::shared_ptr<Slot> PublisherCore::try_acquire(uint64_t size, std::optional<Error>& shortage) {
   shortage.reset();
   auto slot = context_.pool->reuse(size);
@@ -127,13 +138,7 @@ std::shared_ptr<Slot> PublisherCore::try_acquire(uint64_t size, std::optional<Er
     check_usable();
     service();
     lock.unlock();
-    try {
-      slot = context_.pool->acquire(size);
-    } catch (const Error& error) {
-      // Like a full budget, this is over once a consumer gives back a frame, or leaves.
-      if (error.code() != Errc::OutOfFds) throw;
-      shortage = error;
-    }
+    slot = allocate(size, shortage);
   }
   if (slot) ++slots_acquired_;
   return slot;

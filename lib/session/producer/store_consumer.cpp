@@ -105,6 +105,8 @@ class StoreConsumer final : public NativeConsumer {
         refuse(index, result ? &std::get<Error>(*result) : nullptr);
       }
     }
+    // While the frame waited, the reader may have been told of its eviction, which is an answer.
+    if (index < reported_.first) fetch.taken.reset();
     if (fetch.taken) {
       if (!lend(fetch.taken)) return false;
       fetch.taken.reset();

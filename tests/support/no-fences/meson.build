@@ -4,6 +4,7 @@ shared_library(
   'cudaipc',
   'fence.cpp',
   objects: engine_objects.extract_objects(engine_sources),
+  link_whole: vector_objects,
   include_directories: lib_includes,
   dependencies: lib_deps,
   link_args: engine_link_args + ['-Wl,-soname,lib@0@.so'.format(engine_name)],

@@ -43,6 +43,8 @@ class AddressSpace {
   [[nodiscard]] std::shared_ptr<Mapping> find_opened(std::uint64_t inode) const;
   [[nodiscard]] bool overlaps(CUdeviceptr address, std::size_t size) const;
 
+  [[nodiscard]] const auto& mappings() const { return mappings_; }
+
   void remove(Mapping& mapping);
   void remove_owned_by(CUcontext owner);
 

@@ -1,5 +1,14 @@
 # Never installed, and found only through LD_LIBRARY_PATH: see README.md.
 sim_exports = meson.current_source_dir() / 'exports.map'
+# These run a thread at a time, which is too slow unless optimised.
+sim_kernels = static_library(
+  'kernels',
+  'kernels.cpp',
+  include_directories: lib_includes,
+  dependencies: cuda_header_dep,
+  cpp_args: ['-Wno-unknown-pragmas', '-fno-sanitize=all'],
+  override_options: ['optimization=1'],
+)
 sim_driver = shared_library(
   'cuda',
   'address_space.cpp',
@@ -12,6 +21,7 @@ sim_driver = shared_library(
   'device.cpp',
   'errors.cpp',
   'fill.cpp',
+  'kernel_memory.cpp',
   'launch.cpp',
   'legacy.cpp',
   'queue.cpp',
@@ -20,6 +30,7 @@ sim_driver = shared_library(
   'surface.cpp',
   'unsupported.c',
   'vmm.cpp',
+  link_with: sim_kernels,
   soversion: '1',
   dependencies: [cuda_header_dep, dependency('threads')],
   # Stream workers may outlive the dlclose() of the driver.

@@ -1,0 +1,156 @@
+#include "batch/live_cameras.hpp"
+
+#include <sys/epoll.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <ranges>
+
+#include "base/limits.hpp"
+
+namespace cudaipc {
+namespace {
+
+constexpr uint64_t kDoorbellNumber = 0;
+
+// Aligning needs a few frames of each camera to choose from, since their delays differ.
+constexpr size_t kAlignmentDepth = 4;
+
+int epoll_timeout(Deadline deadline) {
+  if (deadline == kForever) return -1;
+  const Deadline now = Clock::now();
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(std::max(deadline, now) - now);
+  return static_cast<int>(std::min<int64_t>(left.count(), INT32_MAX));
+}
+
+}  // namespace
+
+LiveCameras::LiveCameras(Options options)
+    : options_(std::move(options)), epoll_(epoll_create1(EPOLL_CLOEXEC)) {
+  if (!epoll_) throw system_error("make an epoll set", errno);
+  watch(changed_.fd(), kDoorbellNumber);
+}
+
+void LiveCameras::watch(int fd, uint64_t number) {
+  // Edges, because a lossless camera is left unread while its queue here is full.
+  epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.u64 = number}};
+  if (epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, fd, &event) != 0) {
+    throw system_error("watch a camera", errno);
+  }
+}
+
+LiveCameras::Members::iterator LiveCameras::find(const std::string& address) {
+  const auto found = numbers_.find(address);
+  if (found != numbers_.end()) return members_.find(found->second);
+  throw Error(Errc::InvalidArgument, "\"" + printable(address) +
+                                         "\" is not one of the batcher's cameras. Give its address "
+                                         "as it was added.");
+}
+
+void LiveCameras::add(const std::string& address, std::shared_ptr<void> attachment) {
+  const std::lock_guard lock(mutex_);
+  if (numbers_.contains(address)) {
+    throw Error(Errc::InvalidArgument, "\"" + printable(address) +
+                                           "\" is one of the batcher's cameras already. Give each "
+                                           "address once.");
+  }
+  if (members_.size() == limits::kLiveCameras) {
+    throw Error(Errc::InvalidArgument, "A batcher takes " + std::to_string(limits::kLiveCameras) +
+                                           " cameras at most. Use several.");
+  }
+  SubscriberOptions options = options_.subscriber;
+  options.address = address;
+  size_t depth = options.delivery == Delivery::Lossless ? 1 : options.buffer_size;
+  // Frames that wait here are held, so the rest of a long queue stays with the subscriber.
+  depth = options_.alignment ? kAlignmentDepth : std::min(depth, kAlignmentDepth);
+  options.buffer_size = std::max<uint32_t>(options.buffer_size, depth);
+  options.max_held = std::min<uint32_t>(options.max_held + depth, limits::kMaxHeld);
+
+  auto camera = std::make_unique<LiveCamera>(std::move(options), depth, warnings_);
+  watch(camera->fd(), ++last_number_);
+  members_[last_number_] = {std::move(camera), std::move(attachment)};
+  numbers_[address] = last_number_;
+}
+
+void LiveCameras::remove(const std::string& address) {
+  const std::lock_guard lock(mutex_);
+  const auto member = find(address);
+  epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, member->second.camera->fd(), nullptr);
+  members_.erase(member);
+  numbers_.erase(address);
+  // The next batch may have been waiting for this camera alone.
+  changed_.ring();
+}
+
+std::pair<SubscriberStats, std::shared_ptr<void>> LiveCameras::stats(const std::string& address) {
+  const std::lock_guard lock(mutex_);
+  const Member& member = find(address)->second;
+  return {member.camera->stats(), member.attachment};
+}
+
+Wait LiveCameras::next(Deadline deadline, std::vector<Row>& rows) {
+  const DeadlineMutex::Lock turn(reading_, deadline);
+  if (!turn) return Wait::TimedOut;
+  std::unique_lock lock(mutex_);
+  for (Deadline look_at = kNoWait;;) {
+    wait_for_events(std::min(look_at, deadline), lock);
+    look_at = take_rows(rows);
+    if (!rows.empty() || are_all_over()) return Wait::Done;
+    if (Clock::now() >= deadline) return Wait::TimedOut;
+    refuse_to_wait_at_exit();
+  }
+}
+
+void LiveCameras::wait_for_events(Deadline deadline, std::unique_lock<std::mutex>& lock) {
+  std::array<epoll_event, limits::kLiveCameras + 1> events;
+  lock.unlock();
+  const int count = epoll_wait(epoll_.get(), events.data(), events.size(), epoll_timeout(deadline));
+  lock.lock();
+  for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
+    const uint64_t number = event.data.u64;
+    if (number == kDoorbellNumber) changed_.clear();
+    const auto member = members_.find(number);
+    if (member != members_.end()) member->second.camera->mark_readable();
+  }
+}
+
+Deadline LiveCameras::take_rows(std::vector<Row>& rows) {
+  const Deadline now = Clock::now();
+  Deadline first_came = kForever;
+  bool has_more_to_read = false;
+  queues_.resize(members_.size());
+  for (auto queue = queues_.begin(); const Member& member : std::views::values(members_)) {
+    LiveCamera& camera = *member.camera;
+    camera.read(now);
+    camera.describe(*queue++);
+    first_came = std::min(first_came, camera.waiting_since());
+    has_more_to_read |= camera.has_more_to_read();
+  }
+  const Deadline due = first_came == kForever ? kForever : first_came + options_.max_wait;
+  AlignmentRule rule{std::nullopt, options_.subscriber.delivery != Delivery::Lossless};
+  if (options_.alignment) rule.span = std::chrono::nanoseconds(*options_.alignment).count();
+  const std::optional<Choice> choice = choose_frames(queues_, rule, now >= due);
+  if (!choice) return has_more_to_read ? kNoWait : due;
+
+  rows.reserve(members_.size());
+  for (const Member& member : std::views::values(members_)) {
+    LiveCamera& camera = *member.camera;
+    const std::optional<size_t> place = (*choice)[rows.size()];
+    if (queues_[rows.size()].times.empty()) camera.mark_missed(now);
+    rows.push_back(
+        {camera.address(), place ? camera.take(*place) : LiveCamera::Taken{}, member.attachment});
+  }
+  return kNoWait;
+}
+
+bool LiveCameras::are_all_over() const {
+  const auto is_over = [](const Member& member) { return member.camera->is_over(); };
+  if (members_.empty() || !std::ranges::all_of(std::views::values(members_), is_over)) return false;
+  for (const Member& member : std::views::values(members_)) {
+    if (const auto& failure = member.camera->failure()) throw Error(*failure);
+  }
+  return true;
+}
+
+}  // namespace cudaipc

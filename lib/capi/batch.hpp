@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "batch/transform.hpp"
+
+// The caller's handle of a batch, for one thread at a time.
+struct cudaipc_batch {
+  struct Release {
+    void operator()(cudaipc_frame* frame) const { cudaipc_frame_release(frame, CUDAIPC_NO_STREAM); }
+  };
+  struct LiveRow {
+    std::string address;
+    std::unique_ptr<cudaipc_frame, Release> frame;
+  };
+
+  cudaipc::ProcessStamp stamp;
+  std::unique_ptr<cudaipc::Batch> batch;
+  std::vector<LiveRow> live_rows;
+};
+
+struct cudaipc_transform {
+  cudaipc::ProcessStamp stamp;
+  std::shared_ptr<cudaipc::Transform> transform;
+};

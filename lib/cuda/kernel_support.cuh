@@ -1,0 +1,70 @@
+// What the kernels use of the GPU. The simulated driver defines the same names for the CPU, so a
+// kernel that keeps to them runs there too.
+#pragma once
+
+#ifdef __CUDACC__
+
+#include <cstdint>
+
+#define CUDAIPC_INLINE __device__ __forceinline__
+
+namespace cudaipc::device {
+
+template <typename T>
+CUDAIPC_INLINE T load(uint64_t address) {
+  return __ldg(reinterpret_cast<const T*>(address));
+}
+
+// A struct that is aligned to 16 bytes.
+template <typename T>
+CUDAIPC_INLINE T load_struct(uint64_t address) {
+  union Both {
+    T value;
+    uint4 words[sizeof(T) / 16];
+  } both;
+#pragma unroll
+  for (uint32_t i = 0; i < sizeof(T) / 16; ++i) both.words[i] = load<uint4>(address + 16 * i);
+  return both.value;
+}
+
+template <typename T>
+CUDAIPC_INLINE void store(uint64_t address, T value) {
+  __builtin_assume(__isGlobal(reinterpret_cast<void*>(address)));
+  *reinterpret_cast<T*>(address) = value;
+}
+
+CUDAIPC_INLINE void prefetch(uint64_t address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+CUDAIPC_INLINE float saturate(float value) {
+  return __saturatef(value);
+}
+
+CUDAIPC_INLINE uint32_t bits_of(float value) {
+  return __float_as_uint(value);
+}
+
+CUDAIPC_INLINE uint16_t to_float16(float value) {
+  uint16_t half;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half) : "f"(value));
+  return half;
+}
+
+// A kernel whose threads work together is written for the whole block. Each step of it runs on
+// every thread and ends in a barrier, and what a thread keeps between steps is a PerThread.
+template <uint32_t kThreads, typename Step>
+CUDAIPC_INLINE void on_each_thread(const Step& step) {
+  step(static_cast<int32_t>(threadIdx.x));
+  __syncthreads();
+}
+
+template <uint32_t kThreads, typename T>
+struct PerThread {
+  CUDAIPC_INLINE T& operator[](int32_t) { return value; }
+  T value;
+};
+
+}  // namespace cudaipc::device
+
+#endif

@@ -1,0 +1,103 @@
+"""Frames of several histories, gathered into one tensor."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+import os
+from collections.abc import Iterable
+from typing import Any
+
+from . import _native, _options
+from ._batch import Batch
+from ._errors import InvalidArgument, NoSuchFrame
+from ._transform import Transform, native_of
+
+
+class BatchReader:
+    """Gathers frames by index from several producers with `history`, in the background.
+
+    Without a `transform`, the streams must have one size, and one format with a single plane. They
+    are gathered on the first one's GPU, unless `cuda_device_id` names another. A stream that comes
+    back as another video raises StreamChanged.
+
+    `connection_timeout` is in seconds. 0 and None mean no limit, unlike in the C API, where 0 means
+    no wait.
+
+    Its caller owns it, and any thread may use it.
+    """
+
+    def __init__(
+        self,
+        addresses: Iterable[_options.Address],
+        *,
+        transform: Transform | None = None,
+        connection_timeout: float | None = 5,
+        cuda_device_id: int = -1,
+    ) -> None:
+        if isinstance(addresses, (str, bytes, os.PathLike)):
+            raise TypeError("BatchReader takes a list of addresses, not one address")
+        self.addresses = tuple(addresses)
+        self._native = _native.open_batch_reader(
+            [_options.address(address) for address in self.addresses],
+            _options.connection_timeout_ms(connection_timeout),
+            _options.integer("cuda_device_id", cuda_device_id, -1),
+            None if transform is None else native_of(transform),
+        )
+
+    def submit(self, frame_ids: Any) -> None:
+        """Starts to gather a batch, and returns at once. Several may be on their way.
+
+        `frame_ids` has a row of frame indices for each stream: nested lists, or an array.
+        """
+        rows = frame_ids.tolist() if hasattr(frame_ids, "tolist") else frame_ids
+        try:
+            lengths = set(map(len, rows))
+        except TypeError:
+            raise TypeError("frame_ids must have a row of indices for each stream") from None
+        if len(rows) != len(self.addresses) or len(lengths) != 1:
+            raise InvalidArgument(
+                f"frame_ids must have {len(self.addresses)} rows of one length, one for each "
+                f"stream, not rows of {[len(row) for row in rows]} indices"
+            )
+        try:
+            indices = list(map(operator.index, itertools.chain.from_iterable(rows)))
+            self._native.submit(indices, lengths.pop())
+        except TypeError:
+            raise self._bad_index(rows) from None
+
+    def get(self, timeout: float | None = None) -> Batch:
+        """The oldest batch that was submitted. After a Timeout it is still to come.
+
+        Any other error names its stream, and ends only this batch.
+        """
+        return Batch(self._native.get(timeout))
+
+    @property
+    def closed(self) -> bool:
+        return self._native.closed
+
+    def close(self) -> None:
+        """Drops the batches that were not taken. The others stay valid."""
+        self._native.close()
+
+    def __enter__(self) -> BatchReader:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<cudaipc.BatchReader of {len(self.addresses)} streams>"
+
+    def _bad_index(self, rows: Any) -> Exception:
+        for number, row in enumerate(rows):
+            stream = f"Stream {number} ({os.fsdecode(self.addresses[number])!r})"
+            for index in row:
+                try:
+                    operator.index(index)
+                except TypeError:
+                    return TypeError(f"{stream}: an index must be an integer, not {index!r}")
+                if not 0 <= index < 2**64:
+                    return NoSuchFrame(f"{stream}: there is no frame {index}; they count from 0")
+        return TypeError("frame_ids must hold integers")
