@@ -20,11 +20,12 @@ from pathlib import Path
 
 import chart
 import comparison
+import rows_model
 import rows_python
 import rows_scale
 import rows_speed
 import tables
-from lab import Lab, Scale
+from lab import Lab, ModelScale, Scale
 from link import Effort
 from workers import Failure, Json, Testbed, Unavailable
 
@@ -53,6 +54,14 @@ ROWS = QUICK_ROWS | {
     "python-metas": rows_python.python_metas,
     "wait": rows_python.wait,
     "python": rows_python.python,
+    "letterbox": rows_model.letterbox,
+    "antialias": rows_model.antialias,
+    "crops": rows_model.crops,
+    "model-view": rows_model.model_view,
+    "live-batcher": rows_model.live_batcher,
+    "one-core": rows_model.one_core,
+    "one-core-uneven": rows_model.one_core_uneven,
+    "formats": rows_model.formats,
     "decode": rows_scale.decode,
     "busy-gpu": rows_scale.busy_gpu,
     "consumers": rows_scale.consumers,
@@ -61,7 +70,7 @@ ROWS = QUICK_ROWS | {
 }
 
 # With --released, these rows have targets of their own, and each build runs them once.
-IMPROVED_ROWS = ("metas", "python-metas", "wait")
+IMPROVED_ROWS = ("metas", "python-metas", "wait", "model-view")
 # With --released, these run only if --only names them: one pair of their runs takes seconds.
 SLOW_ROWS = ("decode", "consumers", "crowd")
 
@@ -76,6 +85,18 @@ SMOKE_SCALE = Scale(
     crowd=3,
     streams=(4,),
     cameras=(2, 4),
+    model=ModelScale(
+        batch=3,
+        uneven=(200, 120),
+        side=96,
+        antialias_side=32,
+        crops=12,
+        crop_side=16,
+        view_side=128,
+        cameras=3,
+        camera=(160, 120),
+        needs_gpu=False,
+    ),
 )
 
 
@@ -102,7 +123,7 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "--time-limit",
         type=float,
-        default=170,
+        default=230,
         metavar="SECONDS",
         help="start nothing after this long (default: %(default)s)",
     )
@@ -159,6 +180,7 @@ def progress(figures: Json) -> str:
     shown = ["fps", "delivered_fps", "handoff_p50_us", "write_read_p50_us", "growth"]
     shown += ["batch_us", "bounded_batch_us", "kernel", "none_p50_us", "boxes_p50_us"]
     shown += ["publish_us", "read_us", "few_cpu_us", "many_cpu_us"]
+    shown += ["gpu_us", "copy_us", "call_us", "peer_us", "cvcuda_gpu_us", "dropped", "cpu_cores"]
     return ", ".join(f"{key} {tables.number(figures[key])}" for key in shown if key in figures)
 
 
@@ -216,10 +238,14 @@ def compare(
 
     released.pool("ours", 2)
     released_lab = Lab(released, lab.effort, lab.scale, lab.deadline, keep_released)
-    for row in filter(IMPROVED_ROWS.__contains__, rows):
-        for each in (lab, released_lab):
-            each.row = row
-            ROWS[row](each)
+    for row in rows:
+        if row in IMPROVED_ROWS:
+            for each in (lab, released_lab):
+                each.row = row
+                ROWS[row](each)
+        elif arguments.only and row not in comparison.FIGURES:
+            lab.row = row  # It has nothing to compare with the release, but it was asked for.
+            ROWS[row](lab)
     comparison.run(
         {"ours": lab.testbed, "released": released},
         {row: ROWS[row] for row in rows if row in comparison.FIGURES},

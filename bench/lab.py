@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from link import PACE, Effort, Link, closing_workers
 from workers import Failure, Json, Testbed, Unavailable, ask_all
@@ -51,6 +51,22 @@ STOCK = (
 
 
 @dataclass(frozen=True)
+class ModelScale:
+    """The sizes in the rows for a model's input. A side is that of a square output."""
+
+    batch: int = 32
+    uneven: Size = (1600, 900)
+    side: int = 640
+    antialias_side: int = 224
+    crops: int = 256
+    crop_side: int = 112
+    view_side: int = 1024
+    cameras: int = 64
+    camera: Size = (1280, 720)
+    needs_gpu: bool = True  # On a CPU, PyTorch would take minutes over these sizes.
+
+
+@dataclass(frozen=True)
 class Scale:
     """The sizes and counts that the rows use. It is a plain value."""
 
@@ -61,6 +77,7 @@ class Scale:
     crowd: int = 64
     streams: tuple[int, ...] = (32, 320)
     cameras: tuple[int, int] = (8, 80)
+    model: ModelScale = field(default_factory=ModelScale)
 
 
 def caps(memory: str, size: Size, pixels: str = "NV12") -> str:

@@ -41,6 +41,24 @@ PYTHON_METAS = {
     "read_us": "read boxes",
 }
 JOB = {"frames": "frames each", "fps": "frames/s each", "cpu_s": "CPU s", "gpu_mib": "GPU MiB"}
+TRANSFORM = {
+    "gpu_us": "GPU",
+    "copy_us": "copy",
+    "over_copy": "GPU/copy",
+    "cvcuda_gpu_us": "CV-CUDA GPU",
+    "call_us": "call",
+    "peer_us": "PyTorch call",
+    "cvcuda_us": "CV-CUDA call",
+}
+LIVE = {
+    "pushed_fps": "frames/s each",
+    "late_ms": "producer late, ms",
+    "published": "frames",
+    "dropped": "dropped",
+    "batches": "batches",
+    "cpu_us": "CPU us a frame",
+    "cpu_cores": "cores",
+}
 
 
 @dataclass(frozen=True)
@@ -75,6 +93,18 @@ DETAILS = (
         ("wait",),
         {"few_cpu_us": "{few} cameras", "many_cpu_us": "{many} cameras"},
     ),
+    Detail(
+        "A Transform of {model[batch]} frames to float16 (times in us)",
+        ("letterbox", "antialias", "formats", "crops"),
+        TRANSFORM,
+    ),
+    Detail(
+        "The letterbox on one CPU core (times in us)",
+        ("one-core", "one-core-uneven"),
+        {"call_us": "ours", "peer_us": "OpenCV"},
+    ),
+    Detail("ModelView of RGB at size {model[view_side]}", ("model-view",), {"call_us": "us"}),
+    Detail("{model[cameras]} cameras to a letterboxed batch", ("live-batcher",), LIVE),
 )
 
 
@@ -84,6 +114,11 @@ def number(value: float | None) -> str:
     if abs(value) >= 100 or value == round(value):
         return f"{value:,.0f}"
     return f"{value:.{1 if abs(value) >= 10 else 2}f}"
+
+
+def _cell(figures: Json, key: str) -> str:
+    """A figure of None is that of a peer which is missing."""
+    return "not measured" if figures.get(key, 0) is None else number(figures.get(key))
 
 
 def printable(text: str) -> str:
@@ -134,7 +169,8 @@ def _target_rows(results: Json) -> Rows:
             ratio = f"1/{1 / each.ratio:.1f}"
         else:
             ratio = f"{number(each.ratio)}x"
-        base = "stock" if each.target.base == each.target.stock else number(each.base)
+        is_stock = each.target.base and each.target.base == each.target.stock
+        base = "stock" if is_stock else number(each.base)
         figures = [number(each.ours), number(each.stock), base, ratio]
         wording = fill_in(each.target.wording, results)
         rows.append([each.title, each.mode, *figures, wording, each.outcome])
@@ -172,7 +208,8 @@ def _tables(results: Json) -> Iterator[tuple[str, Rows]]:
         keys = [key for key in detail.columns if any(key in figures for _, figures in entries)]
         if keys:
             rows = [["route", *(fill_in(detail.columns[key], results) for key in keys)]]
-            rows += [[name, *(number(found.get(key)) for key in keys)] for name, found in entries]
+            for name, found in entries:
+                rows.append([found.get("work", name), *(_cell(found, key) for key in keys)])
             yield fill_in(detail.title, results), rows
     if len(rows := _comparison_rows(results)) > 1:
         yield f"Beside the released build (target: at most {TOLERANCE - 1:.0%} worse)", rows
@@ -180,17 +217,21 @@ def _tables(results: Json) -> Iterator[tuple[str, Rows]]:
 
 def _notes(results: Json) -> Iterator[str]:
     skipped: dict[str, list[str]] = {}
-    verified = wrong = 0
+    verified = wrong = compared = differing = 0
     for label, figures in _entries(results):
         if "error" in figures:
             yield f"Failed: {label}: {printable(figures['error'])[:250]}"
         if "skipped" in figures:
             skipped.setdefault(figures["skipped"], []).append(label.partition(":")[0])
+        if "missing" in figures:
+            yield f"Not measured: {label}: {printable(figures['missing'])[:600]}"
         if wrong_frames(figures):
             yield f"Wrong pixels: {label}: {wrong_frames(figures)} frames"
         if ": ours" in label:
             verified += figures.get("verified", 0)
             wrong += figures.get("wrong", 0)
+            compared += figures.get("compared", 0)
+            differing += figures.get("differing", 0)
             if figures.get("idle_threads") or figures.get("idle_driver_threads"):
                 own, drivers = (
                     ", ".join(f"{name} {count}" for name, count in figures[key].items()) or "none"
@@ -203,6 +244,8 @@ def _notes(results: Json) -> Iterator[str]:
     for reason, rows in skipped.items():
         yield f"Skipped in {', '.join(dict.fromkeys(rows))}: {printable(reason)}"
     yield f"{verified:,} of our frames were checked byte for byte, and {wrong} were wrong"
+    if compared:
+        yield f"{compared:,} of our pictures were compared with a peer's, and {differing} differed"
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> str:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
+from lab import ModelScale
 from link import BOXES
 from workers import Json
 
@@ -25,7 +26,9 @@ class Figure:
         found = [
             figures[self.key]
             for name, figures in results["rows"].get(self.row, {}).items()
-            if name.startswith(self.prefix) and name.endswith(self.suffix) and self.key in figures
+            if name.startswith(self.prefix)
+            and name.endswith(self.suffix)
+            and figures.get(self.key) is not None
         ]
         return (max if highest else min)(found, default=None)
 
@@ -68,6 +71,15 @@ def _near_floor(title: str, key: str, limit: float, floor: str) -> Target:
 def _faster_than_released(title: str, key: str) -> Target:
     base = Figure("python-metas", key, "released")
     return Target(title, "python-metas", key, 1 / 10, "<= 1/10 of released", base=base)
+
+
+def _near_copy(title: str, row: str, copy: str, limit: float, wording: str) -> Target:
+    return Target(title, row, "gpu_us", limit, wording, base=Figure(row, copy, "ours"))
+
+
+def _faster_than_peer(title: str, row: str, times: float, peer: str) -> Target:
+    base = Figure(row, "peer_us", "ours")
+    return Target(title, row, "call_us", 1 / times, f"<= 1/{times} of {peer}", base=base)
 
 
 TARGETS = (
@@ -130,6 +142,36 @@ TARGETS = (
         "<= 1.5x with {few}",
         base=Figure("wait", "few_cpu_us", "ours"),
     ),
+    _near_copy(
+        "letterbox of {model[batch]}, GPU us", "letterbox", "copy_us", 1.5, "<= 1.5x a copy"
+    ),
+    _faster_than_peer("letterbox of {model[batch]}, whole call, us", "letterbox", 40, "PyTorch"),
+    _near_copy(
+        "antialias of {model[batch]}, GPU us",
+        "antialias",
+        "letterbox_copy_us",
+        3,
+        "<= 3x the letterbox's copy",
+    ),
+    _faster_than_peer("{model[crops]} crops, whole call, us", "crops", 10, "roi_align"),
+    Target(
+        "ModelView at {model[view_side]}, us",
+        "model-view",
+        "call_us",
+        1 / 8,
+        "<= 1/8 of released",
+        base=Figure("model-view", "call_us", "released"),
+    ),
+    Target("LiveBatcher of {model[cameras]}, frames dropped", "live-batcher", "dropped", 0, "none"),
+    Target(
+        "LiveBatcher of {model[cameras]}, CPU a frame, us",
+        "live-batcher",
+        "cpu_us",
+        1 / 5,
+        "<= 1/5 of wait() and PyTorch",
+        base=Figure("live-batcher", "cpu_us", "wait()"),
+    ),
+    _faster_than_peer("letterbox of {model[batch]} on one core, us", "one-core", 1.5, "OpenCV"),
 )
 
 
@@ -154,7 +196,7 @@ class Verdict:
             return "FAILED"
         value = self.ratio if self.target.base else self.ours
         if value is None:
-            return "no baseline"
+            return "not measured"
         met = value >= self.target.limit if self.target.at_least else value <= self.target.limit
         return "met" if met else "MISSED"
 
@@ -167,7 +209,8 @@ def fill_in(text: str, results: Json) -> str:
     """Puts the run's sizes and counts into a title."""
     scale = results["scale"]
     few, many = scale.get("cameras", ("few", "many"))  # The results of 1.0.0 lack this.
-    sizes = {name: size_text(scale[name]) for name in ("small", "large")}
+    sizes: Json = {name: size_text(scale[name]) for name in ("small", "large")}
+    sizes["model"] = scale.get("model", asdict(ModelScale()))
     return text.format(several=scale["several"], boxes=BOXES, few=few, many=many, **sizes)
 
 

@@ -69,6 +69,66 @@ def test_the_python_rows_check_their_tensors(tmp_path):
     assert min(batch["batch_us"], batch["bounded_batch_us"], batch["copy_us"]) > 0
 
 
+@pytest.fixture
+def modules(tmp_path, monkeypatch):
+    """A folder whose modules the benchmark finds before the installed ones."""
+    folder = tmp_path / "modules"
+    folder.mkdir()
+    monkeypatch.setenv("PYTHONPATH", str(folder), prepend=":")
+    return folder
+
+
+def test_the_model_rows_compare_their_pictures_with_the_peers(tmp_path):
+    pytest.importorskip("torch")
+    only = "letterbox,antialias,formats,model-view,live-batcher"
+
+    rows, _ = measure(tmp_path, "--host", "--only", only)
+
+    assert len(rows["formats"]) == 9
+    for contenders in rows.values():
+        for figures in contenders.values():
+            assert figures["compared"] >= 3
+            assert figures["error_levels"] <= 1
+    letterbox = rows["letterbox"]["ours host"]
+    assert min(letterbox["call_us"], letterbox["peer_us"]) > 0
+    for name in ("ours host", "wait() and PyTorch"):
+        live = rows["live-batcher"][name]
+        assert 0 <= live["dropped"] < live["published"] == 9
+
+
+def test_one_core_is_measured_beside_opencv(tmp_path):
+    pytest.importorskip("cv2")
+
+    rows, _ = measure(tmp_path, "--host", "--only", "one-core")
+
+    figures = rows["one-core"]["ours host"]
+    assert (figures["compared"], figures["differing"]) == (3, 0)
+    assert min(figures["call_us"], figures["peer_us"]) > 0
+
+
+def test_pictures_that_differ_from_the_peers_fail_the_run_and_are_not_timed(tmp_path, modules):
+    pytest.importorskip("cv2")
+    swap = "import cv2\ncv2.COLOR_YUV2RGB_NV12 = cv2.COLOR_YUV2RGB_NV21\n"
+    (modules / "sitecustomize.py").write_text(swap)
+
+    run = bench("--smoke", "--host", "--only", "one-core", "--out", tmp_path)
+
+    assert run.returncode == 1
+    figures = json.loads((tmp_path / "results.json").read_text())["rows"]["one-core"]["ours host"]
+    assert figures["differing"] == 3
+    assert "call_us" not in figures
+
+
+def test_a_missing_peer_is_not_measured_and_no_pass(tmp_path, modules):
+    (modules / "cv2.py").write_text("raise ImportError('it is absent')")
+
+    _, output = measure(tmp_path, "--host", "--only", "one-core")
+
+    (target,) = (line for line in output.splitlines() if "of OpenCV" in line)
+    assert target.endswith("not measured")
+    assert "OpenCV, so our pixels were not checked: it is absent" in output
+
+
 def test_wrong_pixels_fail_the_run(tmp_path, monkeypatch):
     monkeypatch.setenv("CUDAIPC_SIM_MAP_ZEROS", "1")
 
@@ -140,6 +200,29 @@ def test_the_page_judges_metas_and_wait(tmp_path):
     assert "| 250 | - | 100 | 2.50x | <= 2x with none | MISSED |" in page
     assert "| 100 | - | 3,000 | 1/30.0 | <= 1/10 of released | met |" in page
     assert "80 cameras, us | host | 60 | - | 50 | 1.20x | <= 1.5x with 8 | met |" in page
+
+
+def test_the_page_judges_a_models_input(tmp_path):
+    letterbox = {"gpu_us": 60, "copy_us": 50, "call_us": 200, "peer_us": 6000, "cvcuda_us": None}
+    rows = {
+        "letterbox": {"ours mmap": letterbox},
+        "antialias": {"ours mmap": {"gpu_us": 120, "copy_us": 30, "letterbox_copy_us": 50}},
+        "model-view": {"ours mmap": {"call_us": 50}, "released mmap": {"call_us": 500}},
+        "live-batcher": {
+            "ours mmap": {"dropped": 1, "cpu_us": 10},
+            "wait() and PyTorch": {"dropped": 0, "cpu_us": 100},
+        },
+    }
+
+    page = render(tmp_path, rows=rows)
+
+    assert "| 60 | - | 50 | 1.20x | <= 1.5x a copy | met |" in page
+    assert "| 200 | - | 6,000 | 1/30.0 | <= 1/40 of PyTorch | MISSED |" in page
+    assert "| 120 | - | 50 | 2.40x | <= 3x the letterbox's copy | met |" in page
+    assert "| 50 | - | 500 | 1/10.0 | <= 1/8 of released | met |" in page
+    assert "| none | MISSED |" in page
+    assert "| 10 | - | 100 | 1/10.0 | <= 1/5 of wait() and PyTorch | met |" in page
+    assert "| 60 | 50 | 200 | 6,000 | not measured |" in page
 
 
 def test_a_comparison_is_sure_only_where_noise_cannot_have_decided_it(tmp_path):
