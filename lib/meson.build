@@ -102,6 +102,8 @@ engine = shared_library(
 libcudaipc = shared_library(
   'cudaipc',
   link_whole: capi_objects,
+  # Meson writes this into cudaipc-uninstalled.pc.
+  include_directories: 'include',
   link_with: engine,
   dependencies: lib_deps,
   link_args: lib_link_args + ['-Wl,--version-script=' + meson.current_source_dir() / 'cudaipc.map'],
