@@ -8,7 +8,7 @@ FROM debian:13 AS build
 RUN sed -i 's/^Components: main$/Components: main contrib non-free/' /etc/apt/sources.list.d/debian.sources \
     && apt-get update \
     && apt-get install -y --no-install-recommends \
-        g++ dpkg-dev meson pkgconf libcli11-dev nlohmann-json3-dev nvidia-cuda-dev \
+        g++ dpkg-dev meson pkgconf libhwy-dev libcli11-dev nlohmann-json3-dev nvidia-cuda-dev \
         libgstreamer-plugins-bad1.0-dev libgl-dev python3-dev python3-nanobind
 COPY . /source
 RUN meson setup /build /source --prefix /usr \
@@ -19,7 +19,7 @@ FROM debian:13
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
         gstreamer1.0-tools gstreamer1.0-plugins-base gstreamer1.0-plugins-good \
-        gstreamer1.0-plugins-bad gstreamer1.0-libav python3 \
+        gstreamer1.0-plugins-bad gstreamer1.0-libav libhwy1t64 python3 \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=build /staged/usr /usr
 # The NVIDIA Container Toolkit adds the driver's CUDA and video libraries for these capabilities.
