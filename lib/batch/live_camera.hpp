@@ -35,6 +35,7 @@ class LiveCamera {
   void read(Deadline now);
 
   void describe(CameraQueue& queue) const;
+  [[nodiscard]] Deadline last_heard() const { return last_heard_; }
   // When the frame that has waited longest came.
   [[nodiscard]] Deadline waiting_since() const;
   // The frame at `place` in the queue. Those before it are dropped.

@@ -1,5 +1,6 @@
 #include "batch/live_cameras.hpp"
 
+#include <poll.h>
 #include <sys/epoll.h>
 
 #include <algorithm>
@@ -17,7 +18,7 @@ constexpr uint64_t kDoorbellNumber = 0;
 // Aligning needs a few frames of each camera to choose from, since their delays differ.
 constexpr size_t kAlignmentDepth = 4;
 
-int epoll_timeout(Deadline deadline) {
+int poll_timeout(Deadline deadline) {
   if (deadline == kForever) return -1;
   const Deadline now = Clock::now();
   const auto left = std::chrono::ceil<std::chrono::milliseconds>(std::max(deadline, now) - now);
@@ -94,7 +95,10 @@ Wait LiveCameras::next(Deadline deadline, std::vector<Row>& rows) {
   if (!turn) return Wait::TimedOut;
   std::unique_lock lock(mutex_);
   for (Deadline look_at = kNoWait;;) {
-    wait_for_events(std::min(look_at, deadline), lock);
+    // A batch is not complete before its last camera, so the others' frames need no wake-up.
+    const auto last = look_at != kNoWait && look_at != kForever ? last_to_come() : std::nullopt;
+    if (last) wait_for(*last, std::min(look_at, deadline), lock);
+    wait_for_events(last ? kNoWait : std::min(look_at, deadline), lock);
     look_at = take_rows(rows);
     if (!rows.empty() || are_all_over()) return Wait::Done;
     if (Clock::now() >= deadline) return Wait::TimedOut;
@@ -102,10 +106,33 @@ Wait LiveCameras::next(Deadline deadline, std::vector<Row>& rows) {
   }
 }
 
+std::optional<uint64_t> LiveCameras::last_to_come() const {
+  std::optional<uint64_t> last;
+  Deadline heard{};
+  for (auto queue = queues_.begin(); const auto& [number, member] : members_) {
+    const bool is_missing = queue->is_awaited && queue->times.empty();
+    ++queue;
+    if (!is_missing || member.camera->last_heard() < heard) continue;
+    last = number;
+    heard = member.camera->last_heard();
+  }
+  return last;
+}
+
+void LiveCameras::wait_for(uint64_t number, Deadline deadline, std::unique_lock<std::mutex>& lock) {
+  LiveCamera& camera = *members_.at(number).camera;
+  camera.mark_readable();
+  std::array<pollfd, 2> fds{{{camera.fd(), POLLIN, 0}, {changed_.fd(), POLLIN, 0}}};
+  lock.unlock();
+  poll(fds.data(), fds.size(), poll_timeout(deadline));
+  lock.lock();
+  if (fds[1].revents != 0) changed_.clear();
+}
+
 void LiveCameras::wait_for_events(Deadline deadline, std::unique_lock<std::mutex>& lock) {
   std::array<epoll_event, limits::kLiveCameras + 1> events;
   lock.unlock();
-  const int count = epoll_wait(epoll_.get(), events.data(), events.size(), epoll_timeout(deadline));
+  const int count = epoll_wait(epoll_.get(), events.data(), events.size(), poll_timeout(deadline));
   lock.lock();
   for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
     const uint64_t number = event.data.u64;

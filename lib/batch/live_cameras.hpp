@@ -55,9 +55,12 @@ class CUDAIPC_EXPORT LiveCameras {
 
   Members::iterator find(const std::string& address);
   void watch(int fd, uint64_t number);
+  void wait_for(uint64_t number, Deadline deadline, std::unique_lock<std::mutex>& lock);
   void wait_for_events(Deadline deadline, std::unique_lock<std::mutex>& lock);
   // Gives the time at which to look again, unless it has filled `rows`.
   Deadline take_rows(std::vector<Row>& rows);
+  // The camera that a begun batch will most likely have to wait for longest.
+  [[nodiscard]] std::optional<uint64_t> last_to_come() const;
   [[nodiscard]] bool are_all_over() const;
 
   const Options options_;

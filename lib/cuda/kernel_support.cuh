@@ -18,21 +18,20 @@ CUDAIPC_INLINE T load(uint64_t address) {
 // A struct that is aligned to 16 bytes.
 template <typename T>
 CUDAIPC_INLINE T load_struct(uint64_t address) {
-  union Both {
-    T value;
-    uint4 words[sizeof(T) / 16];
-  } both;
+  uint4 words[sizeof(T) / 16];
 #pragma unroll
-  for (uint32_t i = 0; i < sizeof(T) / 16; ++i) both.words[i] = load<uint4>(address + 16 * i);
-  return both.value;
+  for (uint32_t i = 0; i < sizeof(T) / 16; ++i) words[i] = load<uint4>(address + 16 * i);
+  T value;
+  memcpy(&value, words, sizeof value);
+  return value;
 }
 
 template <typename T>
 CUDAIPC_INLINE void store(uint64_t address, T value) {
-  __builtin_assume(__isGlobal(reinterpret_cast<void*>(address)));
-  *reinterpret_cast<T*>(address) = value;
+  *static_cast<T*>(__cvta_global_to_generic(address)) = value;
 }
 
+// Any address will do.
 CUDAIPC_INLINE void prefetch(uint64_t address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
@@ -43,6 +42,15 @@ CUDAIPC_INLINE float saturate(float value) {
 
 CUDAIPC_INLINE uint32_t bits_of(float value) {
   return __float_as_uint(value);
+}
+
+CUDAIPC_INLINE float float_of(uint32_t bits) {
+  return __uint_as_float(bits);
+}
+
+// Each digit of `digits` picks a byte of the result: 0 to 3 from `low`, and 4 to 7 from `high`.
+CUDAIPC_INLINE uint32_t pick_bytes(uint32_t low, uint32_t high, uint32_t digits) {
+  return __byte_perm(low, high, digits);
 }
 
 CUDAIPC_INLINE uint16_t to_float16(float value) {

@@ -54,7 +54,7 @@ class BandMaker {
   template <typename Use>
   void for_each_tap(const Axis& axis, int32_t output, const Use& use) const {
     const Taps taps = taps_at(axis, output);
-    const float scale = distance_scale(output_.filter, axis);
+    const float scale = axis.distance_scale;
     const auto weight = [&](int32_t tap) {
       return weight_at(output_.filter, (taps.first_distance + static_cast<float>(tap)) * scale);
     };

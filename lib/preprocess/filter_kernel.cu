@@ -59,9 +59,10 @@ struct VerticalPass {
   int32_t next_line;  // The one that the first sum is for.
 
   template <typename Source>
-  CUDAIPC_INLINE void add_row(const Source& reader, int32_t y, const float (&weight)[4]) {
+  CUDAIPC_INLINE void add_row(const Source& reader, const RowJob& row, int32_t next_row,
+                              const float (&weight)[4]) {
     Pixel pixels[kStripWidth];
-    strip.read(reader, y, pixels);
+    strip.read(reader, row, next_row, pixels);
 #pragma unroll
     for (int32_t line = 0; line < 4; ++line) {
       weights[line] += weight[line];
@@ -73,10 +74,11 @@ struct VerticalPass {
 
   // Adds the rows that complete the first sum. `rows` are all that the tile needs.
   template <typename Source>
-  CUDAIPC_INLINE void complete_line(const Source& reader, const FilterJob& filter, const Axis& axis,
-                                    Taps rows) {
+  CUDAIPC_INLINE void complete_line(const Source& reader, const FilterJob& filter,
+                                    const RowJob& row, Taps rows) {
+    const Axis& axis = row.y;
     const bool is_wide = is_widened(filter, axis);
-    const float scale = distance_scale(filter, axis);
+    const float scale = axis.distance_scale;
     Taps taps;
     if (is_wide) {
       const int64_t position = position_of(axis, next_line + 1);
@@ -87,10 +89,11 @@ struct VerticalPass {
     } else {
       taps = taps_of(filter, axis, next_line);
     }
+    if (taps.first > taps.last) return;
+    strip.seek(reader, row, within(taps.first, axis.first, axis.last));
     float distance = taps.first_distance;
 #pragma unroll 1
     for (int32_t y = taps.first; y <= taps.last; ++y, ++distance) {
-      prefetch(reader.address(0, strip.left, within(y + kRowsAhead, axis.first, axis.last)));
       float weight[4] = {};
       if (is_wide) {
         const float after = distance * scale;
@@ -102,7 +105,7 @@ struct VerticalPass {
       } else {
         weight[0] = weight_at(filter, distance);
       }
-      add_row(reader, within(y, axis.first, axis.last), weight);
+      add_row(reader, row, within(y + 1, axis.first, axis.last), weight);
     }
   }
 
@@ -146,7 +149,7 @@ struct Across {
   // The lines start at source column `start`. Only the taps from `first` to `last` are added.
   CUDAIPC_INLINE Across(const FilterJob& filter, const Axis& axis, Taps taps, int32_t first,
                         int32_t last, int32_t start, const FilterShared& shared) {
-    const float scale = distance_scale(filter, axis);
+    const float scale = axis.distance_scale;
     float distance = taps.first_distance + static_cast<float>(first - taps.first);
 #pragma unroll 2
     for (int32_t tap = first; tap <= last; ++tap, ++distance) {
@@ -203,7 +206,7 @@ CUDAIPC_INLINE void filter_down_first(const OutputJob& output, const RowJob& row
   PerThread<kThreads, VerticalPass> passes;
   on_each_thread<kThreads>([&](int32_t thread) {
     VerticalPass& pass = passes[thread] = {};
-    pass.strip.start(row.source, start + thread * kStripWidth, row.x.last);
+    pass.strip.start(start + thread * kStripWidth);
     pass.next_line = is_widened(output.filter, row.y) ? tile.top - 3 : tile.top;
   });
 #pragma unroll 1
@@ -214,7 +217,7 @@ CUDAIPC_INLINE void filter_down_first(const OutputJob& output, const RowJob& row
 #pragma unroll 1
       for (; pass.next_line < least(top + kLines, tile.bottom); pass.shift()) {
         with_reader(row.source,
-                    [&](auto reader) { pass.complete_line(reader, output.filter, row.y, rows); });
+                    [&](auto reader) { pass.complete_line(reader, output.filter, row, rows); });
         if (pass.next_line < top) continue;
         pass.write_line(shared.lines[pass.next_line - top], thread,
                         row.passes == Passes::DownClipAcross);
@@ -250,19 +253,18 @@ CUDAIPC_INLINE void filter_across_first(const OutputJob& output, const RowJob& r
         const int32_t y = first_row + i / kOpenLines;
         const float distance = taps.first_distance + static_cast<float>(y - taps.first);
         shared.weights[i / kOpenLines][i % kOpenLines] =
-            y < taps.first || y > taps.last
-                ? 0
-                : weight_at(filter, distance * distance_scale(filter, row.y));
+            y < taps.first || y > taps.last ? 0
+                                            : weight_at(filter, distance * row.y.distance_scale);
       }
       Strip strip;
-      strip.start(row.source, tile.first_column + thread * kStripWidth, row.x.last);
+      strip.start(tile.first_column + thread * kStripWidth);
       if (strip.left > tile.last_column) return;
       with_reader(row.source, [&](auto reader) {
+        strip.seek(reader, row, first_row);
 #pragma unroll 1
         for (int32_t i = 0; i < kLines; ++i) {
           Pixel pixels[kStripWidth];
-          prefetch(reader.address(0, strip.left, least(first_row + i + kLines, row.y.last)));
-          strip.read(reader, least(first_row + i, rows.last), pixels);
+          strip.read(reader, row, least(first_row + i + 1, rows.last), pixels);
           write_strip(pixels, thread, shared.lines[i], [](float value) { return value; });
         }
       });

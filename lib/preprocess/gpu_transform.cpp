@@ -48,7 +48,7 @@ int32_t most_tiles(std::span<const RowJob> rows, int32_t tile_height) {
 
 // A tall tile converts fewer source rows twice, but a large GPU needs many tiles to be busy.
 int32_t tile_height_for(std::span<const RowJob> rows) {
-  constexpr int64_t kEnoughTiles = 1500;
+  constexpr int64_t kEnoughTiles = 800;
   int32_t height = FilterBlock::kMaxHeight;
   while (height > FilterBlock::kLinesAtOnce &&
          most_tiles(rows, height) * std::ssize(rows) < kEnoughTiles) {

@@ -18,8 +18,9 @@ struct Axis {
   int32_t last;
   int32_t begin;  // The outputs before `begin`, and from `end` on, are padding.
   int32_t end;
-  int32_t size;         // Of the output.
-  int32_t byte_stride;  // From one output to the next; negative where the picture is mirrored.
+  int32_t size;              // Of the output.
+  int32_t byte_stride;       // From one output to the next; negative where the picture is mirrored.
+  float distance_scale = 1;  // From source pixels to the filter's own units.
 };
 
 // How a source's samples are loaded. The kernels have a path for each. Those before Full8 have

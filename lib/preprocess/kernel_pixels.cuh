@@ -20,14 +20,23 @@ struct Chroma {
   float v;
 };
 
-CUDAIPC_INLINE Chroma mix(Chroma first, Chroma second, float weight) {
-  return {mix(first.u, second.u, weight), mix(first.v, second.v, weight)};
-}
-
 CUDAIPC_INLINE Pixel mix(Pixel first, Pixel second, float weight) {
   return {mix(first.r, second.r, weight), mix(first.g, second.g, weight),
           mix(first.b, second.b, weight)};
 }
+
+template <uint32_t kBytes>
+struct Unsigned {
+  using Type = uint32_t;
+};
+template <>
+struct Unsigned<2> {
+  using Type = uint16_t;
+};
+template <>
+struct Unsigned<1> {
+  using Type = uint8_t;
+};
 
 // Loads from a source of one Packing. A frame is at most 1 GiB, so its offsets fit 32 bits.
 template <Packing kPacking>
@@ -37,32 +46,53 @@ struct Reader {
       kIsPaired || kPacking == Packing::Subsampled8 || kPacking == Packing::Subsampled16;
   static constexpr bool kIsWide =
       kPacking == Packing::P010 || kPacking == Packing::Subsampled16 || kPacking == Packing::Full16;
-  static constexpr uint32_t kSampleBytes = kIsWide ? 2 : 1;
+  static constexpr bool kHasFields = kPacking == Packing::Fields10;
+  static constexpr uint32_t kSampleBytes = kHasFields ? 4 : kIsWide ? 2 : 1;
+  // Those that are stored for each pixel, and apart from each other.
+  static constexpr int32_t kFullComponents = kIsSubsampled || kHasFields ? 1 : 3;
+  using Stored = typename Unsigned<kSampleBytes>::Type;
+  using StoredChroma = typename Unsigned<kIsPaired ? 2 * kSampleBytes : kSampleBytes>::Type;
 
   const SourceJob& source;
 
+  CUDAIPC_INLINE uint32_t step(int32_t component) const {
+    if (kIsPaired) return component == 0 ? kSampleBytes : 2 * kSampleBytes;
+    return component == 0 ? source.first_step : source.others_step;
+  }
+
   CUDAIPC_INLINE uint64_t address(int32_t component, int32_t x, int32_t y) const {
-    const uint32_t step = kIsPaired        ? (component == 0 ? 1 : 2) * kSampleBytes
-                          : component == 0 ? source.first_step
-                                           : source.others_step;
-    return source.address[component] + (y * source.row_stride[component] + x * step);
+    return source.address[component] + (y * source.row_stride[component] + x * step(component));
   }
 
-  CUDAIPC_INLINE float sample(int32_t component, int32_t x, int32_t y) const {
-    if constexpr (kIsWide) return load<uint16_t>(address(component, x, y));
-    return load<uint8_t>(address(component, x, y));
+  CUDAIPC_INLINE uint32_t stored(int32_t component, int32_t x, int32_t y) const {
+    return load<Stored>(address(component, x, y));
   }
 
-  // The place is among the chroma samples, and within them.
-  CUDAIPC_INLINE Chroma chroma(int32_t x, int32_t y) const {
-    if constexpr (kPacking == Packing::Nv12) {
-      const uchar2 pair = load<uchar2>(address(1, x, y));
-      return {static_cast<float>(pair.x), static_cast<float>(pair.y)};
-    } else if constexpr (kPacking == Packing::P010) {
-      const ushort2 pair = load<ushort2>(address(1, x, y));
-      return {static_cast<float>(pair.x), static_cast<float>(pair.y)};
+  // For a source that is not subsampled.
+  CUDAIPC_INLINE Pixel from_stored(uint32_t a, uint32_t b, uint32_t c) const {
+    if constexpr (kHasFields) {
+      b = (a >> 10) & 1023;
+      c = (a >> (20 - source.red_shift)) & 1023;
+      a = (a >> source.red_shift) & 1023;
     }
-    return {sample(1, x, y), sample(2, x, y)};
+    return from_samples<OneLane, float>(source.colour, a, b, c);
+  }
+
+  // The sum of chroma samples that have whole weights. The place is among those samples. Pairs of 8
+  // bits are summed in the halves of `u`, which saves half the work.
+  struct ChromaSum {
+    uint32_t u = 0;
+    uint32_t v = 0;
+  };
+  CUDAIPC_INLINE void add_chroma(ChromaSum& sum, int32_t x, int32_t y, uint32_t weight) const {
+    if constexpr (kIsPaired) {
+      const uint32_t pair = load<StoredChroma>(address(1, x, y));
+      sum.u += weight * (kIsWide ? pair & 0xffff : pick_bytes(pair, 0, 0x4140));
+      sum.v += kIsWide ? weight * (pair >> 16) : 0;
+    } else {
+      sum.u += weight * stored(1, x, y);
+      sum.v += weight * stored(2, x, y);
+    }
   }
 
   CUDAIPC_INLINE int32_t chroma_column(int32_t x) const {
@@ -79,20 +109,24 @@ struct Reader {
       const ChromaTap down = chroma_row_of(source, y);
       const int32_t left = chroma_column(across.first);
       const int32_t right = chroma_column(across.first + 1);
-      const int32_t top = chroma_row(down.first);
-      const int32_t bottom = chroma_row(down.first + 1);
-      const Chroma both =
-          mix(mix(chroma(left, top), chroma(right, top), across.second_weight),
-              mix(chroma(left, bottom), chroma(right, bottom), across.second_weight),
-              down.second_weight);
-      return from_samples<OneLane>(source.colour, sample(0, x, y), both.u, both.v);
-    } else if constexpr (kPacking == Packing::Fields10) {
-      const uint32_t word = load<uint32_t>(address(0, x, y));
-      const auto field = [&](uint32_t shift) { return static_cast<float>((word >> shift) & 1023); };
-      return from_samples<OneLane>(source.colour, field(source.red_shift), field(10),
-                                   field(20 - source.red_shift));
+      ChromaSum sum;
+#pragma unroll
+      for (int32_t i = 0; i < 2; ++i) {
+        const uint32_t quarters = i == 0 ? 4 - down.quarters : down.quarters;
+        add_chroma(sum, left, chroma_row(down.first + i), quarters * (4 - across.quarters));
+        add_chroma(sum, right, chroma_row(down.first + i), quarters * across.quarters);
+      }
+      if (kPacking == Packing::Nv12) sum = {sum.u & 0xffff, sum.u >> 16};
+      const auto centred = [&](uint32_t sixteenths) {
+        return static_cast<float>(sixteenths) * (1.0F / 16) - source.colour.chroma_zero;
+      };
+      return from_yuv<OneLane, float>(source.colour, stored(0, x, y), centred(sum.u),
+                                      centred(sum.v));
+    } else if constexpr (kHasFields) {
+      return from_stored(stored(0, x, y), 0, 0);
+    } else {
+      return from_stored(stored(0, x, y), stored(1, x, y), stored(2, x, y));
     }
-    return from_samples<OneLane>(source.colour, sample(0, x, y), sample(1, x, y), sample(2, x, y));
   }
 };
 

@@ -7,6 +7,10 @@
 
 #include "preprocess/jobs.hpp"
 
+#ifndef __CUDACC__
+#include <cmath>
+#endif
+
 #ifndef CUDAIPC_INLINE
 #define CUDAIPC_INLINE inline
 #endif
@@ -50,12 +54,6 @@ CUDAIPC_INLINE bool is_widened(const FilterJob& filter, const Axis& axis) {
   return filter.antialias != 0 && axis.step > kOnePixel;
 }
 
-// What a distance in source pixels is multiplied by to give one in the filter's own units.
-CUDAIPC_INLINE float distance_scale(const FilterJob& filter, const Axis& axis) {
-  return is_widened(filter, axis) ? static_cast<float>(kOnePixel) / static_cast<float>(axis.step)
-                                  : 1.0F;
-}
-
 // The source pixels that make one output. Without antialias, they may lie beyond the edges.
 struct Taps {
   int32_t first;
@@ -82,10 +80,11 @@ CUDAIPC_INLINE float inner_weight(const FilterJob& filter, float distance) {
 
 // The distance must be within the filter's radius. Divide the weights by their sum.
 CUDAIPC_INLINE float weight_at(const FilterJob& filter, float signed_distance) {
-  const float distance = signed_distance < 0 ? -signed_distance : signed_distance;
-  const float rest = 2 - distance;
-  return distance < 1 ? inner_weight(filter, distance)
-                      : filter.outer * (distance - 1) * rest * rest;
+  // Each part is 0 where the other applies, so the GPU needs no branch.
+  const float distance = fabsf(signed_distance);
+  const float beyond = fmaxf(distance - 1, 0);
+  return inner_weight(filter, fminf(distance, 1)) +
+         filter.outer * beyond * (1 - beyond) * (1 - beyond);
 }
 
 // Chroma
@@ -93,11 +92,12 @@ CUDAIPC_INLINE float weight_at(const FilterJob& filter, float signed_distance) {
 // A place between two chroma samples. The first may be -1, and the second past the last.
 struct ChromaTap {
   int32_t first;
+  int32_t quarters;  // Of the way to the second.
   float second_weight;
 };
 
 CUDAIPC_INLINE ChromaTap chroma_tap(int32_t quarters) {
-  return {quarters >> 2, static_cast<float>(quarters & 3) * 0.25F};
+  return {quarters >> 2, quarters & 3, static_cast<float>(quarters & 3) * 0.25F};
 }
 
 CUDAIPC_INLINE ChromaTap chroma_column_of(const SourceJob& source, int32_t x) {

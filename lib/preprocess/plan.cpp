@@ -114,6 +114,10 @@ TransformPlan::TransformPlan(const TransformOptions& options,
     RowJob& job = rows_[row];
     if (const auto& placement = placements_[row]) {
       placement->lay_out(job, options, pixel_bytes);
+      for (Axis* axis : {&job.x, &job.y}) {
+        if (!is_widened(output_.filter, *axis)) continue;
+        axis->distance_scale = static_cast<float>(kOnePixel) / static_cast<float>(axis->step);
+      }
       job.passes = passes_for(options, output_.filter, job, placement->is_transposed());
     } else {
       job.x = {0, kOnePixel, 0, 0, 0, 0, static_cast<int32_t>(width_), pixel_bytes};

@@ -175,7 +175,8 @@ void a_store_that_expects_another_video_gives_no_frame() {
   publish(publisher.emplace(address, named), 2);
   cudaipc_store_options options = CUDAIPC_STORE_OPTIONS_INIT;
   options.expected_identity = identity.c_str();
-  EXPECT(fails(CUDAIPC_ERROR_STREAM_CHANGED, "second", [&] { (void)cudaipc::Store(address, options).get(0); }));
+  EXPECT(fails(CUDAIPC_ERROR_STREAM_CHANGED, "second",
+               [&] { (void)cudaipc::Store(address, options).get(0); }));
 }
 
 cudaipc_transform_options grey_letterbox() {
@@ -193,7 +194,8 @@ void a_transform_fills_its_own_memory_or_the_callers() {
   publish(publisher, 9);
   cudaipc::Frame frame = cudaipc::Store(address).get(0);
   cudaipc::Transform transform(grey_letterbox());
-  const cudaipc::Batch batch = transform.run({frame.handle()}, {{0, 1, {4, 0, 12, 8}, 0, 0}, {}}, nullptr);
+  const cudaipc::Batch batch =
+      transform.run({frame.handle()}, {{0, 1, {4, 0, 12, 8}, 0, 0}, {}}, nullptr);
   const uint32_t* shape = batch.info().shape;
   EXPECT(batch.info().dimensions == 4 && shape[0] == 2 && shape[1] == 1 && shape[3] == 8);
   EXPECT(batch.to_source(0, {3, 1, 99, 4}) == (std::array<float, 4>{6, 2, 12, 8}));
@@ -205,7 +207,8 @@ void a_transform_fills_its_own_memory_or_the_callers() {
   std::array<uint8_t, 32> array{};
   cudaipc_batch* made = nullptr;
   const auto run_into = [&](size_t bytes) {
-    return cudaipc_transform_run_into(transform.handle(), &source, 1, nullptr, 0, array.data(), bytes, nullptr, &made);
+    return cudaipc_transform_run_into(transform.handle(), &source, 1, nullptr, 0, array.data(),
+                                      bytes, nullptr, &made);
   };
   EXPECT(run_into(31) == CUDAIPC_ERROR_INVALID_ARGUMENT && array[0] == 0);
   EXPECT(run_into(32) == CUDAIPC_OK && cudaipc::Batch(made).data(nullptr) == array.data());

@@ -17,22 +17,15 @@
 
 namespace cudaipc::device {
 
-template <typename T>
-struct alignas(2 * sizeof(T)) Two {
-  T x, y;
+struct alignas(16) uint4 {
+  uint32_t x, y, z, w;
 };
-template <typename T>
-struct alignas(4 * sizeof(T)) Four {
-  T x, y, z, w;
+struct Index {
+  uint32_t x, y;
 };
-using uchar2 = Two<uint8_t>;
-using ushort2 = Two<uint16_t>;
-using uchar4 = Four<uint8_t>;
-using ushort4 = Four<uint16_t>;
-using uint4 = Four<uint32_t>;
 
-thread_local Two<uint32_t> blockIdx;
-thread_local Two<uint32_t> threadIdx;
+thread_local Index blockIdx;
+thread_local Index threadIdx;
 thread_local sim::KernelMemory* memory;
 
 template <typename T>
@@ -52,9 +45,7 @@ void store(uint64_t address, T value) {
   std::memcpy(memory->translate(address, sizeof(T), alignof(T), true), &value, sizeof(T));
 }
 
-inline void prefetch(uint64_t address) {
-  load<uint8_t>(address);
-}
+inline void prefetch(uint64_t /*address*/) {}
 
 inline float saturate(float value) {
   return value > 0 ? std::min(value, 1.0F) : 0;
@@ -62,6 +53,17 @@ inline float saturate(float value) {
 
 inline uint32_t bits_of(float value) {
   return std::bit_cast<uint32_t>(value);
+}
+
+inline float float_of(uint32_t bits) {
+  return std::bit_cast<float>(bits);
+}
+
+inline uint32_t pick_bytes(uint32_t low, uint32_t high, uint32_t digits) {
+  const uint64_t bytes = uint64_t{high} << 32 | low;
+  uint32_t result = 0;
+  for (uint32_t i = 0; i < 4; ++i) result |= (bytes >> (digits >> 4 * i & 7) * 8 & 0xff) << 8 * i;
+  return result;
 }
 
 inline uint16_t to_float16(float value) {

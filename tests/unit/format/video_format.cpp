@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/limits.hpp"
+#include <map>
+
 #include "support.hpp"
 
 namespace cudaipc::test {
