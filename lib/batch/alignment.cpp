@@ -14,6 +14,15 @@ uint64_t earliest(std::span<const CameraQueue> cameras, const Choice& choice) {
   return time;
 }
 
+// The time of the frame that has waited longest.
+uint64_t longest_waiting(std::span<const CameraQueue> cameras) {
+  std::pair longest{kForever, UINT64_MAX};
+  for (const CameraQueue& camera : cameras) {
+    if (!camera.times.empty()) longest = std::min(longest, {camera.waiting_since, camera.times[0]});
+  }
+  return longest.second;
+}
+
 bool is_past(uint64_t time, uint64_t start, uint64_t span) {
   return time > start && time - start > span;
 }
@@ -58,9 +67,16 @@ std::optional<Choice> choose_frames(std::span<const CameraQueue> cameras, const 
   for (size_t i = 0; i < cameras.size(); ++i) {
     if (!is_empty(cameras[i])) choice[i] = 0;
   }
-  // The oldest frame goes with whatever matches it. The others keep theirs for a later batch.
+  if (!rule.span) return choice;
+  // One frame goes with whatever matches it, and the others keep theirs for a later batch. Lossless
+  // streams stay in step only if that is the oldest. Otherwise it is the one that has waited
+  // longest, because a camera that lags always has the oldest.
+  const uint64_t leader = rule.may_drop ? longest_waiting(cameras) : earliest(cameras, choice);
+  for (size_t i = 0; i < cameras.size(); ++i) {
+    if (choice[i] && is_past(leader, cameras[i].times[0], *rule.span)) choice[i].reset();
+  }
   const uint64_t start = earliest(cameras, choice);
-  for (size_t i = 0; rule.span && i < cameras.size(); ++i) {
+  for (size_t i = 0; i < cameras.size(); ++i) {
     if (choice[i] && is_past(cameras[i].times[0], start, *rule.span)) choice[i].reset();
   }
   return choice;

@@ -5,12 +5,15 @@
 #include <span>
 #include <vector>
 
+#include "base/time.hpp"
+
 // Decides which frames of several cameras go into one batch. It knows only their times.
 namespace cudaipc {
 
 struct CameraQueue {
   std::vector<uint64_t> times;  // The clock times of its waiting frames, in their order.
   bool is_awaited = false;      // Whether a batch should wait for a frame of it.
+  Deadline waiting_since{};     // When it last had no frame waiting.
 };
 
 struct AlignmentRule {

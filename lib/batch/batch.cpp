@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/error.hpp"
+#include "cuda/driver.hpp"
 
 namespace cudaipc {
 
@@ -43,7 +44,13 @@ void Batch::fill(CUstream stream, const std::function<void(std::byte*)>& queue,
   } catch (...) {
     failure = std::current_exception();
   }
-  filled_.record(gpu, stream);
+  try {
+    filled_.record(gpu, stream);
+  } catch (...) {
+    // With no fence, neither the block nor the sources may be let go while the work runs.
+    driver().cuStreamSynchronize(stream);
+    throw;
+  }
   work_.add(filled_);
   on_queued(filled_);
   if (failure) std::rethrow_exception(failure);

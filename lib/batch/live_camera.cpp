@@ -6,10 +6,9 @@
 
 namespace cudaipc {
 
-LiveCamera::LiveCamera(SubscriberOptions options, size_t depth, Warnings& warnings)
+LiveCamera::LiveCamera(SubscriberOptions options, Queue queue, Warnings& warnings)
     : address_(options.address),
-      depth_(depth),
-      is_lossless_(options.delivery == Delivery::Lossless),
+      queue_(queue),
       warnings_(warnings),
       subscriber_(std::move(options)) {}
 
@@ -21,23 +20,27 @@ SubscriberStats LiveCamera::stats() const {
 }
 
 bool LiveCamera::has_more_to_read() const {
-  return is_readable_ && !has_ended_ && (!is_lossless_ || waiting_.size() < depth_);
+  return is_readable_ && !has_ended_ && (queue_.replaces || waiting_.size() < queue_.depth);
 }
 
 void LiveCamera::read(Deadline now) {
   if (!has_more_to_read()) return;
   try {
     // A camera that is faster than this loop must not keep it from the others.
-    for (size_t reads = 0; has_more_to_read() && reads <= depth_; ++reads) {
+    for (size_t reads = 0; has_more_to_read() && reads <= queue_.depth; ++reads) {
       Received received = subscriber_.next(kNoWait);
       if (received.frame) accept(std::move(received.frame), now);
-      if (received.kind == Received::Kind::Notice) warnings_.add(std::move(received.notice));
+      if (received.kind == Received::Kind::Notice) {
+        warnings_.add(std::move(received.notice));
+        if (!subscriber_.stats().connected) drop_unsafe_frames();
+      }
       is_readable_ = received.kind != Received::Kind::TimedOut;
       has_ended_ = received.kind == Received::Kind::EndOfStream;
     }
   } catch (const Error& error) {
     has_ended_ = true;
     failure_ = error;
+    drop_unsafe_frames();
     warn(std::string("gives no more frames. ") + error.what());
   }
   const bool was_connected = is_connected_;
@@ -61,35 +64,42 @@ void LiveCamera::accept(Frame frame, Deadline now) {
     has_gap_ = true;
     return;
   }
-  if (waiting_.size() < depth_) return waiting_.push_back({std::move(frame), now});
+  const bool after_gap = std::exchange(has_gap_, false) || frame.after_gap();
+  waiting_.push_back({{std::move(frame), after_gap}, now});
+  if (waiting_.size() <= queue_.depth) return;
   // Newer frames take a frame's place, and must not put off the batch that it was waiting for.
   const Deadline since = waiting_.front().since;
-  waiting_.push_back({std::move(frame), now});
   drop_oldest();
   waiting_.front().since = since;
 }
 
 void LiveCamera::drop_oldest() {
   waiting_.pop_front();
+  mark_lost();
+}
+
+void LiveCamera::mark_lost() {
   ++dropped_;
-  has_gap_ = true;
+  (waiting_.empty() ? has_gap_ : waiting_.front().taken.after_gap) = true;
+}
+
+// The driver promises nothing of legacy memory whose producer may have exited.
+void LiveCamera::drop_unsafe_frames() {
+  if (subscriber_.stats().transport != Transport::Legacy) return;
+  while (!waiting_.empty()) drop_oldest();
 }
 
 void LiveCamera::describe(CameraQueue& queue) const {
   queue.is_awaited = is_connected_ && !is_frozen_;
   queue.times.clear();
-  for (const Waiting& each : waiting_) queue.times.push_back(each.frame.info().clock_time);
-}
-
-Deadline LiveCamera::waiting_since() const {
-  return waiting_.empty() ? kForever : waiting_.front().since;
+  for (const Waiting& each : waiting_) queue.times.push_back(each.taken.frame.info().clock_time);
+  queue.waiting_since = waiting_.empty() ? kForever : waiting_.front().since;
 }
 
 LiveCamera::Taken LiveCamera::take(size_t place) {
   for (; place > 0; --place) drop_oldest();
-  Taken taken{std::move(waiting_.front().frame), std::exchange(has_gap_, false)};
+  Taken taken = std::move(waiting_.front().taken);
   waiting_.pop_front();
-  taken.after_gap |= taken.frame.after_gap();
   return taken;
 }
 

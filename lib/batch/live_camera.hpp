@@ -20,8 +20,14 @@ class LiveCamera {
     bool after_gap = false;
   };
 
-  // Up to `depth` frames wait here.
-  LiveCamera(SubscriberOptions options, size_t depth, Warnings& warnings);
+  // How many frames wait here, and whether a further one replaces the oldest or stays with the
+  // subscriber.
+  struct Queue {
+    size_t depth = 1;
+    bool replaces = false;
+  };
+
+  LiveCamera(SubscriberOptions options, Queue queue, Warnings& warnings);
 
   [[nodiscard]] const std::string& address() const { return address_; }
   [[nodiscard]] int fd() { return subscriber_.fd(); }
@@ -36,10 +42,10 @@ class LiveCamera {
 
   void describe(CameraQueue& queue) const;
   [[nodiscard]] Deadline last_heard() const { return last_heard_; }
-  // When the frame that has waited longest came.
-  [[nodiscard]] Deadline waiting_since() const;
   // The frame at `place` in the queue. Those before it are dropped.
   Taken take(size_t place);
+  // A frame that was taken has reached no batch.
+  void mark_lost();
   // A batch has waited for it in vain.
   void mark_missed(Deadline now);
 
@@ -49,17 +55,17 @@ class LiveCamera {
 
  private:
   struct Waiting {
-    Frame frame;
+    Taken taken;
     Deadline since;
   };
 
   void accept(Frame frame, Deadline now);
   void drop_oldest();
+  void drop_unsafe_frames();
   void warn(const std::string& text);
 
   const std::string address_;
-  const size_t depth_;
-  const bool is_lossless_;
+  const Queue queue_;
   Warnings& warnings_;
   Subscriber subscriber_;
 
@@ -68,7 +74,7 @@ class LiveCamera {
   bool is_connected_ = false;
   bool is_frozen_ = false;
   Deadline last_heard_;
-  bool has_gap_ = false;
+  bool has_gap_ = false;  // Before the next frame to come.
   uint64_t dropped_ = 0;  // Here, beyond those that the subscriber counts.
   FormatRef refused_format_;
   bool has_ended_ = false;

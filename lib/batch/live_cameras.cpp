@@ -18,6 +18,14 @@ constexpr uint64_t kDoorbellNumber = 0;
 // Aligning needs a few frames of each camera to choose from, since their delays differ.
 constexpr size_t kAlignmentDepth = 4;
 
+LiveCamera::Queue queue_for(const SubscriberOptions& options, bool aligns) {
+  const bool may_drop = options.delivery != Delivery::Lossless;
+  if (aligns) return {kAlignmentDepth, may_drop};
+  // Frames that wait in the camera are held, so a long queue stays with the subscriber.
+  if (may_drop && options.buffer_size <= kAlignmentDepth) return {options.buffer_size, true};
+  return {1, false};
+}
+
 int poll_timeout(Deadline deadline) {
   if (deadline == kForever) return -1;
   const Deadline now = Clock::now();
@@ -62,13 +70,11 @@ void LiveCameras::add(const std::string& address, std::shared_ptr<void> attachme
   }
   SubscriberOptions options = options_.subscriber;
   options.address = address;
-  size_t depth = options.delivery == Delivery::Lossless ? 1 : options.buffer_size;
-  // Frames that wait here are held, so the rest of a long queue stays with the subscriber.
-  depth = options_.alignment ? kAlignmentDepth : std::min(depth, kAlignmentDepth);
-  options.buffer_size = std::max<uint32_t>(options.buffer_size, depth);
-  options.max_held = std::min<uint32_t>(options.max_held + depth, limits::kMaxHeld);
+  const LiveCamera::Queue queue = queue_for(options, options_.alignment.has_value());
+  options.buffer_size = std::max<uint32_t>(options.buffer_size, queue.depth);
+  options.max_held = std::min<uint32_t>(options.max_held + queue.depth, limits::kMaxHeld);
 
-  auto camera = std::make_unique<LiveCamera>(std::move(options), depth, warnings_);
+  auto camera = std::make_unique<LiveCamera>(std::move(options), queue, warnings_);
   watch(camera->fd(), ++last_number_);
   members_[last_number_] = {std::move(camera), std::move(attachment)};
   numbers_[address] = last_number_;
@@ -103,6 +109,14 @@ Wait LiveCameras::next(Deadline deadline, std::vector<Row>& rows) {
     if (!rows.empty() || are_all_over()) return Wait::Done;
     if (Clock::now() >= deadline) return Wait::TimedOut;
     refuse_to_wait_at_exit();
+  }
+}
+
+void LiveCameras::mark_lost(std::span<const Row> rows) {
+  const std::lock_guard lock(mutex_);
+  for (const Row& row : rows) {
+    const auto member = members_.find(row.giver);
+    if (member != members_.end()) member->second.camera->mark_lost();
   }
 }
 
@@ -150,8 +164,8 @@ Deadline LiveCameras::take_rows(std::vector<Row>& rows) {
   for (auto queue = queues_.begin(); const Member& member : std::views::values(members_)) {
     LiveCamera& camera = *member.camera;
     camera.read(now);
-    camera.describe(*queue++);
-    first_came = std::min(first_came, camera.waiting_since());
+    camera.describe(*queue);
+    first_came = std::min(first_came, queue++->waiting_since);
     has_more_to_read |= camera.has_more_to_read();
   }
   const Deadline due = first_came == kForever ? kForever : first_came + options_.max_wait;
@@ -161,12 +175,12 @@ Deadline LiveCameras::take_rows(std::vector<Row>& rows) {
   if (!choice) return has_more_to_read ? kNoWait : due;
 
   rows.reserve(members_.size());
-  for (const Member& member : std::views::values(members_)) {
+  for (const auto& [number, member] : members_) {
     LiveCamera& camera = *member.camera;
     const std::optional<size_t> place = (*choice)[rows.size()];
     if (queues_[rows.size()].times.empty()) camera.mark_missed(now);
-    rows.push_back(
-        {camera.address(), place ? camera.take(*place) : LiveCamera::Taken{}, member.attachment});
+    rows.push_back({camera.address(), place ? camera.take(*place) : LiveCamera::Taken{},
+                    member.attachment, place ? number : 0});
   }
   return kNoWait;
 }

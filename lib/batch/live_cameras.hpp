@@ -29,6 +29,7 @@ class CUDAIPC_EXPORT LiveCameras {
     std::string address;
     LiveCamera::Taken taken;  // Empty if the camera has no new frame.
     std::shared_ptr<void> attachment;
+    uint64_t giver = 0;  // The camera's number, if it gave a frame.
   };
 
   explicit LiveCameras(Options options);
@@ -43,6 +44,8 @@ class CUDAIPC_EXPORT LiveCameras {
   // Fills `rows` with one for each camera, in the order in which they were added. It is left empty
   // once every stream has ended; if any of them failed, that error is thrown instead.
   Wait next(Deadline deadline, std::vector<Row>& rows);
+  // Counts the frames of those rows as dropped, because no batch could be made of them.
+  void mark_lost(std::span<const Row> rows);
 
   Warnings& warnings() { return warnings_; }
 

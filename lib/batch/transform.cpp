@@ -64,11 +64,9 @@ Transform::~Transform() {
 Transform::Memory Transform::memory_for(const std::shared_ptr<Gpu>& gpu) {
   const std::lock_guard lock(mutex_);
   // The first Gpu of a context serves it from then on, so that the kernels are loaded once.
-  Memory& memory = memory_[gpu ? gpu->context() : nullptr];
-  if (!memory.batches) {
-    memory = {std::make_shared<BatchMemory>(gpu), std::make_shared<BatchMemory>(gpu)};
-  }
-  return memory;
+  CUcontext context = gpu ? gpu->context() : nullptr;
+  if (const auto found = memory_.find(context); found != memory_.end()) return found->second;
+  return memory_[context] = {std::make_shared<BatchMemory>(gpu), std::make_shared<BatchMemory>(gpu)};
 }
 
 std::unique_ptr<Batch> Transform::make_batch(TransformPlan& plan,

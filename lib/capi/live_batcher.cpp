@@ -59,7 +59,7 @@ std::unique_ptr<cudaipc_batch> make_batch(cudaipc_live_batcher& self,
   std::vector<Transform::Source> sources(rows.size());
   const std::lock_guard lock(self.mutex);
   for (size_t row = 0; row < rows.size(); ++row) {
-    auto& [address, taken, maker] = rows[row];
+    auto& [address, taken, maker, giver] = rows[row];
     made->live_rows.push_back({std::move(address), nullptr});
     if (!taken.frame) continue;
     auto& frame = made->live_rows.back().frame;
@@ -127,7 +127,12 @@ cudaipc_status cudaipc_live_batcher_get(cudaipc_live_batcher* batcher, int64_t t
       return report(CUDAIPC_TIMED_OUT, "No batch came in time");
     }
     if (rows.empty()) return report(CUDAIPC_END_OF_STREAM, "Every stream has ended");
-    result = make_batch(*batcher, rows).release();
+    try {
+      result = make_batch(*batcher, rows).release();
+    } catch (...) {
+      batcher->cameras.mark_lost(rows);
+      throw;
+    }
     return CUDAIPC_OK;
   });
 }

@@ -5,6 +5,7 @@
 #include "capi/batch.hpp"
 #include "capi/boundary.hpp"
 #include "capi/frame.hpp"
+#include "cuda/driver.hpp"
 
 using namespace cudaipc;
 using namespace cudaipc::capi;
@@ -38,6 +39,16 @@ void require_same_place(const cudaipc_frame& frame, const cudaipc_frame& first) 
                   : "Its frame is on " + place_of(frame) + ", but the first row's is on " +
                         place_of(first) +
                         ". Open all sources with one cuda_device_id, or transform them apart.");
+}
+
+// A graph would replay the kernel on frames and memory that have since been given back.
+void refuse_capture(const Gpu& gpu, CUstream stream) {
+  const Gpu::Scope scope(gpu);
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  check_cuda(driver().cuStreamIsCapturing(stream, &status), "cuStreamIsCapturing");
+  require(status == CU_STREAM_CAPTURE_STATUS_NONE,
+          "The stream is being captured into a CUDA graph, which a transform cannot be part of. "
+          "Run it before the graph, into the graph's input.");
 }
 
 // What a call reads.
@@ -109,6 +120,7 @@ cudaipc_status cudaipc_transform_run_into(cudaipc_transform* transform,
     const std::shared_ptr<Gpu> gpu = !reads.frames.empty() ? reads.frames.front()->work.gpu()
                                      : frame_count > 0     ? usable(frames[0]).work.gpu()
                                                            : nullptr;
+    if (gpu && is_real_stream(stream)) refuse_capture(*gpu, stream);
     if (gpu && !is_real_stream(stream)) stream = gpu->copy_stream();
     for (cudaipc_frame* frame : reads.frames) {
       if (frame->info.writable != 0) frame->work.order_before(stream);

@@ -16,6 +16,7 @@ namespace cudaipc {
   X(cuDeviceGet)                       \
   X(cuDeviceGetCount)                  \
   X(cuDeviceGetName)                   \
+  X(cuDeviceTotalMem)                  \
   X(cuDeviceGetAttribute)              \
   X(cuDeviceCanAccessPeer)             \
   X(cuDevicePrimaryCtxGetState)        \
@@ -30,6 +31,7 @@ namespace cudaipc {
   X(cuStreamCreate)                    \
   X(cuStreamDestroy)                   \
   X(cuStreamGetCtx)                    \
+  X(cuStreamIsCapturing)               \
   X(cuStreamQuery)                     \
   X(cuStreamSynchronize)               \
   X(cuStreamWaitEvent)                 \

@@ -10,7 +10,7 @@
  *   gain errors.
  * - Any thread may use a subscriber, publisher, store, transform, batch reader or live batcher, but
  *   none while another closes it. A frame or a batch is for one thread at a time, and outlives its
- * source.
+ *   source.
  * - After fork(), the child's calls on inherited objects return CUDAIPC_ERROR_FORKED, and closing
  *   or releasing them does nothing.
  * - In an exit handler or a static destructor, a call that would wait may return

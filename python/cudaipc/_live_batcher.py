@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import threading
 from collections.abc import Iterable
@@ -91,7 +92,9 @@ class LiveBatcher:
             _options.connection_timeout_ms(connection_timeout),
             _options.integer("cuda_device_id", cuda_device_id, -1),
         )
-        self._changing = threading.Lock()
+        # A signal handler may change the cameras while its thread holds this.
+        self._lock = threading.RLock()
+        self._pid = os.getpid()
         # Each address as the caller gave it. A change replaces it, so that readers need no lock.
         self._given: dict[bytes, _options.Address] = {}
         try:
@@ -100,6 +103,11 @@ class LiveBatcher:
         except BaseException:
             self.close()
             raise
+
+    @property
+    def _changing(self) -> contextlib.AbstractContextManager[object]:
+        # A forked child may find the lock taken for ever, and must get as far as the Forked error.
+        return self._lock if os.getpid() == self._pid else contextlib.nullcontext()
 
     @property
     def addresses(self) -> tuple[_options.Address, ...]:

@@ -3,6 +3,7 @@
 import concurrent.futures
 import contextlib
 import itertools
+import os
 
 import numpy as np
 import pytest
@@ -91,6 +92,49 @@ def test_a_frame_that_a_newer_one_replaces_is_counted_and_leaves_a_marked_gap(la
             assert indices(batch) == [3 * round + 2, round]
         assert [frame.discont for frame in batch.frames] == [True, False]
         assert (cameras.stats[fast.address].received, cameras.stats[fast.address].dropped) == (2, 4)
+
+
+@host_only
+def test_a_long_queue_keeps_all_its_frames(lab):
+    with watching(lab, 1, buffer_size=20) as ((out,), cameras):
+        for _ in range(20):
+            publish(out)
+        assert [indices(cameras.get(PATIENCE)) for _ in range(20)] == [[i] for i in range(20)]
+
+
+@pytest.mark.transports("sim-mmap")
+@in_child
+def test_the_frames_of_a_batch_that_fails_are_counted_and_leave_a_marked_gap(lab):
+    os.environ["CUDAIPC_SIM_FAIL"] = "cuLaunchKernel:2:2:1"
+    with watching(lab, 1, buffer_size=3) as ((out,), cameras):
+        for _ in range(3):
+            publish(out)
+        assert indices(cameras.get(PATIENCE)) == [0]
+        with pytest.raises(cudaipc.OutOfMemory):
+            cameras.get(PATIENCE)
+        batch = cameras.get(PATIENCE)
+        assert indices(batch) == [2] and batch.frames[0].discont
+        assert (cameras.stats[out.address].received, cameras.stats[out.address].dropped) == (2, 1)
+
+
+@pytest.mark.transports("sim-legacy", "gpu-legacy")
+@in_child
+def test_a_waiting_frame_is_dropped_when_its_legacy_producer_dies(lab):
+    dying = live_camera(lab, "dying")
+    with watching(lab, 1, max_wait_ms=FOR_EVER) as ((out,), cameras):
+        cameras.add(address := lab.folder / "dying")
+        publish(out)
+
+        def once_waiting(condition):
+            with contextlib.suppress(cudaipc.Timeout):
+                cameras.get(0)
+            return condition(cameras.stats[address])
+
+        wait_until(lambda: once_waiting(lambda stats: stats.dropped), "frames to wait")
+        dying.kill()
+        wait_until(lambda: once_waiting(lambda stats: not stats.connected), "the producer's end")
+        publish(out)
+        assert cameras.get(PATIENCE).valid == (True, False)
 
 
 @host_only

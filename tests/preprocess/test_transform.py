@@ -159,6 +159,22 @@ def test_pytorch_takes_every_dtype_and_gets_boxes_back_as_tensors(lab):
     assert mapped.device == boxes.device and mapped.tolist() == [[0, 2, 3795, 4]]
 
 
+@needs("torch")
+@pytest.mark.transports("gpu-mmap")
+@in_child
+def test_a_stream_that_is_being_captured_is_refused_and_its_graph_survives(lab):
+    import torch
+
+    frame, transform = black(lab), cudaipc.Transform()
+    graph, count = torch.cuda.CUDAGraph(), torch.zeros(1, device="cuda")
+    with torch.cuda.graph(graph):
+        with pytest.raises(cudaipc.InvalidArgument, match="CUDA graph"):
+            transform(frame, stream=torch.cuda.current_stream())
+        count += 1
+    graph.replay()
+    assert count.item() == 1
+
+
 def prepare_in_worker(transform, address):
     return np.asarray(transform(cudaipc.FrameStore(address)[3])).copy()
 

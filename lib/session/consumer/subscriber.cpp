@@ -191,8 +191,9 @@ class SubscriberCore : public std::enable_shared_from_this<SubscriberCore> {
       if (changed) {
         if (!overdue || !std::exchange(had_last_look, true)) continue;
         // Changes that keep coming and never bring a frame must not keep the caller past its
-        // deadline.
-        keep_fd_readable();
+        // deadline. An edge-triggered poller needs a ring even if the fd is readable already.
+        fd_is_readable_ = true;
+        doorbell_->ring();
       }
       if (overdue) return {};
       connection.reset();

@@ -109,6 +109,13 @@ CUresult cuStreamGetFlags(CUstream handle, unsigned int* flags) {
   return call(__func__, Needs::kContext, [&] { out(flags) = find_stream(handle).flags; });
 }
 
+CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus* status) {
+  return call(__func__, Needs::kContext, [&] {
+    find_stream(handle);
+    out(status) = CU_STREAM_CAPTURE_STATUS_NONE;
+  });
+}
+
 CUresult cuStreamQuery(CUstream handle) {
   return query(__func__, [&] { return find_stream(handle).queue->tail().reached(); });
 }

@@ -39,6 +39,14 @@ TEST_CASE("frames that match nothing go one after another when they are overdue"
   CHECK(chooses({{{0}, true}, {{UINT64_MAX}, true}}, kWithin5, true, Choice{0, kNo}));
 }
 
+TEST_CASE("a camera that lags does not keep the others, which have waited longer, from a batch") {
+  const Deadline early{};
+  const Deadline late = early + std::chrono::seconds(1);
+  const Cameras cameras{{{900}, true, early}, {{10}, true, late}, {{897}, true, late}};
+  CHECK(chooses(cameras, kWithin5, true, Choice{0, kNo, 0}));
+  CHECK(chooses(cameras, kLosslessWithin5, true, Choice{kNo, 0, kNo}));
+}
+
 TEST_CASE("a lossless batch passes over no frame, and does not wait for a match that is past") {
   CHECK(chooses({{{10, 20}, true}, {{20}, true}}, kLosslessWithin5, false, Choice{0, kNo}));
 }
