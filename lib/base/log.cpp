@@ -108,11 +108,10 @@ class Registry {
 
 void print(const LogRecord& record) {
   // It bypasses stdio, whose lock exit() would wait for if standard error were a full pipe.
-  const std::string line = std::to_string(static_cast<double>(record.time) / 1e9) + " cudaipc[" +
-                           std::to_string(getpid()) + "] " +
-                           kLevelNames.at(static_cast<size_t>(record.level)) + " " +
-                           kLogCategoryNames.at(static_cast<size_t>(record.category)) + ": " +
-                           record.message + "\n";
+  const std::string line =
+      std::to_string(static_cast<double>(record.time) / 1e9) + " cudaipc[" +
+      std::to_string(getpid()) + "] " + kLevelNames.at(static_cast<size_t>(record.level)) + " " +
+      kLogCategoryNames.at(static_cast<size_t>(record.category)) + ": " + record.message + "\n";
   [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
 }
 

@@ -66,7 +66,8 @@ Transform::Memory Transform::memory_for(const std::shared_ptr<Gpu>& gpu) {
   // The first Gpu of a context serves it from then on, so that the kernels are loaded once.
   CUcontext context = gpu ? gpu->context() : nullptr;
   if (const auto found = memory_.find(context); found != memory_.end()) return found->second;
-  return memory_[context] = {std::make_shared<BatchMemory>(gpu), std::make_shared<BatchMemory>(gpu)};
+  return memory_[context] = {std::make_shared<BatchMemory>(gpu),
+                             std::make_shared<BatchMemory>(gpu)};
 }
 
 std::unique_ptr<Batch> Transform::make_batch(TransformPlan& plan,

@@ -38,7 +38,9 @@ class LiveBatch(Batch):
     def frames(self) -> tuple[Frame | None, ...]:
         """Each row's frame, with its times and metas; None for a row that is not valid."""
         if self._frames is None:
-            self._frames = tuple(None if frame is None else Frame(frame) for frame in self._native_frames)
+            self._frames = tuple(
+                None if frame is None else Frame(frame) for frame in self._native_frames
+            )
         return self._frames
 
     def release(self, stream: Any = None) -> None:

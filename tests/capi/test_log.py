@@ -8,7 +8,9 @@ pytestmark = pytest.mark.transports("host")
 
 
 def lines(process, level, category):
-    return "\n".join(line for line in process.stderr.splitlines() if f" {level} {category}: " in line)
+    return "\n".join(
+        line for line in process.stderr.splitlines() if f" {level} {category}: " in line
+    )
 
 
 @pytest.mark.sanitize

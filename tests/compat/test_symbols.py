@@ -27,9 +27,9 @@ def symbols(file, which):
     return [line[19:] for line in table.splitlines() if line[17] != "A"]
 
 
-def exported_name(symbol):
-    """The class or function of namespace cudaipc that a symbol is, or is a member of."""
-    return re.search(r"cudaipc::(?:[a-z_]+::)*(\w+)", symbol)[1]
+def names_of(symbol):
+    """A symbol's own name in namespace cudaipc, and those of the classes that it is a member of."""
+    return re.search(r"cudaipc::([\w:]+)", symbol)[1].split("::")
 
 
 @needs_sources
@@ -38,7 +38,7 @@ def test_the_engine_exports_only_what_is_marked_and_under_its_own_version(today)
     marked = set(re.findall(r"(?:class|struct) CUDAIPC_EXPORT (\w+)", headers))
     marked |= set(re.findall(r"CUDAIPC_EXPORT [^;{]*?\s(\w+)[(;]", headers))
     exported = symbols(today.engine, "--defined-only")
-    assert {exported_name(symbol) for symbol in exported} <= marked
+    assert [symbol for symbol in exported if marked.isdisjoint(names_of(symbol))] == []
     versions = {symbol.rpartition("@@")[2] for symbol in exported}
     assert versions == {f"CUDAIPC_PRIVATE_{today.source_hash}"}
     # Version 1.0 exported 591. Before raising this, see whether a whole class need be marked.

@@ -50,7 +50,9 @@ def test_the_first_frame_waits_for_a_lossless_consumer_that_connected_before_the
 
 @pytest.mark.parametrize("delivery", ["lossless", "latest"])
 def test_frames_that_cannot_wait_for_an_early_consumer_are_counted_as_dropped(lab, delivery):
-    producer = producer_without_caps(lab, "max-stall-ms=" + ("50" if delivery == "lossless" else "-1"))
+    producer = producer_without_caps(
+        lab, "max-stall-ms=" + ("50" if delivery == "lossless" else "-1")
+    )
     consumer = connect_and_freeze(lab, producer, delivery)
     start_frames(producer)
     producer.wait_for_eos()

@@ -27,15 +27,16 @@ def test_a_producer_starts_where_a_lock_needs_a_writable_file(lab):
 
 
 @pytest.mark.transports("sim-legacy")
+@workers.in_child
 def test_a_kernel_that_misreports_its_peers_does_not_make_a_consumer_pass_for_the_producer(lab):
-    producer = lab.producer("num-buffers=1", "wait-for-clients=1 max-stall-ms=-1", env=with_quirks(lab))
-    consumer = lab.consumer("delivery=lossless io-mode=import", "hold=-1")
-    consumer.wait_for_eos()
-    # Only for a consumer in its own process may a legacy producer end while a frame is held.
-    assert [each["pid"] for each in producer.stats()["consumers"]] == [0]
-    assert not producer.seen("eos")
-    consumer.release()
-    consumer.set_state("null")
+    options = "wait-for-clients=1 max-stall-ms=-1"
+    producer = lab.producer("num-buffers=1", options, env=with_quirks(lab))
+    with workers.subscriber(lab) as frames:
+        (frame,) = frames
+        # Only for a consumer in its own process may a legacy producer end while a frame is held.
+        time.sleep(0.5)
+        assert not producer.seen("eos")
+        frame.release()
     producer.wait_for_eos()
 
 

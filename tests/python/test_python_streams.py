@@ -243,7 +243,8 @@ def test_jax_gets_a_copy_just_where_its_write_would_reach_other_processes(lab):
 def test_as_tensor_covers_a_stream_that_it_is_never_told_of(lab, kind):
     """With a stand-in for PyTorch, whose tensor is the capsule."""
     cuda = SimpleNamespace(is_initialized=lambda: False)
-    sys.modules["torch"] = SimpleNamespace(from_dlpack=lambda capsule: capsule, cuda=cuda)
+    dtypes = dict.fromkeys(["float32", "float16", "bfloat16"])
+    sys.modules["torch"] = SimpleNamespace(from_dlpack=lambda capsule: capsule, cuda=cuda, **dtypes)
     from cudaipc.torch import as_tensor
 
     def batches():

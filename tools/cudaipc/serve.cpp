@@ -1,4 +1,3 @@
-#include <dlfcn.h>
 #include <gst/video/video.h>
 
 #include <cinttypes>
@@ -21,13 +20,8 @@ namespace {
 uint64_t gpu_memory() {
   CUdevice device = 0;
   check_cuda(driver().cuDeviceGet(&device, 0), "cuDeviceGet");
-  // The library has loaded the driver, but has no use for this call itself.
-  const std::unique_ptr<void, int (*)(void*)> library(dlopen("libcuda.so.1", RTLD_LAZY), dlclose);
-  const auto total_memory =
-      reinterpret_cast<decltype(&cuDeviceTotalMem)>(dlsym(library.get(), "cuDeviceTotalMem_v2"));
   size_t bytes = 0;
-  check_cuda(total_memory != nullptr ? total_memory(&bytes, device) : CUDA_ERROR_NOT_SUPPORTED,
-             "cuDeviceTotalMem");
+  check_cuda(driver().cuDeviceTotalMem(&bytes, device), "cuDeviceTotalMem");
   return bytes;
 }
 

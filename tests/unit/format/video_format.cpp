@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/limits.hpp"
 #include <map>
+#include "base/limits.hpp"
 
 #include "support.hpp"
 
