@@ -12,8 +12,8 @@ int64_t monotonic_clock_offset() {
                                                    std::fclose);
   int64_t seconds = 0;
   int64_t nanoseconds = 0;
-  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the kernel writes the numbers.
   if (!file ||
+      // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the kernel writes these.
       std::fscanf(file.get(), "monotonic %" SCNd64 " %" SCNd64, &seconds, &nanoseconds) != 2) {
     return 0;
   }

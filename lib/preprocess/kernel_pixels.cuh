@@ -175,6 +175,7 @@ CUDAIPC_INLINE void store_pixel(const OutputJob& output, const RowJob& row, int3
     });
   } else {
     store_channels<uint8_t>(output, to, pixel, [](float value) {
+      // NOLINTNEXTLINE(bugprone-incorrect-roundings): the value is from 0 to 255.
       return static_cast<uint8_t>(static_cast<uint32_t>(value + 0.5F));
     });
     if (output.channels == 4) store<uint8_t>(to + output.channel_offset[3], 255);

@@ -126,13 +126,13 @@ nb::object Batch::export_array(intptr_t stream, intptr_t lasting_stream, bool ve
   return export_capsule(view, owner(), versioned, 0);
 }
 
-void Batch::release(intptr_t stream, intptr_t lasting_stream) {
+void Batch::release_pixels(intptr_t stream, intptr_t lasting_stream) {
   for (size_t row = 0; !is_released() && row < size_t{info.streams} * info.frames; ++row) {
     cudaipc_placement found{};
     const bool has_frame = cudaipc_batch_get_placement(owner()->handle, row, &found) == CUDAIPC_OK;
     kept_placements_.push_back(has_frame ? std::optional(found) : std::nullopt);
   }
-  Share::release(stream, lasting_stream);
+  release(stream, lasting_stream);
 }
 
 cudaipc_placement Batch::placement(size_t row) const {
@@ -189,7 +189,7 @@ void bind_arrays(nb::module_& module) {
            })
       .def("placement", placement_of)
       .def("export", &Batch::export_array)
-      .def("release", &Batch::release);
+      .def("release", &Batch::release_pixels);
 }
 
 }  // namespace cudaipc::python

@@ -151,7 +151,7 @@ class Batch : public Share<BatchOwner> {
                                         bool versioned) const;
 
   // Lets go of the memory as Share does, but keeps what placement() needs.
-  void release(intptr_t stream, intptr_t lasting_stream);
+  void release_pixels(intptr_t stream, intptr_t lasting_stream);
   [[nodiscard]] cudaipc_placement placement(size_t row) const;
 
   cudaipc_batch_info info;

@@ -31,10 +31,9 @@ def test_with_antialias_it_resizes_as_pillow_does(lab):
 
     for picture, frame in sources(lab):
         for filter in ("bilinear", "bicubic", "nearest"):
-            for size in SIZES:
-                # With these sizes an output's centre falls on an edge, which Pillow rounds by chance.
-                if filter == "nearest" and size in ((64, 64), (100, 77), (250, 203)):
-                    size = (size[0] | 1, size[1] | 1)
+            # With an even size an output's centre falls on an edge, which Pillow rounds by chance.
+            odd = filter == "nearest"
+            for size in ((width | odd, height | odd) for width, height in SIZES):
                 image = Image.fromarray(picture).resize(size, Image.Resampling[filter.upper()])
                 require_agreement(frame, np.asarray(image), filter=filter, antialias=True)
 

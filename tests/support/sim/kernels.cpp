@@ -125,8 +125,8 @@ bool has_kernel(std::string_view name) {
 
 std::function<void()> prepare_kernel(std::string_view name, LaunchShape shape,
                                      const void* parameter, std::shared_ptr<Context> context) {
-  return [shape, run_block = kernels().at(name)(parameter),
-          mapped = KernelMemory(context->device()), context = std::move(context)] {
+  const KernelMemory mapped(context->device());
+  return [shape, run_block = kernels().at(name)(parameter), mapped, context = std::move(context)] {
     KernelMemory in_use = mapped;
     device::memory = &in_use;
     try {
