@@ -150,6 +150,9 @@ Gpu::Gpu(CUcontext context, std::shared_ptr<void> owner) : use_(context), owner_
   const Scope scope(*this);
   check_cuda(driver().cuCtxGetDevice(&device_), "cuCtxGetDevice");
   uuid_ = uuid_of(device_);
+  check_cuda(driver().cuDeviceGetAttribute(&multiprocessors_,
+                                           CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device_),
+             "cuDeviceGetAttribute");
 }
 
 Gpu::~Gpu() {

@@ -81,6 +81,7 @@ class CUDAIPC_EXPORT Gpu {
   [[nodiscard]] CUcontext context() const { return use_.context(); }
   [[nodiscard]] CUdevice device() const { return device_; }
   [[nodiscard]] const GpuUuid& uuid() const { return uuid_; }
+  [[nodiscard]] int multiprocessors() const { return multiprocessors_; }
 
   // A non-blocking stream for the library's own copies, made on first use.
   CUstream copy_stream();
@@ -100,6 +101,7 @@ class CUDAIPC_EXPORT Gpu {
   std::shared_ptr<void> owner_;
   CUdevice device_ = 0;
   GpuUuid uuid_{};
+  int multiprocessors_ = 0;
   std::mutex mutex_;
   CUstream copy_stream_ = nullptr;
   std::vector<CUevent> idle_events_;

@@ -5,6 +5,7 @@
 // every few lines the block filters those horizontally, through shared memory. Where Pillow's
 // order of passes shows in the result, a slower path goes across first.
 #include "preprocess/kernel_strip.cuh"
+#include "preprocess/kernel_tile.cuh"
 
 namespace cudaipc::device {
 
@@ -129,16 +130,6 @@ struct VerticalPass {
       }
     }
   }
-};
-
-// The outputs of a block that are not padding.
-struct Tile {
-  int32_t left;
-  int32_t right;
-  int32_t top;
-  int32_t bottom;
-  int32_t first_column;  // This and `last_column` are of the source.
-  int32_t last_column;
 };
 
 // One output column of the lines in shared memory, before it is divided by its weights.
@@ -296,37 +287,8 @@ CUDAIPC_INLINE void filter_across_first(const OutputJob& output, const RowJob& r
   });
 }
 
-CUDAIPC_INLINE void filter_tile(const OutputJob& output, FilterShared& shared) {
-  const auto row = load_struct<RowJob>(output.rows + blockIdx.y * sizeof(RowJob));
-  const uint32_t tiles_across = (row.x.size + row.tile_width - 1) / row.tile_width;
-  const int32_t left = blockIdx.x % tiles_across * row.tile_width;
-  const int32_t right = least(left + row.tile_width, row.x.size);
-  const int32_t top = blockIdx.x / tiles_across * output.tile_height;
-  const int32_t bottom = least(top + output.tile_height, row.y.size);
-  if (top >= bottom) return;
-
-  Tile tile{most(left, row.x.begin),
-            least(right, row.x.end),
-            most(top, row.y.begin),
-            least(bottom, row.y.end),
-            0,
-            0};
-  if (tile.left != left || tile.right != right || tile.top != top || tile.bottom != bottom) {
-    on_each_thread<kThreads>([&](int32_t thread) {
-#pragma unroll 1
-      for (int32_t i = thread; i < (right - left) * (bottom - top); i += kThreads) {
-        const int32_t x = left + i % (right - left);
-        const int32_t y = top + i / (right - left);
-        if (!has_picture_at(row.x, x) || !has_picture_at(row.y, y))
-          store_padding(output, row, x, y);
-      }
-    });
-  }
-  if (tile.left >= tile.right || tile.top >= tile.bottom) return;
-
-  const auto in_source = [&](int32_t x) { return within(x, row.x.first, row.x.last); };
-  tile.first_column = in_source(taps_of(output.filter, row.x, tile.left).first) & -kStripWidth;
-  tile.last_column = in_source(taps_of(output.filter, row.x, tile.right - 1).last);
+CUDAIPC_INLINE void filter_tile(const OutputJob& output, const RowJob& row, const Tile& tile,
+                                FilterShared& shared) {
   if (row.passes == Passes::AcrossClipDown) {
 #pragma unroll 1
     for (int32_t y = tile.top; y < tile.bottom; y += kOpenLines) {
@@ -342,8 +304,12 @@ CUDAIPC_INLINE void filter_tile(const OutputJob& output, FilterShared& shared) {
 
 }  // namespace cudaipc::device
 
-extern "C" __global__ void __launch_bounds__(cudaipc::FilterBlock::kThreads, 4)
+extern "C" __global__ void __launch_bounds__(cudaipc::FilterBlock::kThreads,
+                                             cudaipc::FilterBlock::kResidentBlocks)
     cudaipc_filter(const cudaipc::OutputJob output) {
   __shared__ cudaipc::device::FilterShared shared;
-  cudaipc::device::filter_tile(output, shared);
+  cudaipc::device::with_tile(output,
+                             [&](const cudaipc::RowJob& row, const cudaipc::device::Tile& tile) {
+                               filter_tile(output, row, tile, shared);
+                             });
 }

@@ -79,7 +79,7 @@ struct alignas(16) RowJob {
   uint64_t to;  // The first channel of output (0, 0).
   SourceJob source;
   Passes passes;
-  int32_t tile_width;  // Outputs that a block of the filter kernel makes in a line.
+  int32_t tile_width;  // Outputs that a block makes in a line.
 };
 
 // A symmetric filter of radius 1 or 2. Its weight at distance d is a cubic in d up to 1, and then
@@ -99,7 +99,8 @@ enum class SampleType : uint32_t { Float32, Float16, BFloat16, UInt8 };
 
 // What all pictures of the output share. The arrays are in the order R, G, B and alpha.
 struct OutputJob {
-  uint64_t rows;  // The kernels find their RowJobs here.
+  RowJob only_row;  // A batch of one brings it along, which spares the GPU an upload.
+  uint64_t rows;    // Unless this is 0, the kernels find their RowJobs here.
   SampleType type;
   int32_t channels;  // 1 is grey, and a fourth is opaque alpha.
   int32_t channel_offset[4];
@@ -107,7 +108,7 @@ struct OutputJob {
   float bias[3];
   float pad[3];  // From 0 to 1.
   FilterJob filter;
-  int32_t tile_height;  // Lines that a block of the filter kernel makes.
+  int32_t tile_height;  // Lines that a block makes.
 };
 
 // The shapes of the kernels' blocks. The grid is (tiles in a picture, pictures).
@@ -124,6 +125,15 @@ struct FilterBlock {
   static constexpr int32_t kColumns = kThreads * kColumnsPerThread;  // Of the source, at a time.
   static constexpr int32_t kLinesAtOnce = 4;
   static constexpr int32_t kMaxHeight = 32;
+  static constexpr int32_t kResidentBlocks = 4;  // On one multiprocessor, as its registers allow.
+};
+
+// It has a FilterBlock's threads and columns. These are the sizes of its tables.
+struct ShrinkBlock {
+  static constexpr int32_t kMaxWidth = 256;
+  static constexpr int32_t kMaxHeight = 64;
+  static constexpr int32_t kMaxRows = 384;  // Of the source.
+  static constexpr int32_t kMaxStripWeights = 768;
 };
 
 }  // namespace cudaipc

@@ -151,6 +151,11 @@ CUDAIPC_INLINE void with_reader(const SourceJob& source, const Use& use) {
   }
 }
 
+CUDAIPC_INLINE RowJob row_of_block(const OutputJob& output) {
+  if (output.rows == 0) return output.only_row;
+  return load_struct<RowJob>(output.rows + blockIdx.y * sizeof(RowJob));
+}
+
 template <typename Sample, typename Round>
 CUDAIPC_INLINE void store_channels(const OutputJob& output, uint64_t to, Pixel pixel,
                                    const Round& round) {

@@ -141,6 +141,14 @@ struct Strip {
     }
   }
 
+  // Goes on to the next row, which may be past the last.
+  template <typename Source>
+  CUDAIPC_INLINE void read(const Source& reader, const RowJob& row, Pixel (&pixels)[kStripWidth]) {
+    const int32_t next = loaded_row + 1;
+    read(reader, row, least(next, row.y.last), pixels);
+    loaded_row = next;
+  }
+
   template <typename Source>
   CUDAIPC_INLINE void to_rgb(ColourMatrix matrix, const uint32_t (&stored)[kStripWidth],
                              float upper_weight, Pixel (&pixels)[kStripWidth]) const {

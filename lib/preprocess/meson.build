@@ -13,4 +13,5 @@ lib_sources += files(
   'placement.cpp',
   'plan.cpp',
   'source.cpp',
+  'tiling.cpp',
 )

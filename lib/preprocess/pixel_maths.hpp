@@ -74,6 +74,16 @@ CUDAIPC_INLINE Taps taps_of(const FilterJob& filter, const Axis& axis, int32_t o
           static_cast<float>(first - pixel_at_or_before(position)) - fraction_of(position)};
 }
 
+// The most taps that one output of a widened filter has.
+CUDAIPC_INLINE int32_t most_taps(const FilterJob& filter, const Axis& axis) {
+  return pixel_at_or_after(2 * filter.radius * axis.step);
+}
+
+// An even number of strips of four columns that holds those taps, wherever they start.
+CUDAIPC_INLINE int32_t strips_for(const FilterJob& filter, const Axis& axis) {
+  return (most_taps(filter, axis) + 3 + 7) / 8 * 2;
+}
+
 CUDAIPC_INLINE float inner_weight(const FilterJob& filter, float distance) {
   return ((filter.cubic * distance + filter.square) * distance + filter.linear) * distance + 1;
 }

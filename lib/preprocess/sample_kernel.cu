@@ -33,7 +33,7 @@ CUDAIPC_INLINE void make_column(const OutputJob& output, const RowJob& row, int3
 
 CUDAIPC_INLINE void sample_tile(const OutputJob& output) {
   using Block = SampleBlock;
-  const auto row = load_struct<RowJob>(output.rows + blockIdx.y * sizeof(RowJob));
+  const auto row = row_of_block(output);
   const uint32_t tiles_across = (row.x.size + Block::kWidth - 1) / Block::kWidth;
   const int32_t x = blockIdx.x % tiles_across * Block::kWidth + threadIdx.x % Block::kWidth;
   const int32_t top = blockIdx.x / tiles_across * Block::kHeight +

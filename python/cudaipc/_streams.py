@@ -46,7 +46,8 @@ def from_object(stream: Any) -> int:
 def current(device: int) -> int:
     """The stream that PyTorch, or else CuPy, would now queue work on."""
     if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
-        return from_dlpack(torch.cuda.current_stream(device).cuda_stream)
+        # Triton asks in this way too. current_stream() takes longer than a kernel's launch.
+        return from_dlpack(torch._C._cuda_getCurrentRawStream(device))
     if cupy := sys.modules.get("cupy"):
         return from_dlpack(cupy.cuda.get_current_stream(device).ptr)
     return DEFAULT

@@ -94,6 +94,30 @@ def test_mixed_batches_equal_the_reference_in_every_sample(lab, seed):
             require_reference(found, rgb, (frame, frame.colorimetry), **options, **row)
 
 
+@pytest.mark.sanitize
+@pytest.mark.parametrize("filter", ["bilinear", "bicubic"])
+@in_child
+def test_batches_that_shrink_both_ways_equal_the_reference(lab, filter):
+    """They have a kernel of their own, whose tables are filled most by large and by small steps."""
+    random = np.random.default_rng(8)
+    names = ["NV12", "P010_10LE", "I420", "I420_10LE", "YUY2", "RGB", "Y444_16LE", "RGB10A2_LE"]
+    least = 1 if filter == "bilinear" else 4
+    for turn in range(60 if lab.transport.driver == "gpu" else 10):
+        steps = least + 0.1 + random.exponential(random.choice([0.5, 5, 20], 2))
+        size = random.integers(1, np.maximum((1100, 700) // steps, 2))
+        options = random_options(random) | {"filter": filter, "antialias": True, "rotate": 0}
+        options |= {"width": int(size[0]), "height": int(size[1])}
+        sources = [
+            noise_frame(lab, random, names[(turn + i) % 8], *map(int, size * steps + 2 + i))
+            for i in range(1 + turn % 2)
+        ]
+        frames = [frame for frame, _ in sources]
+        crop = (turn % 3 / 2, turn % 2, 1e9, 1e9)
+        batch = cudaipc.Transform(**options)(frames, crops=[(i, *crop) for i in range(len(frames))])
+        for found, (frame, rgb) in zip(array_of(batch), sources, strict=True):
+            require_reference(found, rgb, frame, crop=crop, **options)
+
+
 @pytest.mark.parametrize("antialias", [False, True])
 @pytest.mark.parametrize("filter", ["bilinear", "bicubic"])
 @in_child

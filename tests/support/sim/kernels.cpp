@@ -86,6 +86,7 @@ using PerThread = std::array<T, kThreads>;
 #include "memory/copy_kernels.cu"
 #include "preprocess/filter_kernel.cu"
 #include "preprocess/sample_kernel.cu"
+#include "preprocess/shrink_kernel.cu"
 // NOLINTEND(bugprone-suspicious-include)
 
 namespace cudaipc::sim {
@@ -113,7 +114,8 @@ const auto& kernels() {
           {"cudaipc_gather_1", entry(cudaipc_gather_1, WrittenFor::kThread)},
           {"cudaipc_pack", entry(cudaipc_pack, WrittenFor::kThread)},
           {"cudaipc_sample", entry(cudaipc_sample, WrittenFor::kThread)},
-          {"cudaipc_filter", entry(cudaipc_filter, WrittenFor::kBlock)}};
+          {"cudaipc_filter", entry(cudaipc_filter, WrittenFor::kBlock)},
+          {"cudaipc_shrink", entry(cudaipc_shrink, WrittenFor::kBlock)}};
   return *known;
 }
 
