@@ -25,17 +25,20 @@ CUDAIPC_INLINE Rgb<Value> from_yuv(const ColourMatrix& matrix, Value y, Value u,
           Lanes::saturate(u * Lanes::all(matrix.blue_u) + luma)};
 }
 
+template <typename Lanes, typename Value>
+CUDAIPC_INLINE Rgb<Value> from_rgb(const ColourMatrix& matrix, Value r, Value g, Value b) {
+  const Value scale = Lanes::all(matrix.scale);
+  const Value offset = Lanes::all(matrix.offset);
+  return {Lanes::saturate(r * scale + offset), Lanes::saturate(g * scale + offset),
+          Lanes::saturate(b * scale + offset)};
+}
+
 // From the three samples of a pixel, as they are stored.
 template <typename Lanes, typename Value>
 CUDAIPC_INLINE Rgb<Value> from_samples(const ColourMatrix& matrix, Value a, Value b, Value c) {
-  if (matrix.red_v != 0) {
-    const Value zero = Lanes::all(matrix.chroma_zero);
-    return from_yuv<Lanes>(matrix, a, b - zero, c - zero);
-  }
-  const Value scale = Lanes::all(matrix.scale);
-  const Value offset = Lanes::all(matrix.offset);
-  return {Lanes::saturate(a * scale + offset), Lanes::saturate(b * scale + offset),
-          Lanes::saturate(c * scale + offset)};
+  if (!is_yuv(matrix)) return from_rgb<Lanes>(matrix, a, b, c);
+  const Value zero = Lanes::all(matrix.chroma_zero);
+  return from_yuv<Lanes>(matrix, a, b - zero, c - zero);
 }
 
 // What is stored for a resized pixel, before rounding. Grey is in `r`.

@@ -234,6 +234,8 @@ CUDAIPC_INLINE void filter_across_first(const OutputJob& output, const RowJob& r
   const FilterJob& filter = output.filter;
   const int32_t bottom = least(top + kOpenLines, tile.bottom);
   const Taps rows = rows_for(filter, row.y, top, bottom);
+  // Where half of the threads span the tile, each half reads half of the lines.
+  const int32_t teams = tile.last_column - tile.first_column < FilterBlock::kColumns / 2 ? 2 : 1;
   PerThread<kThreads, Column> columns;
 #pragma unroll 1
   for (int32_t first_row = rows.first; first_row <= rows.last; first_row += kLines) {
@@ -247,16 +249,19 @@ CUDAIPC_INLINE void filter_across_first(const OutputJob& output, const RowJob& r
             y < taps.first || y > taps.last ? 0
                                             : weight_at(filter, distance * row.y.distance_scale);
       }
+      const int32_t place = thread & (kThreads / teams - 1);
+      const int32_t first_line = thread == place ? 0 : kLines / 2;
+      const int32_t end_line = first_line + kLines / teams;
       Strip strip;
-      strip.start(tile.first_column + thread * kStripWidth);
+      strip.start(tile.first_column + place * kStripWidth);
       if (strip.left > tile.last_column) return;
       with_reader(row.source, [&](auto reader) {
-        strip.seek(reader, row, first_row);
+        strip.seek(reader, row, least(first_row + first_line, rows.last));
 #pragma unroll 1
-        for (int32_t i = 0; i < kLines; ++i) {
+        for (int32_t i = first_line; i < end_line; ++i) {
           Pixel pixels[kStripWidth];
           strip.read(reader, row, least(first_row + i + 1, rows.last), pixels);
-          write_strip(pixels, thread, shared.lines[i], [](float value) { return value; });
+          write_strip(pixels, place, shared.lines[i], [](float value) { return value; });
         }
       });
     });

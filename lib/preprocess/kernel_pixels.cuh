@@ -69,13 +69,13 @@ struct Reader {
   }
 
   // For a source that is not subsampled.
-  CUDAIPC_INLINE Pixel from_stored(uint32_t a, uint32_t b, uint32_t c) const {
+  CUDAIPC_INLINE Pixel samples_of(uint32_t a, uint32_t b, uint32_t c) const {
     if constexpr (kHasFields) {
       b = (a >> 10) & 1023;
       c = (a >> (20 - source.red_shift)) & 1023;
       a = (a >> source.red_shift) & 1023;
     }
-    return from_samples<OneLane, float>(source.colour, a, b, c);
+    return {static_cast<float>(a), static_cast<float>(b), static_cast<float>(c)};
   }
 
   // The sum of chroma samples that have whole weights. The place is among those samples. Pairs of 8
@@ -122,10 +122,11 @@ struct Reader {
       };
       return from_yuv<OneLane, float>(source.colour, stored(0, x, y), centred(sum.u),
                                       centred(sum.v));
-    } else if constexpr (kHasFields) {
-      return from_stored(stored(0, x, y), 0, 0);
     } else {
-      return from_stored(stored(0, x, y), stored(1, x, y), stored(2, x, y));
+      const Pixel samples = kHasFields
+                                ? samples_of(stored(0, x, y), 0, 0)
+                                : samples_of(stored(0, x, y), stored(1, x, y), stored(2, x, y));
+      return from_samples<OneLane>(source.colour, samples.r, samples.g, samples.b);
     }
   }
 };

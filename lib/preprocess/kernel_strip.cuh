@@ -123,9 +123,9 @@ struct Strip {
   template <typename Source>
   CUDAIPC_INLINE void read(const Source& reader, const RowJob& row, int32_t next,
                            Pixel (&pixels)[kStripWidth]) {
-    const Strip before = *this;
-    load_row(reader, row, loaded_row = next);
     if constexpr (Source::kIsSubsampled) {
+      const Strip before = *this;
+      load_row(reader, row, loaded_row = next);
       const ChromaTap down = chroma_row_of(reader.source, before.loaded_row);
       if (lower_row == down.first) {
         take_chroma<Source>(reader.source);
@@ -135,9 +135,19 @@ struct Strip {
     } else {
 #pragma unroll
       for (int32_t i = 0; i < kStripWidth; ++i) {
-        pixels[i] =
-            reader.from_stored(before.loaded[0][i], before.loaded[1][i], before.loaded[2][i]);
+        pixels[i] = reader.samples_of(loaded[0][i], loaded[1][i], loaded[2][i]);
       }
+      // One test for the whole strip becomes a branch. One for each pixel would run both sides.
+      const ColourMatrix& matrix = reader.source.colour;
+      if (is_yuv(matrix)) {
+#pragma unroll
+        for (Pixel& pixel : pixels)
+          pixel = from_samples<OneLane>(matrix, pixel.r, pixel.g, pixel.b);
+      } else {
+#pragma unroll
+        for (Pixel& pixel : pixels) pixel = from_rgb<OneLane>(matrix, pixel.r, pixel.g, pixel.b);
+      }
+      load_row(reader, row, loaded_row = next);
     }
   }
 

@@ -99,6 +99,10 @@ CUDAIPC_INLINE float weight_at(const FilterJob& filter, float signed_distance) {
 
 // Chroma
 
+CUDAIPC_INLINE bool is_yuv(const ColourMatrix& matrix) {
+  return matrix.red_v != 0;
+}
+
 // A place between two chroma samples. The first may be -1, and the second past the last.
 struct ChromaTap {
   int32_t first;

@@ -153,9 +153,16 @@ class ModelView:
 
     def _prepare(self, frame: Frame) -> torch.Tensor:
         # The memory is PyTorch's own, so that record_stream() and DataLoader workers can use it.
-        image = torch.empty((3, *self._height_and_width), dtype=self.dtype, device=frame.device)
-        self._transform._fill(frame, image.data_ptr(), image.numel() * image.element_size())
+        device = _device_named(frame.device)
+        image = torch.empty(3, *self._height_and_width, dtype=self.dtype, device=device)
+        self._transform._fill(frame, image.data_ptr(), image.nbytes)
         return image
+
+
+@functools.cache
+def _device_named(name: str) -> torch.device:
+    """PyTorch would parse the name anew for each tensor."""
+    return torch.device(name)
 
 
 def _checked_size(size: int | tuple[int, int]) -> int | tuple[int, int]:
