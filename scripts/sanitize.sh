@@ -15,6 +15,8 @@ add_sanitizer_options() {
   local sanitizers=${CUDAIPC_SANITIZE/address/address,undefined} headers=$build.hpp
   # Line numbers are enough for a report, and these options nearly halve the build time.
   local flags=(-g1 -fno-omit-frame-pointer)
+  # The check of virtual tables opens a pipe, so it would fail the tests that use up every fd.
+  [[ $CUDAIPC_SANITIZE != address ]] || flags+=(-fno-sanitize=vptr)
   precompile_headers "$headers" -fsanitize="$sanitizers" "${flags[@]}"
   options+=(-Db_sanitize="$sanitizers" -Db_lundef=false -Doptimization=0 -Ddebug=false
     -Dc_args="${flags[*]}" -Dcpp_args="${flags[*]} -Wno-invalid-pch -include ${headers@Q}")
@@ -37,7 +39,10 @@ use_sanitizer() {
   local settings=$root/tests/support/sanitize
   if [[ $CUDAIPC_SANITIZE == address ]]; then
     list_leak_checked_programs
-    export ASAN_OPTIONS="detect_leaks=0:include_if_exists='$build/leak-checked/%b':${ASAN_OPTIONS:-}"
+    # GCC 12's runtime misreads a loaded library's thread-local block where that happens to start
+    # 16 bytes into a page, and the search for leaks then crashes.
+    ASAN_OPTIONS="intercept_tls_get_addr=0:${ASAN_OPTIONS:-}"
+    export ASAN_OPTIONS="detect_leaks=0:include_if_exists='$build/leak-checked/%b':$ASAN_OPTIONS"
     export LSAN_OPTIONS="suppressions='$settings/leaks.supp':print_suppressions=0:${LSAN_OPTIONS:-}"
     export UBSAN_OPTIONS="halt_on_error=1:print_stacktrace=1:${UBSAN_OPTIONS:-}"
     # ASan looks for the C++ runtime as it starts, and C programs load theirs later.
