@@ -4,6 +4,7 @@ import concurrent.futures
 import itertools
 import multiprocessing
 import pickle
+import sys
 
 import numpy as np
 import pytest
@@ -264,6 +265,33 @@ def test_a_host_that_runs_ahead_reuses_memory_in_stream_order(lab):
     gpu.synchronize()
     assert all(np.array_equal(found, stamped(i, SHAPE)) for i, found in enumerate(results))
     assert len(addresses) <= 3
+
+
+def publish_on_request(lab):
+    with publisher(lab, history=1, max_stall_ms=-1) as out:
+        for number, _ in enumerate(sys.stdin):
+            out.publish(stamped(number, SHAPE))
+
+
+@simulated
+@pytest.mark.parametrize("kind", ["LiveBatcher", "BatchReader"])
+@in_child
+def test_a_readers_frames_are_not_overwritten_while_its_kernel_waits(lab, kind):
+    """The kernel waits for the memory of an earlier batch, which a slow stream still reads."""
+    gpu, transform = SimulatedGpu(), cudaipc.Transform(width=64, height=48, **AS_STAMPED)
+    producer, default, results = workers.start(lab, publish_on_request), 1, []
+    with getattr(cudaipc, kind)([lab.address], transform=transform) as reader:
+        for number in range(12):
+            producer.child.stdin.write(b"publish\n")
+            if kind == "BatchReader":
+                reader.submit([[number]])
+            batch = reader.get()
+            address = batch.data_ptr(default)
+            gpu.delay(default, 0.05)
+            results.append(gpu.queue_download(address, SHAPE, default))
+            del batch
+        gpu.synchronize()
+    assert all(np.array_equal(found, stamped(i, SHAPE)) for i, found in enumerate(results))
 
 
 @host_only
