@@ -183,6 +183,7 @@ def test_a_source_does_not_trust_a_peers_positions_and_sizes(lab):
         none = 2**64 - 1
         assert described(consumer) == [{"analytics": f"object-tracking 1 {none} {none} 0\n"}]
         assert consumer.stats()["skipped-metas"] == 3
+        consumer.finish()
 
 
 def test_a_consumer_of_the_first_release_gets_none_of_them(lab):
