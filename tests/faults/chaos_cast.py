@@ -105,17 +105,20 @@ class Producer(Actor):
 
     def change_caps(self, frames_per_caps, own_pool):
         self.process.thaw()
+        # The property takes effect with the next caps, so it does not tell which pool is in use.
+        self._may_use_own_pool |= own_pool
         self.process.set("stamp", "own-pool", str(own_pool).lower())
         self.process.set("stamp", "frames-per-caps", frames_per_caps)
 
     def starved(self, spare):
         self.endings.starved = True
         self.process.thaw()
-        if self.process.get("stamp", "own-pool"):
+        if self._may_use_own_pool:
             # GStreamer's CUDA pool does not survive without descriptors, so ours takes over first.
             self.change_caps(1, own_pool=False)
             wanted = self.process.get("stamp", "made") + 3
             self.process.wait_until(lambda: self.process.get("stamp", "made") >= wanted, "new caps")
+            self._may_use_own_pool = False
         return super().starved(spare)
 
     def stop_after(self, frames):
@@ -135,6 +138,7 @@ class Producer(Actor):
 
     def _spawn(self):
         self._runs_in_process = []
+        self._may_use_own_pool = False
         self.process = self.lab.producer(
             "is-live=true frames-per-caps=50 event-interval=64",
             f"max-stall-ms={MAX_STALL * 1000:.0f}",
