@@ -91,6 +91,8 @@ class Producer(Actor):
         self._before_exit()
         self.process.thaw()
         if at_eos:
+            # GStreamer deadlocks, with any sink, on an EOS that is sent just as a preroll ends.
+            self.process.wait_until(lambda: self.process.command("settled"), "the preroll")
             self.process.end_stream()
             self.process.wait_for_eos()
         self.process.finish()
