@@ -24,6 +24,9 @@ dependencies:
   - pkg-config
   # The library's vector code
   - libhwy
+  # Reading video files
+  - ffmpeg
+  - ffnvcodec-headers
   # The cudaipc command
   - cli11
   - nlohmann_json

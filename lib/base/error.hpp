@@ -27,8 +27,10 @@ enum class Errc : uint8_t {
   Forked,  // The object belongs to the parent process.
   System,
   OutOfFds,
-  StreamChanged,  // A store has come back with another video.
+  StreamChanged,  // A store has come back with another video, or a file has changed.
   FrameFailed,    // One frame could not be made. The others still can.
+  NoSuchFile,
+  BadFile,  // It is empty, holds no video, or is past a limit.
 };
 
 // The one exception type of the library. Its text names the cause and the remedy. It is a value,

@@ -54,8 +54,13 @@ cudaipc_status status_of(Errc code) {
     case Errc::OutOfMemory:
       return CUDAIPC_ERROR_OUT_OF_MEMORY;
     case Errc::NoSuchFrame:
-    case Errc::FrameFailed:
       return CUDAIPC_ERROR_NO_SUCH_FRAME;
+    case Errc::FrameFailed:
+      return CUDAIPC_ERROR_FRAME_FAILED;
+    case Errc::NoSuchFile:
+      return CUDAIPC_ERROR_NO_SUCH_FILE;
+    case Errc::BadFile:
+      return CUDAIPC_ERROR_BAD_FILE;
     case Errc::Closed:
       return CUDAIPC_ERROR_CLOSED;
     case Errc::Forked:

@@ -8,9 +8,8 @@
  *   from its _INIT value, whose `struct_size` lets later versions add fields. NULL means defaults.
  * - cudaipc_frame_info and cudaipc_batch_info may gain fields at their end, and cudaipc_status may
  *   gain errors.
- * - Any thread may use a subscriber, publisher, store, transform, batch reader or live batcher, but
- *   none while another closes it. A frame or a batch is for one thread at a time, and outlives its
- *   source.
+ * - A frame or a batch is for one thread at a time, and outlives its source. Any thread may use the
+ *   other handles, but none while another closes it.
  * - After fork(), the child's calls on inherited objects return CUDAIPC_ERROR_FORKED, and closing
  *   or releasing them does nothing.
  * - In an exit handler or a static destructor, a call that would wait may return
@@ -50,7 +49,10 @@ typedef enum cudaipc_status {
   CUDAIPC_ERROR_CLOSED = 16,
   CUDAIPC_ERROR_FORKED = 17,
   CUDAIPC_ERROR_SYSTEM = 18,
-  CUDAIPC_ERROR_STREAM_CHANGED = 19 /* The store's address now serves another video. */
+  CUDAIPC_ERROR_STREAM_CHANGED = 19, /* The address serves another video, or the file changed. */
+  CUDAIPC_ERROR_NO_SUCH_FILE = 20,
+  CUDAIPC_ERROR_BAD_FILE = 21,    /* It is empty, holds no video, or is past a limit. */
+  CUDAIPC_ERROR_FRAME_FAILED = 22 /* That frame cannot be decoded. The others still can. */
 } cudaipc_status;
 
 /* The library's version, such as "1.0.0". */
@@ -527,7 +529,7 @@ typedef struct cudaipc_batch_info {
   const char* format;
   cudaipc_dtype dtype;
   cudaipc_layout layout;
-  uint32_t dimensions; /* Only a batch reader's batches have an axis for `frames`. */
+  uint32_t dimensions; /* Only batch readers and decoders give an axis for `frames`. */
   uint32_t shape[5];
 } cudaipc_batch_info;
 
@@ -705,6 +707,114 @@ cudaipc_status cudaipc_live_batcher_get_stats(cudaipc_live_batcher* batcher, con
                                               cudaipc_subscriber_stats* stats);
 const char* cudaipc_live_batcher_take_warning(cudaipc_live_batcher* batcher);
 void cudaipc_live_batcher_close(cudaipc_live_batcher* batcher);
+
+/* Reading video files */
+
+typedef struct cudaipc_video cudaipc_video;
+typedef struct cudaipc_video_reader cudaipc_video_reader;
+typedef struct cudaipc_batch_request cudaipc_batch_request;
+typedef struct cudaipc_batch_decoder cudaipc_batch_decoder;
+
+#define CUDAIPC_ANY_DEVICE (-2)    /* The first GPU if there is one, and otherwise the host. */
+#define CUDAIPC_DEFAULT_TRACK (-1) /* The default video track; of several, the largest. */
+#define CUDAIPC_FIRST_TRACK (-2)   /* The first video track. Neither is ever cover art. */
+
+typedef struct cudaipc_video_options {
+  size_t struct_size;
+  /* A pixel format, or "native" for the decoder's own. Only those of cudaipc_frame_convert() are
+   * turned upright, and can be batched without a transform. */
+  const char* format;
+  int track; /* A stream's index in the file, or one of the two above. */
+  int upright;
+  const char* colorimetry; /* Such as "bt709", in place of what the file states. NULL = none. */
+  int device;              /* A GPU's ordinal, CUDAIPC_HOST or CUDAIPC_ANY_DEVICE. */
+  cudaipc_context
+      cuda_context; /* NULL = that GPU's primary one. See cudaipc_context_wait_unused. */
+  uint64_t read_ahead; /* Bytes of frames that a reader may decode ahead; 0 = the default. */
+} cudaipc_video_options;
+
+/* clang-format off */
+#define CUDAIPC_VIDEO_OPTIONS_INIT \
+  {sizeof(cudaipc_video_options), "RGB", CUDAIPC_DEFAULT_TRACK, 1, NULL, CUDAIPC_ANY_DEVICE, NULL, 0}
+/* clang-format on */
+
+/* Times are nanoseconds. It may gain fields at its end. */
+typedef struct cudaipc_video_info {
+  uint64_t length; /* The number of frames, exactly. */
+  uint32_t width;  /* This and `height` are those of frame 0, as it is given. */
+  uint32_t height;
+  uint32_t framerate_numerator; /* The mean, where it varies. */
+  uint32_t framerate_denominator;
+  uint64_t duration;
+  const uint64_t* timestamps; /* One for each frame. They start at 0, and rise strictly. */
+  int track;
+  int rotation; /* The stored picture is upright when turned clockwise by these degrees, */
+  int mirrored; /* and then, if this is set, flipped left to right. */
+  const char* container; /* FFmpeg's names for them. */
+  const char* codec;
+  const char* colorimetry; /* Of the stored picture. */
+  const char* warning;     /* What is wrong with a file that can still be read, or NULL. */
+} cudaipc_video_info;
+
+/* Never blocks: the file is indexed in the background, and CUDA is not started. `path` names a file,
+ * or a folder of JPEG or PNG pictures. It is CUDAIPC_ERROR_UNAVAILABLE without FFmpeg. */
+cudaipc_status cudaipc_video_open(const char* path, const cudaipc_video_options* options,
+                                  cudaipc_video** video);
+
+/* Waits for the index, or for the reason that there is none. The info lasts as the video does. The
+ * calls below wait for it too, without a limit, so call this one first. */
+cudaipc_status cudaipc_video_get_info(cudaipc_video* video, int64_t timeout_ms,
+                                      const cudaipc_video_info** info);
+
+/* Gives "nvdec" or "cpu", and the frames' device. It starts CUDA. Either pointer may be NULL. */
+cudaipc_status cudaipc_video_get_decoder(cudaipc_video* video, const char** decoder, int* device);
+
+/* Decodes one frame, which is writable. After a time-out, another call starts again. */
+cudaipc_status cudaipc_video_get(cudaipc_video* video, uint64_t index, int64_t timeout_ms,
+                                 cudaipc_frame** frame);
+
+/* Starts to decode the frames at `indices`, in any order and with repeats, and keeps ahead of its
+ * caller. With NULL, they are the `count` frames from `first` on. The reader keeps the video. */
+cudaipc_status cudaipc_video_read(cudaipc_video* video, const uint64_t* indices, uint64_t first,
+                                  uint64_t count, cudaipc_video_reader** reader);
+/* Takes the next frame. An error is that one frame's. The end is CUDAIPC_END_OF_STREAM. */
+cudaipc_status cudaipc_video_reader_get(cudaipc_video_reader* reader, int64_t timeout_ms,
+                                        cudaipc_frame** frame);
+void cudaipc_video_reader_close(cudaipc_video_reader* reader);
+
+/* Starts to decode a batch with a picture for each index. `transform` may be NULL. */
+cudaipc_status cudaipc_video_request_batch(cudaipc_video* video, const uint64_t* indices,
+                                           size_t count, cudaipc_transform* transform,
+                                           cudaipc_batch_request** request);
+/* Takes the batch, once. Any stream may read it at once. */
+cudaipc_status cudaipc_batch_request_get(cudaipc_batch_request* request, int64_t timeout_ms,
+                                         cudaipc_batch** batch);
+/* Cancels what has not been decoded. */
+void cudaipc_batch_request_close(cudaipc_batch_request* request);
+
+void cudaipc_video_close(cudaipc_video* video);
+
+/* Decodes batches from any files, each of which is opened with `options`. It keeps `transform`,
+ * which may be NULL. */
+cudaipc_status cudaipc_batch_decoder_open(const cudaipc_video_options* options,
+                                          cudaipc_transform* transform,
+                                          cudaipc_batch_decoder** decoder);
+
+/* Starts to decode a batch, and returns at once. `indices` holds `frames` indices for the first
+ * file, then as many for the second, and so on. Several batches may be in flight. */
+cudaipc_status cudaipc_batch_decoder_submit(cudaipc_batch_decoder* decoder,
+                                            const char* const* paths, size_t path_count,
+                                            const uint64_t* indices, size_t frames);
+
+/* Takes the oldest batch that was submitted. An error names its file and ends only that batch;
+ * after a time-out the batch is still to come. */
+cudaipc_status cudaipc_batch_decoder_get(cudaipc_batch_decoder* decoder, int64_t timeout_ms,
+                                         cudaipc_batch** batch);
+
+/* Like cudaipc_subscriber_take_warning(): a file that is cut off. */
+const char* cudaipc_batch_decoder_take_warning(cudaipc_batch_decoder* decoder);
+
+void cudaipc_batch_decoder_close(cudaipc_batch_decoder* decoder);
 
 #pragma GCC visibility pop
 
