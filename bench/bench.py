@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import functools
 import json
 import os
 import platform
@@ -24,13 +25,14 @@ import rows_model
 import rows_python
 import rows_scale
 import rows_speed
+import rows_video
 import tables
-from lab import Lab, ModelScale, Scale
+from lab import Lab, ModelScale, Scale, VideoScale
 from link import Effort
+from page import render, save
 from workers import Failure, Json, Testbed, Unavailable
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/operate/performance.md"
-FIGURES = re.compile(r"(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)", re.DOTALL)
 PRODUCT_PARTS = (
     "lib/libcudaipc*.so*",
     "gst/cudaipc/libgstcudaipc.so",
@@ -46,6 +48,23 @@ QUICK_ROWS: dict[str, Callable[[Lab], None]] = {
     "sizes": rows_speed.sizes,
     "several": rows_speed.several,
 }
+VIDEO_ROWS: dict[str, Callable[[Lab], None]] = {
+    "video-long": rows_video.long,
+    "video-serve": rows_video.serve,
+    "video-cameras": rows_video.cameras,
+    "video-random": rows_video.at_random,
+    "video-one-call": rows_video.one_call,
+    "video-stride": rows_video.strided,
+    "video-open": rows_video.opening,
+}
+VIDEO_CPU_ROWS: dict[str, Callable[[Lab], None]] = {
+    "video-cpu-h264": functools.partial(rows_video.on_cpu, "h264", False),
+    "video-cpu-h264-batch": functools.partial(rows_video.on_cpu, "h264", True),
+    "video-cpu-hevc": functools.partial(rows_video.on_cpu, "hevc", False),
+    "video-cpu-hevc-batch": functools.partial(rows_video.on_cpu, "hevc", True),
+    "video-growth": rows_video.growth,
+}
+GROUPS = {"video": VIDEO_ROWS, "video-cpu": VIDEO_CPU_ROWS}
 # The slowest to set up come last, so that a time limit costs the fewest figures.
 ROWS = QUICK_ROWS | {
     "host-small": rows_speed.host_small,
@@ -67,7 +86,10 @@ ROWS = QUICK_ROWS | {
     "consumers": rows_scale.consumers,
     "streams": rows_scale.streams,
     "crowd": rows_scale.crowd,
+    **VIDEO_ROWS,
+    **VIDEO_CPU_ROWS,
 }
+CHOICES = ", ".join([*ROWS, *GROUPS])
 
 # With --released, these rows have targets of their own, and each build runs them once.
 IMPROVED_ROWS = ("metas", "python-metas", "wait", "model-view")
@@ -97,14 +119,26 @@ SMOKE_SCALE = Scale(
         camera=(160, 120),
         needs_gpu=False,
     ),
+    video=VideoScale(
+        long=(320, 240),
+        long_frames=240,
+        camera=(256, 144),
+        camera_frames=120,
+        opened_frames=90,
+        openings=3,
+        cpu_frames=4,
+        cpu_batch=2,
+        short_seconds=3,
+        needs_gpu=False,
+    ),
 )
 
 
 def row_names(text: str) -> list[str]:
     names = text.split(",")
     for name in names:
-        if name not in ROWS:
-            raise argparse.ArgumentTypeError(f"no row is called {name!r}: use {', '.join(ROWS)}")
+        if name not in ROWS and name not in GROUPS:
+            raise argparse.ArgumentTypeError(f"no row is called {name!r}: use {CHOICES}")
     return names
 
 
@@ -112,8 +146,20 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
     add = parser.add_argument
     add("--quick", action="store_true", help="only the elements' targets, with fewer repeats")
-    add("--only", type=row_names, metavar="ROWS", help=f"some of: {', '.join(ROWS)}; with commas")
+    add("--only", type=row_names, metavar="ROWS", help=f"some of: {CHOICES}; with commas")
     add("--smoke", action="store_true", help="tiny frames and runs, to check the benchmark itself")
+    add("--no-peers", action="store_true", help="leave other libraries out of the video rows")
+    add(
+        "--clips",
+        type=Path,
+        metavar="FOLDER",
+        help="where the video rows keep what they encode (default: bench-clips beside the build)",
+    )
+    add(
+        "--make-clips",
+        action="store_true",
+        help="measure nothing, but encode those clips, for a machine that has no ffmpeg",
+    )
     add(
         "--released",
         type=Path,
@@ -123,7 +169,7 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "--time-limit",
         type=float,
-        default=230,
+        default=480,
         metavar="SECONDS",
         help="start nothing after this long (default: %(default)s)",
     )
@@ -165,23 +211,29 @@ def describe_machine(testbed: Testbed) -> Json:
     }
 
 
-def save(results: Json, path: Path) -> None:
-    """Whole or not at all, since the run may be cut short at any moment."""
-    draft = path.with_suffix(".part")
-    rounded = json.loads(json.dumps(results), parse_float=lambda text: round(float(text), 3))
-    draft.write_text(json.dumps(rounded, indent=1) + "\n")
-    draft.replace(path)
-
-
 def progress(figures: Json) -> str:
     for key in ("error", "skipped"):
         if key in figures:
             return f"{key}: {tables.printable(figures[key])[:600]}"
+    if "missing" in figures and None in (figures.get("fps", 0), figures.get("open_ms", 0)):
+        return f"not measured: {tables.printable(figures['missing'])}"
     shown = ["fps", "delivered_fps", "handoff_p50_us", "write_read_p50_us", "growth"]
     shown += ["batch_us", "bounded_batch_us", "kernel", "none_p50_us", "boxes_p50_us"]
     shown += ["publish_us", "read_us", "few_cpu_us", "many_cpu_us"]
     shown += ["gpu_us", "copy_us", "call_us", "peer_us", "cvcuda_gpu_us", "dropped", "cpu_cores"]
+    shown += ["decoded_fps", "decoders", "open_ms", "short_ms", "long_ms", "short_mib", "long_mib"]
     return ", ".join(f"{key} {tables.number(figures[key])}" for key in shown if key in figures)
+
+
+def build_folder() -> Path:
+    if "CUDAIPC_BUILD" not in os.environ:
+        raise Failure("CUDAIPC_BUILD is not set: start the benchmark with ./run bench")
+    return Path(os.environ["CUDAIPC_BUILD"])
+
+
+def clips_folder(arguments: argparse.Namespace) -> Path:
+    """Every build uses the same clips."""
+    return Path(arguments.clips or build_folder().with_name("bench-clips"))
 
 
 def measure(testbed: Testbed, released: Testbed | None, arguments: argparse.Namespace) -> Json:
@@ -189,9 +241,8 @@ def measure(testbed: Testbed, released: Testbed | None, arguments: argparse.Name
     testbed.pool("ours", 2)
     effort = SMOKE if arguments.smoke else QUICK if arguments.quick else FULL
     scale = SMOKE_SCALE if arguments.smoke else Scale()
-    options = [
-        f"--{name}" for name in ("quick", "smoke", "host", "simulated") if getattr(arguments, name)
-    ]
+    flags = ("quick", "smoke", "host", "simulated", "no-peers")
+    options = [f"--{name}" for name in flags if getattr(arguments, name.replace("-", "_"))]
     options += ["--only", ",".join(arguments.only)] if arguments.only else []
     options += ["--released", "FOLDER"] if released else []
     results: Json = {
@@ -210,8 +261,10 @@ def measure(testbed: Testbed, released: Testbed | None, arguments: argparse.Name
         print(f"{results['seconds']:4.0f} s  {row}: {name}: {progress(figures)}", flush=True)
 
     lab = Lab(testbed, effort, scale, start + arguments.time_limit, keep)
+    lab.clips, lab.peers = clips_folder(arguments), not arguments.no_peers
     try:
-        rows = arguments.only or list(QUICK_ROWS if arguments.quick else ROWS)
+        names = arguments.only or list(QUICK_ROWS if arguments.quick else ROWS)
+        rows = [row for name in names for row in GROUPS.get(name, [name])]
         if released:
             rows = [row for row in rows if arguments.only or row not in SLOW_ROWS]
             compare(lab, released, rows, results, arguments)
@@ -257,28 +310,9 @@ def compare(
     )
 
 
-def render(files: list[Path], page: Path) -> None:
-    results, *later = (json.loads(file.read_text()) for file in files)
-    for more in later:
-        if (more["machine"], more["scale"]) != (results["machine"], results["scale"]):
-            raise Failure("these results come from different machines or sizes: render one of them")
-        results["rows"] |= more["rows"]
-        results["comparison"] = results.get("comparison", {}) | more.get("comparison", {})
-        results["command"] += f"; {more['command']}"
-    picture = page.with_suffix(".svg")
-    figures = tables.as_markdown(results, picture.name)
-    text, count = FIGURES.subn(lambda _: f"\n{figures}\n\n", page.read_text())
-    if not count:
-        raise Failure(f"{page} lacks the lines <!-- figures --> and <!-- end of figures -->")
-    picture.write_text(chart.as_svg(results))
-    save(results, page.with_suffix(".json"))
-    page.write_text(text)
-
-
 def run(arguments: argparse.Namespace) -> bool:
     """Measures, prints the tables, and returns whether the run succeeded."""
-    if "CUDAIPC_BUILD" not in os.environ:
-        raise Failure("CUDAIPC_BUILD is not set: start the benchmark with ./run bench")
+    build = build_folder()
     for part in PRODUCT_PARTS if arguments.released else ():
         if not any(arguments.released.glob(part)):
             raise Failure(
@@ -294,7 +328,6 @@ def run(arguments: argparse.Namespace) -> bool:
         tempfile.TemporaryDirectory(prefix="cudaipc-bench-", dir="/tmp") as folder,
         contextlib.ExitStack() as sites,
     ):
-        build = Path(os.environ["CUDAIPC_BUILD"])
 
         def open_testbed(product: Path, name: str) -> Testbed:
             testbed = Testbed(
@@ -318,6 +351,9 @@ def main() -> None:
     try:
         if arguments.render:
             render(arguments.render, arguments.page)
+        elif arguments.make_clips:
+            scale = (SMOKE_SCALE if arguments.smoke else Scale()).video
+            print(*rows_video.make_seeds(clips_folder(arguments), scale), sep="\n")
         elif not run(arguments):
             sys.exit(1)
     except (Failure, Unavailable, OSError, json.JSONDecodeError) as error:

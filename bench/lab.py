@@ -12,6 +12,7 @@ from workers import Failure, Json, Testbed, Unavailable, ask_all
 
 Size = tuple[int, int]
 GPU_MEMORY = "video/x-raw(memory:CUDAMemory)"
+GROWTH = 10  # The longer file whose opening is measured has this many times the frames.
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,22 @@ class ModelScale:
 
 
 @dataclass(frozen=True)
+class VideoScale:
+    """The sizes in the rows that read video files. It is a plain value."""
+
+    long: Size = (1920, 1080)
+    long_frames: int = 5400  # As RGB these take 32 GiB.
+    camera: Size = (1600, 900)
+    camera_frames: int = 3000
+    opened_frames: int = 900
+    openings: int = 13
+    cpu_frames: int = 30
+    cpu_batch: int = 15
+    short_seconds: int = 600
+    needs_gpu: bool = True
+
+
+@dataclass(frozen=True)
 class Scale:
     """The sizes and counts that the rows use. It is a plain value."""
 
@@ -78,6 +95,7 @@ class Scale:
     streams: tuple[int, ...] = (32, 320)
     cameras: tuple[int, int] = (8, 80)
     model: ModelScale = field(default_factory=ModelScale)
+    video: VideoScale = field(default_factory=VideoScale)
 
 
 def caps(memory: str, size: Size, pixels: str = "NV12") -> str:
@@ -104,6 +122,8 @@ class Lab:
         self.ours = OURS if testbed.gpu else (HOST,)
         self.stock = STOCK if testbed.gpu else ()
         self.row = ""
+        self.clips = testbed.folder  # Where the encoded seeds of the video rows are kept.
+        self.peers = True  # Whether the video rows measure other libraries.
         self.deadline = deadline
         self.on_figures = on_figures
 

@@ -25,3 +25,19 @@ executable(
   include_directories: include_directories('../gst'),
   dependencies: bench_deps,
 )
+
+# The floor of the video rows. It loads the driver's libraries when it runs.
+bench_nvcodec_dep = dependency('ffnvcodec', version: '>= 12.0', include_type: 'system', required: false)
+if bench_nvcodec_dep.found()
+  executable(
+    'bench-nvdec',
+    'nvdec/decoder.cpp',
+    'nvdec/main.cpp',
+    dependencies: [
+      bench_nvcodec_dep,
+      dependency('threads'),
+      dependency('dl'),
+      dependency('nlohmann_json', include_type: 'system'),
+    ],
+  )
+endif

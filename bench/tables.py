@@ -105,6 +105,29 @@ DETAILS = (
     ),
     Detail("ModelView of RGB at size {model[view_side]}", ("model-view",), {"call_us": "us"}),
     Detail("{model[cameras]} cameras to a letterboxed batch", ("live-batcher",), LIVE),
+    Detail(
+        "Video files to RGB",
+        (
+            "video-long",
+            "video-serve",
+            "video-cameras",
+            "video-random",
+            "video-one-call",
+            "video-stride",
+            "video-open",
+        ),
+        {"fps": "frames/s", "decoded_fps": "decoded/s", "decoders": "decoders", "open_ms": "ms"},
+    ),
+    Detail(
+        "Random frames on the CPU",
+        ("video-cpu-h264", "video-cpu-h264-batch", "video-cpu-hevc", "video-cpu-hevc-batch"),
+        {"fps": "frames/s"},
+    ),
+    Detail(
+        "Opening a short and a long file",
+        ("video-growth",),
+        {"short_ms": "short, ms", "long_ms": "long", "short_mib": "short, MiB", "long_mib": "long"},
+    ),
 )
 
 
@@ -149,6 +172,10 @@ def wrong_frames(figures: Json) -> int:
 
 
 def heading(results: Json) -> str:
+    return f"{_machine(results)} Frames are {size_text(results['scale']['frame'])} NV12."
+
+
+def _machine(results: Json) -> str:
     machine = results["machine"]
     if machine["simulated"]:
         gpu = "The simulated driver, whose figures say nothing about a GPU"
@@ -156,7 +183,7 @@ def heading(results: Json) -> str:
         gpu = machine["gpu"] or "No GPU, so host mode only"
     return (
         f"{gpu}; {machine['cores']} cores of {machine['cpu']}; Linux {machine['kernel']};"
-        f" {machine['gstreamer']}. Frames are {size_text(results['scale']['frame'])} NV12."
+        f" {machine['gstreamer']}."
     )
 
 
@@ -165,7 +192,7 @@ def _target_rows(results: Json) -> Rows:
     for each in verdicts(results):
         if each.ratio is None:
             ratio = "-"
-        elif each.target.limit < 1 and 0 < each.ratio < 1:
+        elif each.target.limit < 1 and not each.target.at_least and 0 < each.ratio < 1:
             ratio = f"1/{1 / each.ratio:.1f}"
         else:
             ratio = f"{number(each.ratio)}x"
@@ -217,7 +244,7 @@ def _tables(results: Json) -> Iterator[tuple[str, Rows]]:
 
 def _notes(results: Json) -> Iterator[str]:
     skipped: dict[str, list[str]] = {}
-    verified = wrong = compared = differing = 0
+    verified = wrong = compared = differing = numbered = 0
     for label, figures in _entries(results):
         if "error" in figures:
             yield f"Failed: {label}: {printable(figures['error'])[:250]}"
@@ -230,6 +257,7 @@ def _notes(results: Json) -> Iterator[str]:
         if ": ours" in label:
             verified += figures.get("verified", 0)
             wrong += figures.get("wrong", 0)
+            numbered += figures.get("numbered", 0)
             compared += figures.get("compared", 0)
             differing += figures.get("differing", 0)
             if figures.get("idle_threads") or figures.get("idle_driver_threads"):
@@ -243,7 +271,10 @@ def _notes(results: Json) -> Iterator[str]:
                 )
     for reason, rows in skipped.items():
         yield f"Skipped in {', '.join(dict.fromkeys(rows))}: {printable(reason)}"
-    yield f"{verified:,} of our frames were checked byte for byte, and {wrong} were wrong"
+    if verified or not numbered:
+        yield f"{verified:,} of our frames were checked byte for byte, and {wrong} were wrong"
+    if numbered:
+        yield f"{numbered:,} of our decoded frames showed the number that was asked for"
     if compared:
         yield f"{compared:,} of our pictures were compared with a peer's, and {differing} differed"
 
@@ -276,5 +307,22 @@ def as_markdown(results: Json, chart: str) -> str:
     ]
     for title, rows in _tables(results):
         parts += [f"### {title}", _markdown_table(rows)]
-    parts += ["### Notes", "\n".join(f"- {note}." for note in _notes(results))]
+    parts += ["### Notes", _markdown_notes(results)]
     return "\n\n".join(parts)
+
+
+def video_as_markdown(results: Json) -> str:
+    """Stock takes no part in the video rows, so its column is left out."""
+    targets = _target_rows(results)
+    stock = targets[0].index("stock")
+    parts = [
+        f"{_machine(results)} Measured with `{results['command']}`.",
+        _markdown_table([row[:stock] + row[stock + 1 :] for row in targets]),
+    ]
+    for title, rows in _tables(results):
+        parts += [f"{title}:", _markdown_table(rows)]
+    return "\n\n".join([*parts, _markdown_notes(results)])
+
+
+def _markdown_notes(results: Json) -> str:
+    return "\n".join(f"- {note}." for note in _notes(results))

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
-from lab import ModelScale
+from lab import GROWTH, ModelScale
 from link import BOXES
 from workers import Json
 
@@ -14,23 +14,32 @@ from workers import Json
 class Figure:
     """Where a figure is in the results: the best of the contenders whose names match.
 
-    It is a plain value.
+    With no prefix, it is that of the contender that is judged. It is a plain value.
     """
 
     row: str
     key: str
-    prefix: str = "stock"
+    prefix: str | None = "stock"
     suffix: str = ""
 
-    def best(self, results: Json, highest: bool) -> float | None:
+    def best(self, results: Json, highest: bool, judged: str) -> float | None:
         found = [
             figures[self.key]
             for name, figures in results["rows"].get(self.row, {}).items()
-            if name.startswith(self.prefix)
+            if (name == judged if self.prefix is None else name.startswith(self.prefix))
             and name.endswith(self.suffix)
             and figures.get(self.key) is not None
         ]
         return (max if highest else min)(found, default=None)
+
+    def missing_peers(self, results: Json) -> list[str]:
+        """The libraries that gave no figure, in any of the ways that they were used."""
+        measured: dict[str, bool] = {}
+        for name, figures in results["rows"].get(self.row, {}).items():
+            if self.prefix == "peer" and name.startswith("peer "):
+                peer = name.removeprefix("peer ").partition(",")[0]
+                measured[peer] = measured.get(peer, False) or figures.get(self.key) is not None
+        return [peer for peer, has_figure in measured.items() if not has_figure]
 
 
 @dataclass(frozen=True)
@@ -48,6 +57,8 @@ class Target:
     stock: Figure | None = None
     base: Figure | None = None
     at_least: bool = False
+    # The target is waived if the base, times the limit, is beyond this figure.
+    ceiling: Figure | None = None
 
 
 def _faster(title: str, row: str, stock: Figure, times: int) -> Target:
@@ -80,6 +91,26 @@ def _near_copy(title: str, row: str, copy: str, limit: float, wording: str) -> T
 def _faster_than_peer(title: str, row: str, times: float, peer: str) -> Target:
     base = Figure(row, "peer_us", "ours")
     return Target(title, row, "call_us", 1 / times, f"<= 1/{times} of {peer}", base=base)
+
+
+def _video_rate(title: str, row: str, share: float, beside: str = "") -> tuple[Target, Target]:
+    """`beside` is the row that has the floor and the peers, if it is another."""
+    floor, peer = (Figure(beside or row, "fps", prefix) for prefix in ("floor", "peer"))
+    near_floor = Target(title, row, "fps", share, f">= {share}x floor", base=floor, at_least=True)
+    return near_floor, replace(
+        near_floor, limit=1.5, wording=">= 1.5x fastest peer", base=peer, ceiling=floor
+    )
+
+
+def _cpu_rate(title: str, row: str) -> Target:
+    peer = Figure(row, "fps", "peer")
+    return Target(title, row, "fps", 1, ">= torchcodec", base=peer, at_least=True)
+
+
+def _linear(title: str, unit: str) -> Target:
+    base = Figure("video-growth", f"short_{unit}", prefix=None)
+    wording = f"<= {GROWTH}x with 1/{GROWTH} of the frames"
+    return Target(title, "video-growth", f"long_{unit}", GROWTH, wording, base=base)
 
 
 TARGETS = (
@@ -172,6 +203,25 @@ TARGETS = (
         base=Figure("live-batcher", "cpu_us", "wait()"),
     ),
     _faster_than_peer("letterbox of {model[batch]} on one core, us", "one-core", 1.5, "OpenCV"),
+    *_video_rate("one H.264 file in order, frames/s", "video-long", 0.9),
+    *_video_rate("serve() of it, frames/s", "video-serve", 0.9, beside="video-long"),
+    *_video_rate("6 HEVC files in order, frames/s", "video-cameras", 0.9),
+    *_video_rate("a random frame of each, frames/s", "video-random", 0.85),
+    *_video_rate("5 x 4 at stride 7, frames/s", "video-stride", 0.85),
+    Target(
+        "opening and a middle frame, ms",
+        "video-open",
+        "open_ms",
+        1,
+        "<= fastest peer",
+        base=Figure("video-open", "open_ms", "peer"),
+    ),
+    _cpu_rate("random H.264 frames/s, singly", "video-cpu-h264"),
+    _cpu_rate("random H.264 frames/s, in batches", "video-cpu-h264-batch"),
+    _cpu_rate("random HEVC frames/s, singly", "video-cpu-hevc"),
+    _cpu_rate("random HEVC frames/s, in batches", "video-cpu-hevc-batch"),
+    _linear("opening a long file, ms", "ms"),
+    _linear("opening a long file, MiB", "mib"),
 )
 
 
@@ -185,6 +235,8 @@ class Verdict:
     ours: float | None
     stock: float | None
     base: float | None
+    ceiling: float | None
+    missing_peers: list[str]
 
     @property
     def ratio(self) -> float | None:
@@ -198,6 +250,10 @@ class Verdict:
         if value is None:
             return "not measured"
         met = value >= self.target.limit if self.target.at_least else value <= self.target.limit
+        if met and self.missing_peers:
+            return f"{' and '.join(self.missing_peers)} not measured"
+        if not met and self.base and self.ceiling and self.base * self.target.limit >= self.ceiling:
+            return "waived: peer near floor"
         return "met" if met else "MISSED"
 
 
@@ -218,14 +274,16 @@ def verdicts(results: Json) -> Iterator[Verdict]:
     """One for each target and each of our modes that was measured, or that failed."""
     for target in TARGETS:
         title = fill_in(target.title, results)
-        stock, base = (
-            figure.best(results, target.at_least) if figure else None
-            for figure in (target.stock, target.base)
-        )
+        missing = target.base.missing_peers(results) if target.base else []
         for name, figures in results["rows"].get(target.row, {}).items():
             belongs = name.startswith("ours") and name.endswith("batch") == (
                 target.key == "batch_us"
             )
             if belongs and (target.key in figures or "error" in figures):
                 mode = name.removeprefix("ours ").removesuffix(", batch")
-                yield Verdict(target, title, mode, figures.get(target.key), stock, base)
+                stock, base, ceiling = (
+                    figure.best(results, target.at_least, name) if figure else None
+                    for figure in (target.stock, target.base, target.ceiling)
+                )
+                ours = figures.get(target.key)
+                yield Verdict(target, title, mode, ours, stock, base, ceiling, missing)

@@ -48,6 +48,7 @@ class Worker:
         self.first_threads: set[str] = set()
         self._unread = b""
         self._command = ""
+        self.owes_reply = False
 
     @property
     def alive(self) -> bool:
@@ -56,6 +57,7 @@ class Worker:
     def send(self, command: str, **arguments: Any) -> None:
         assert self._process.stdin
         self._command = command
+        self.owes_reply = True
         try:
             self._process.stdin.write(
                 json.dumps({"command": command, **arguments}).encode() + b"\n"
@@ -79,6 +81,7 @@ class Worker:
             reply: Json = json.loads(line)
         except ValueError:
             raise Failure(f"'{self._command}' was answered with {line[:200]!r}") from None
+        self.owes_reply = False
         if "error" in reply:
             raise Failure(f"{self._command}: {reply['error']}")
         return reply
@@ -155,7 +158,7 @@ class Testbed:
         self._plugin_folders = [str(self._product / "gst/cudaipc"), *_system_plugin_folders()]
         self._pools: dict[str, list[Worker]] = {"ours": [], "stock": []}
         self._others: list[Worker] = []
-        self._python_workers: dict[str, Worker] = {}
+        self._kept_workers: dict[str, Worker] = {}
         self._names = 0
 
         dropped = ("GST_PLUGIN_", "GST_REGISTRY", "GST_TRACERS")
@@ -189,9 +192,18 @@ class Testbed:
 
     def python_worker(self, script: str, **options: Any) -> Worker:
         """The one process that runs this script. It is kept, because PyTorch is slow to start."""
-        worker = self._python_workers.get(script)
+        return self._kept_worker([sys.executable, str(Path(__file__).with_name(script))], options)
+
+    def program_worker(self, program: str) -> Worker:
+        """The one process that runs this program of the build."""
+        if not (self._build / program).exists():
+            raise Unavailable(f"{program} was not built")
+        return self._kept_worker([str(self._build / program)], {})
+
+    def _kept_worker(self, command: list[str], options: Json) -> Worker:
+        worker = self._kept_workers.get(command[-1])
         if worker is None or not worker.alive:
-            worker = self.spawn([sys.executable, str(Path(__file__).with_name(script))])
+            worker = self.spawn(command)
             try:
                 if missing := worker.ask("start", START_TIMEOUT, **options)["missing"]:
                     raise Unavailable(missing)
@@ -199,7 +211,7 @@ class Testbed:
             except BaseException:
                 kill_all([worker])
                 raise
-            self._python_workers[script] = worker
+            self._kept_workers[command[-1]] = worker
         return worker
 
     def plugin_files(self, names: Iterable[str]) -> list[str]:
