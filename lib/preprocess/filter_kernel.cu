@@ -41,10 +41,6 @@ CUDAIPC_INLINE void write_strip(const Pixel (&pixels)[kStripWidth], int32_t thre
   }
 }
 
-CUDAIPC_INLINE void add_weighted(Pixel& sum, Pixel pixel, float weight) {
-  sum = {pixel.r * weight + sum.r, pixel.g * weight + sum.g, pixel.b * weight + sum.b};
-}
-
 CUDAIPC_INLINE Pixel divided(Pixel sum, float weights) {
   const float share = 1 / weights;
   return {sum.r * share, sum.g * share, sum.b * share};
@@ -183,11 +179,6 @@ CUDAIPC_INLINE void finish_column(const OutputJob& output, const RowJob& row, co
     }
     if (is_last) store_pixel(output, row, x, y, divided({sum[0], sum[1], sum[2]}, sum[3]));
   }
-}
-
-CUDAIPC_INLINE Taps rows_for(const FilterJob& filter, const Axis& axis, int32_t top,
-                             int32_t bottom) {
-  return {taps_of(filter, axis, top).first, taps_of(filter, axis, bottom - 1).last, 0};
 }
 
 // Takes a block's width of source columns, from `start` on.

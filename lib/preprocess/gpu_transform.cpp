@@ -18,10 +18,14 @@ constexpr char kFilterPtx[] =
 constexpr char kShrinkPtx[] =
 #include "preprocess/shrink_kernel.ptx.inc"
     ;
+constexpr char kAcrossPtx[] =
+#include "preprocess/across_kernel.ptx.inc"
+    ;
 
 CUfunction function_of(Kernel kernel, Gpu& gpu) {
   if (kernel == Kernel::Sample) return gpu.kernel(kSamplePtx, "cudaipc_sample");
   if (kernel == Kernel::Filter) return gpu.kernel(kFilterPtx, "cudaipc_filter");
+  if (kernel == Kernel::Across) return gpu.kernel(kAcrossPtx, "cudaipc_across");
   return gpu.kernel(kShrinkPtx, "cudaipc_shrink");
 }
 

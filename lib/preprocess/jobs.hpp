@@ -136,4 +136,12 @@ struct ShrinkBlock {
   static constexpr int32_t kMaxStripWeights = 768;
 };
 
+// It has a FilterBlock's threads.
+struct AcrossBlock {
+  static constexpr int32_t kColumns = 64;  // Of the source.
+  // The most source rows that a tile has, and the most outputs each way.
+  static constexpr int32_t kSide = 32;
+  static constexpr int32_t kResidentBlocks = 6;  // As its shared memory allows.
+};
+
 }  // namespace cudaipc

@@ -25,6 +25,10 @@ CUDAIPC_INLINE Pixel mix(Pixel first, Pixel second, float weight) {
           mix(first.b, second.b, weight)};
 }
 
+CUDAIPC_INLINE void add_weighted(Pixel& sum, Pixel pixel, float weight) {
+  sum = {pixel.r * weight + sum.r, pixel.g * weight + sum.g, pixel.b * weight + sum.b};
+}
+
 template <uint32_t kBytes>
 struct Unsigned {
   using Type = uint32_t;
@@ -131,6 +135,18 @@ struct Reader {
   }
 };
 
+// One test for all the pixels becomes a branch. One for each pixel would run both sides.
+template <int32_t kCount>
+CUDAIPC_INLINE void samples_to_rgb(const ColourMatrix& matrix, Pixel (&pixels)[kCount]) {
+  if (is_yuv(matrix)) {
+#pragma unroll
+    for (Pixel& pixel : pixels) pixel = from_samples<OneLane>(matrix, pixel.r, pixel.g, pixel.b);
+  } else {
+#pragma unroll
+    for (Pixel& pixel : pixels) pixel = from_rgb<OneLane>(matrix, pixel.r, pixel.g, pixel.b);
+  }
+}
+
 // Calls `use` with the source's Reader. All threads of a block take the same branch.
 template <typename Use>
 CUDAIPC_INLINE void with_reader(const SourceJob& source, const Use& use) {
@@ -166,26 +182,44 @@ CUDAIPC_INLINE void store_channels(const OutputJob& output, uint64_t to, Pixel p
   store<Sample>(to + output.channel_offset[2], round(pixel.b));
 }
 
+// Calls `use` with a function that stores a normalised pixel at an address, in the output's type.
+template <typename Use>
+CUDAIPC_INLINE void with_writer(const OutputJob& output, const Use& use) {
+  if (output.type == SampleType::Float16) {
+    use([&](uint64_t to, Pixel pixel) {
+      store_channels<uint16_t>(output, to, pixel, [](float value) { return to_float16(value); });
+    });
+  } else if (output.type == SampleType::Float32) {
+    use([&](uint64_t to, Pixel pixel) {
+      store_channels<float>(output, to, pixel, [](float value) { return value; });
+    });
+  } else if (output.type == SampleType::BFloat16) {
+    use([&](uint64_t to, Pixel pixel) {
+      store_channels<uint16_t>(output, to, pixel, [](float value) {
+        const uint32_t bits = bits_of(value);
+        return static_cast<uint16_t>((bits + 0x7fff + ((bits >> 16) & 1)) >> 16);
+      });
+    });
+  } else {
+    use([&](uint64_t to, Pixel pixel) {
+      store_channels<uint8_t>(output, to, pixel, [](float value) {
+        // NOLINTNEXTLINE(bugprone-incorrect-roundings): the value is from 0 to 255.
+        return static_cast<uint8_t>(static_cast<uint32_t>(value + 0.5F));
+      });
+      if (output.channels == 4) store<uint8_t>(to + output.channel_offset[3], 255);
+    });
+  }
+}
+
+CUDAIPC_INLINE uint64_t address_of(const RowJob& row, int32_t x, int32_t y) {
+  return row.to + (x * row.x.byte_stride + y * row.y.byte_stride);
+}
+
 CUDAIPC_INLINE void store_pixel(const OutputJob& output, const RowJob& row, int32_t x, int32_t y,
                                 Pixel resized) {
   const Pixel pixel = normalise<OneLane>(output, resized);
-  const uint64_t to = row.to + (x * row.x.byte_stride + y * row.y.byte_stride);
-  if (output.type == SampleType::Float16) {
-    store_channels<uint16_t>(output, to, pixel, [](float value) { return to_float16(value); });
-  } else if (output.type == SampleType::Float32) {
-    store_channels<float>(output, to, pixel, [](float value) { return value; });
-  } else if (output.type == SampleType::BFloat16) {
-    store_channels<uint16_t>(output, to, pixel, [](float value) {
-      const uint32_t bits = bits_of(value);
-      return static_cast<uint16_t>((bits + 0x7fff + ((bits >> 16) & 1)) >> 16);
-    });
-  } else {
-    store_channels<uint8_t>(output, to, pixel, [](float value) {
-      // NOLINTNEXTLINE(bugprone-incorrect-roundings): the value is from 0 to 255.
-      return static_cast<uint8_t>(static_cast<uint32_t>(value + 0.5F));
-    });
-    if (output.channels == 4) store<uint8_t>(to + output.channel_offset[3], 255);
-  }
+  const uint64_t to = address_of(row, x, y);
+  with_writer(output, [&](const auto& write) { write(to, pixel); });
 }
 
 CUDAIPC_INLINE void store_padding(const OutputJob& output, const RowJob& row, int32_t x,

@@ -137,16 +137,7 @@ struct Strip {
       for (int32_t i = 0; i < kStripWidth; ++i) {
         pixels[i] = reader.samples_of(loaded[0][i], loaded[1][i], loaded[2][i]);
       }
-      // One test for the whole strip becomes a branch. One for each pixel would run both sides.
-      const ColourMatrix& matrix = reader.source.colour;
-      if (is_yuv(matrix)) {
-#pragma unroll
-        for (Pixel& pixel : pixels)
-          pixel = from_samples<OneLane>(matrix, pixel.r, pixel.g, pixel.b);
-      } else {
-#pragma unroll
-        for (Pixel& pixel : pixels) pixel = from_rgb<OneLane>(matrix, pixel.r, pixel.g, pixel.b);
-      }
+      samples_to_rgb(reader.source.colour, pixels);
       load_row(reader, row, loaded_row = next);
     }
   }

@@ -15,6 +15,11 @@ struct Tile {
   int32_t last_column;
 };
 
+CUDAIPC_INLINE Taps rows_for(const FilterJob& filter, const Axis& axis, int32_t top,
+                             int32_t bottom) {
+  return {taps_of(filter, axis, top).first, taps_of(filter, axis, bottom - 1).last, 0};
+}
+
 // Stores the block's padding, and calls `make` with its RowJob and Tile if any picture is left.
 template <typename Make>
 CUDAIPC_INLINE void with_tile(const OutputJob& output, const Make& make) {

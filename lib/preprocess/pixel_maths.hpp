@@ -54,6 +54,11 @@ CUDAIPC_INLINE bool is_widened(const FilterJob& filter, const Axis& axis) {
   return filter.antialias != 0 && axis.step > kOnePixel;
 }
 
+// How far from an output's position the filter ends.
+CUDAIPC_INLINE int64_t reach_of(const FilterJob& filter, const Axis& axis) {
+  return filter.radius * (is_widened(filter, axis) ? axis.step : kOnePixel);
+}
+
 // The source pixels that make one output. Without antialias, they may lie beyond the edges.
 struct Taps {
   int32_t first;
@@ -63,7 +68,7 @@ struct Taps {
 
 CUDAIPC_INLINE Taps taps_of(const FilterJob& filter, const Axis& axis, int32_t output) {
   const int64_t position = position_of(axis, output);
-  const int64_t reach = filter.radius * (is_widened(filter, axis) ? axis.step : kOnePixel);
+  const int64_t reach = reach_of(filter, axis);
   int32_t first = pixel_at_or_before(position - reach) + 1;
   int32_t last = pixel_at_or_after(position + reach) - 1;
   if (filter.antialias != 0) {

@@ -17,6 +17,9 @@ R"ptx(
 .global .align 4 .u32 _ZN7cudaipc11ShrinkBlock10kMaxHeightE = 64;
 .global .align 4 .u32 _ZN7cudaipc11ShrinkBlock8kMaxRowsE = 384;
 .global .align 4 .u32 _ZN7cudaipc11ShrinkBlock16kMaxStripWeightsE = 768;
+.global .align 4 .u32 _ZN7cudaipc11AcrossBlock8kColumnsE = 64;
+.global .align 4 .u32 _ZN7cudaipc11AcrossBlock5kSideE = 32;
+.global .align 4 .u32 _ZN7cudaipc11AcrossBlock15kResidentBlocksE = 6;
 .global .align 1 .u8 _ZN7cudaipc6device6ReaderILNS_7PackingE0EE9kIsPairedE = 1;
 .global .align 1 .u8 _ZN7cudaipc6device6ReaderILNS_7PackingE0EE13kIsSubsampledE = 1;
 .global .align 1 .u8 _ZN7cudaipc6device6ReaderILNS_7PackingE0EE7kIsWideE;

@@ -6,7 +6,7 @@
 
 namespace cudaipc {
 
-enum class Kernel { Sample, Filter, Shrink };
+enum class Kernel { Sample, Filter, Shrink, Across };
 
 // How a batch is divided among a kernel's blocks.
 struct Tiling {

@@ -118,6 +118,29 @@ def test_batches_that_shrink_both_ways_equal_the_reference(lab, filter):
             require_reference(found, rgb, frame, crop=crop, **options)
 
 
+@pytest.mark.sanitize
+@in_child
+def test_batches_that_go_across_first_equal_the_reference(lab):
+    """They have a kernel of their own, except for the longest of these steps."""
+    random = np.random.default_rng(9)
+    names = ["NV12", "P010_10LE", "I420", "I420_10LE", "YUY2", "RGB", "Y444_16LE", "RGB10A2_LE"]
+    for turn in range(96 if lab.transport.driver == "gpu" else 24):
+        steps = random.uniform(0.2, pick(random, 2, 2, 3, 3.9), 2)
+        size = random.integers(1, 120, 2)
+        options = random_options(random) | {"filter": "bicubic", "antialias": True}
+        options |= {"width": int(size[0]), "height": int(size[1])}
+        options |= {"rotate": pick(random, 0, 180), "flip": pick(random, False, True)}
+        sources = [
+            noise_frame(lab, random, names[(turn + i) % 8], *map(int, size * steps + 2 + i))
+            for i in range(1 + turn // 8 % 2)
+        ]
+        frames = [frame for frame, _ in sources]
+        crop = (turn % 3 / 2, turn % 2, 1e9, 1e9)
+        batch = cudaipc.Transform(**options)(frames, crops=[(i, *crop) for i in range(len(frames))])
+        for found, (frame, rgb) in zip(array_of(batch), sources, strict=True):
+            require_reference(found, rgb, frame, crop=crop, **options)
+
+
 @pytest.mark.parametrize("antialias", [False, True])
 @pytest.mark.parametrize("filter", ["bilinear", "bicubic"])
 @in_child

@@ -84,6 +84,7 @@ using PerThread = std::array<T, kThreads>;
 
 // NOLINTBEGIN(bugprone-suspicious-include)
 #include "memory/copy_kernels.cu"
+#include "preprocess/across_kernel.cu"
 #include "preprocess/filter_kernel.cu"
 #include "preprocess/sample_kernel.cu"
 #include "preprocess/shrink_kernel.cu"
@@ -115,6 +116,7 @@ const auto& kernels() {
           {"cudaipc_pack", entry(cudaipc_pack, WrittenFor::kThread)},
           {"cudaipc_sample", entry(cudaipc_sample, WrittenFor::kThread)},
           {"cudaipc_filter", entry(cudaipc_filter, WrittenFor::kBlock)},
+          {"cudaipc_across", entry(cudaipc_across, WrittenFor::kBlock)},
           {"cudaipc_shrink", entry(cudaipc_shrink, WrittenFor::kBlock)}};
   return *known;
 }
