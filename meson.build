@@ -18,6 +18,7 @@ cpp = meson.get_compiler('cpp')
 library_folder = get_option('prefix') / get_option('libdir')
 library_run_path = get_option('prefix') == '/usr' ? [] : [library_folder]
 
+subdir('decode')
 subdir('lib')
 subdir('gst')
 

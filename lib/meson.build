@@ -29,7 +29,7 @@ cuda_header_dep = declare_dependency(compile_args: cuda_header_args)
 # Apart from the rest, so that a test can build the engine without it.
 fence_source = files('cuda/fence.cpp')
 lib_sources = []
-foreach folder : ['base', 'format', 'wire', 'transport', 'cuda', 'memory', 'preprocess', 'frame', 'session', 'batch']
+foreach folder : ['base', 'format', 'wire', 'transport', 'cuda', 'memory', 'preprocess', 'frame', 'session', 'batch', 'video']
   subdir(folder)
 endforeach
 engine_sources = lib_sources
@@ -98,6 +98,29 @@ engine = shared_library(
   link_depends: engine_symbols,
   install: true,
 )
+
+# Only reading video files needs FFmpeg, so the engine loads this when a file is first opened.
+decode_libraries = []
+if has_decode
+  decode_objects = static_library(
+    'decode',
+    decode_sources,
+    kwargs: lib_compile_settings + {
+      'include_directories': [lib_includes, decode_includes],
+      'dependencies': [cuda_header_dep, decode_deps],
+    },
+  )
+  decode_libraries += shared_library(
+    'cudaipc-decode-' + source_hash,
+    link_whole: decode_objects,
+    link_with: engine,
+    dependencies: [dependency('threads'), dependency('dl')],
+    link_args: lib_link_args + ['-Wl,--version-script=' + decode_symbols],
+    link_depends: decode_symbols,
+    install: true,
+    install_rpath: '$ORIGIN',
+  )
+endif
 
 libcudaipc = shared_library(
   'cudaipc',

@@ -17,6 +17,7 @@ ORDER = (
     "lib/frame",
     "lib/session",
     "lib/batch",
+    "lib/video",
     "lib/capi",
     "decode",
     "gst/cudaipc/common",

@@ -30,6 +30,18 @@ size_t printable_character_bytes(std::string_view text) {
 
 }  // namespace
 
+Error current_error() {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::bad_alloc&) {
+    return {Errc::OutOfMemory, "Out of host memory"};
+  } catch (const std::exception& error) {
+    return {Errc::System, error.what()};
+  }
+}
+
 Error system_error(std::string_view action, int error_number) {
   const std::string text =
       "Could not " + std::string(action) + ": " + std::generic_category().message(error_number);

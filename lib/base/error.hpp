@@ -44,6 +44,9 @@ class CUDAIPC_EXPORT Error : public std::runtime_error {
   Errc code_;
 };
 
+// The exception that is being handled, as an Error.
+CUDAIPC_EXPORT Error current_error();
+
 // The error for a failed system call. `action` completes "Could not ...".
 CUDAIPC_EXPORT Error system_error(std::string_view action, int error_number);
 

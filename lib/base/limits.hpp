@@ -34,6 +34,14 @@ inline constexpr uint64_t kBatchBytes = uint64_t{16} << 30;
 inline constexpr uint32_t kTransformThreads = 1024;
 inline constexpr size_t kLiveCameras = 1024;
 
+// What a video file may hold, and what reading files may take.
+inline constexpr size_t kVideoFrames = size_t{1} << 24;
+inline constexpr int64_t kVideoPixels = int64_t{1} << 27;
+inline constexpr size_t kVideoHeaderBytes = size_t{64} << 20;  // All its parameter sets.
+inline constexpr size_t kIndexCacheBytes = size_t{256} << 20;
+inline constexpr uint64_t kDecoderPoolBytes = uint64_t{2} << 30;  // On NVDEC, and on the CPU.
+inline constexpr size_t kBatchesInFlight = 4096;
+
 // Loans beyond max-held, for frames that are being copied or that the GPU still reads.
 inline constexpr uint32_t kSpareLoans = 4;
 

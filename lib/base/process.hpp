@@ -70,7 +70,7 @@ std::shared_ptr<T> shared_per_process() {
 }
 
 // True once exit() has begun; from then on nothing may call the CUDA driver.
-bool process_is_exiting() noexcept;
+CUDAIPC_EXPORT bool process_is_exiting() noexcept;
 
 // Throws Errc::Closed in an exit handler that runs after the helper threads have stopped, where a
 // wait for what they bring about would never end.
@@ -80,7 +80,7 @@ bool on_helper_thread() noexcept;
 
 // Has exit() wait for helper threads to leave their current step. Exit handlers run newest
 // first, so call it again after loading a library whose teardown must come later.
-void pause_helpers_at_exit();
+CUDAIPC_EXPORT void pause_helpers_at_exit();
 
 // Runs one step of a helper thread. Returns false, without running it, once the process exits.
 CUDAIPC_EXPORT bool run_helper_step(const std::function<void()>& step) noexcept;

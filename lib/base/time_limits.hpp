@@ -100,4 +100,14 @@ inline constexpr auto kUnclaimedFrame = 1s;
 // How long a camera must have been silent before live batches stop waiting for it.
 inline constexpr auto kFrozenCamera = 1s;
 
+// Decoding files.
+
+// How long an unused decoder and its thread are kept. Making one on NVDEC takes 60 ms.
+inline constexpr auto kWarmDecoders = 30s;
+// How long a decoder waits in the middle of a GOP for its reader, before other files may take it.
+inline constexpr auto kReservedDecoder = 2s;
+// How long NVDEC may take for one picture before the CPU takes over, and how often it is asked.
+inline constexpr auto kNvdecPicture = 10s;
+inline constexpr auto kNvdecPoll = 100us;
+
 }  // namespace cudaipc::time_limits

@@ -70,23 +70,36 @@ Transform::Memory Transform::memory_for(const std::shared_ptr<Gpu>& gpu) {
                              std::make_shared<BatchMemory>(gpu)};
 }
 
+cudaipc_batch_info Transform::describe(uint32_t width, uint32_t height, uint32_t rows, std::optional<uint32_t> streams) const {
+  cudaipc_batch_info info{};
+  info.streams = streams.value_or(rows);
+  info.frames = streams ? rows / *streams : 1;
+  info.rows = height;
+  info.columns = width;
+  info.channels = options_.format().channels;
+  info.sample_bytes = options_.sample_bytes();
+  info.format = options_.format().name;
+  info.dtype = options_->dtype;
+  info.layout = options_->layout;
+  return info;
+}
+
+std::unique_ptr<Batch> Transform::make_blank(uint32_t width, uint32_t height, uint32_t rows,
+                                             std::optional<uint32_t> streams,
+                                             const std::shared_ptr<Gpu>& gpu, CUstream stream) {
+  const cudaipc_batch_info info = describe(width, height, rows, streams);
+  const std::shared_ptr<BatchMemory> memory = memory_for(gpu).batches;
+  const uint64_t bytes = uint64_t{rows} * width * height * info.channels * info.sample_bytes;
+  return std::make_unique<Batch>(info, streams.has_value(), memory, memory->acquire(bytes, stream));
+}
+
 std::unique_ptr<Batch> Transform::make_batch(TransformPlan& plan,
                                              const std::shared_ptr<BatchMemory>& memory,
                                              CUstream stream,
                                              std::optional<uint32_t> streams) const {
   auto placements = plan.take_placements();
   const auto rows = static_cast<uint32_t>(placements.size());
-  cudaipc_batch_info info{};
-  info.streams = streams.value_or(rows);
-  info.frames = streams ? rows / *streams : 1;
-  info.rows = plan.height();
-  info.columns = plan.width();
-  info.channels = options_.format().channels;
-  info.sample_bytes = options_.sample_bytes();
-  info.format = options_.format().name;
-  info.dtype = options_->dtype;
-  info.layout = options_->layout;
-
+  const cudaipc_batch_info info = describe(plan.width(), plan.height(), rows, streams);
   std::shared_ptr<Region> block = memory->acquire(plan.bytes(), stream);
   std::byte* const array = plan.array(block->base());
   auto batch = std::make_unique<Batch>(info, streams.has_value(), memory, std::move(block));

@@ -46,6 +46,12 @@ class CUDAIPC_EXPORT Transform {
   // The same on the first GPU among the frames. It releases them once they have been read.
   std::unique_ptr<Batch> consume(std::vector<Frame> frames, std::optional<uint32_t> streams);
 
+  // A batch of `rows` pictures for the caller to fill, with work that is queued on `stream` or
+  // comes after that.
+  std::unique_ptr<Batch> make_blank(uint32_t width, uint32_t height, uint32_t rows,
+                                    std::optional<uint32_t> streams, const std::shared_ptr<Gpu>& gpu,
+                                    CUstream stream);
+
  private:
   // The batches of one context, and the copies of frames that its kernels cannot read in place.
   struct Memory {
@@ -54,6 +60,8 @@ class CUDAIPC_EXPORT Transform {
   };
 
   Memory memory_for(const std::shared_ptr<Gpu>& gpu);
+  [[nodiscard]] cudaipc_batch_info describe(uint32_t width, uint32_t height, uint32_t rows,
+                                            std::optional<uint32_t> streams) const;
   std::unique_ptr<Batch> make_batch(TransformPlan& plan, const std::shared_ptr<BatchMemory>& memory,
                                     CUstream stream, std::optional<uint32_t> streams) const;
 

@@ -62,23 +62,12 @@ std::unique_ptr<cudaipc_frame> copy_of(cudaipc_frame& original, const std::share
   return copy;
 }
 
-VideoFormat in_pixel_format(const VideoFormat& format, std::string_view name) {
-  std::string fields = "colorimetry=(string)sRGB";
-  for (const std::string key : {"framerate", "pixel-aspect-ratio"}) {
-    const auto value = structure_field(format.caps(), key);
-    if (value && value->find_first_not_of("0123456789/") == std::string::npos) {
-      fields += ", " + key + "=(fraction)" + *value;
-    }
-  }
-  return VideoFormat::make(name, format.width(), format.height(), fields);
-}
-
 std::unique_ptr<cudaipc_frame> conversion_of(cudaipc_frame& original, std::string_view name) {
   require_readable(original);
   const TransformInput input{&original.description->format->video(), original.picture, {}};
   TransformPlan plan(TransformOptions::for_conversion(name), {&input, 1});
   const std::shared_ptr<Gpu>& gpu = original.work.gpu();
-  auto format = std::make_shared<const StreamFormat>(in_pixel_format(*input.format, name));
+  auto format = std::make_shared<const StreamFormat>(input.format->converted(name));
   original.memory->conversions.tick();
   auto converted = derive(original, std::make_shared<Description>(std::move(format)),
                           original.memory->conversions.acquire(gpu, plan.bytes()));

@@ -1,5 +1,6 @@
 lib_sources += files(
   'batch.cpp',
+  'batch_decoder.cpp',
   'boundary.cpp',
   'frame.cpp',
   'live_batcher.cpp',
@@ -9,6 +10,7 @@ lib_sources += files(
   'store.cpp',
   'subscriber.cpp',
   'transform.cpp',
+  'video.cpp',
 )
 configure_file(
   output: 'version.h',

@@ -74,7 +74,18 @@ constexpr std::array kPixelFormats{
 };
 // clang-format on
 
+// Its one plane stands for each of red, green and blue.
+constexpr PixelFormat grey(std::string_view name, uint8_t depth) {
+  return planar_rgb(name, depth, {0, 0, 0}, 1);
+}
+
+// Files have these, but the elements do not take them.
+constexpr std::array kGreyFormats{grey("GRAY8", 8), grey("GRAY10_LE16", 10), grey("GRAY12_LE16", 12),
+                                  grey("GRAY16_LE", 16)};
+
 const PixelFormat& pixel_format_named(std::string_view name) {
+  const auto* const found = std::ranges::find(kGreyFormats, name, &PixelFormat::name);
+  if (found != kGreyFormats.end()) return *found;
   std::string known;
   for (const auto& format : kPixelFormats) {
     if (format.name == name) return format;
@@ -151,6 +162,20 @@ VideoFormat VideoFormat::make(std::string_view pixel_format, uint32_t width, uin
                    std::string(pixel_format_named(pixel_format).name) + ", width=(int)" +
                    std::to_string(width) + ", height=(int)" + std::to_string(height) +
                    (more_fields.empty() ? "" : ", ") + std::string(more_fields));
+}
+
+VideoFormat VideoFormat::converted(std::string_view rgb_format, bool is_transposed) const {
+  std::string fields = "colorimetry=(string)sRGB";
+  for (const std::string key : {"framerate", "pixel-aspect-ratio"}) {
+    std::string value = structure_field(caps_, key).value_or("");
+    const size_t slash = value.find('/');
+    if (value.empty() || value.find_first_not_of("0123456789/") != std::string::npos) continue;
+    if (is_transposed && key != "framerate" && slash != std::string::npos) {
+      value = value.substr(slash + 1) + "/" + value.substr(0, slash);
+    }
+    fields += ", " + key + "=(fraction)" + value;
+  }
+  return make(rgb_format, is_transposed ? height_ : width_, is_transposed ? width_ : height_, fields);
 }
 
 uint32_t VideoFormat::rows(unsigned plane) const {

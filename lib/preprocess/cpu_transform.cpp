@@ -1,13 +1,12 @@
 #include "preprocess/cpu_transform.hpp"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <atomic>
 #include <cstring>
 #include <future>
 #include <vector>
 
+#include "base/cpus.hpp"
 #include "base/round.hpp"
 #include "preprocess/cpu_rows.hpp"
 #include "preprocess/pixel_maths.hpp"
@@ -197,9 +196,7 @@ size_t threads_for(const OutputJob& output, std::span<const RowJob> rows, uint32
     const uint64_t lines = is_widened(output.filter, row.y) ? row.y.last - row.y.first : row.y.size;
     pixels += lines * std::max(row.x.size, row.x.last - row.x.first);
   }
-  cpu_set_t allowed{};
-  sched_getaffinity(0, sizeof allowed, &allowed);
-  const uint64_t most = wanted != 0 ? wanted : std::max(CPU_COUNT(&allowed), 1);
+  const uint64_t most = wanted != 0 ? wanted : usable_cpus();
   return std::clamp<uint64_t>(pixels / kPixelsPerThread, 1, most);
 }
 

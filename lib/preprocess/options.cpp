@@ -91,6 +91,10 @@ TransformOptions TransformOptions::for_conversion(std::string_view pixel_format)
   return options;
 }
 
+bool TransformOptions::converts_to(std::string_view pixel_format) {
+  return std::ranges::count(kFrameFormats, pixel_format, &OutputFormat::name) > 0;
+}
+
 uint32_t TransformOptions::sample_bytes() const {
   return given_.dtype == CUDAIPC_DTYPE_FLOAT32 ? 4 : given_.dtype == CUDAIPC_DTYPE_UINT8 ? 1 : 2;
 }

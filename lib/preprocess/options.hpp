@@ -23,6 +23,7 @@ class CUDAIPC_EXPORT TransformOptions {
   explicit TransformOptions(const cudaipc_transform_options& given);
   // Only turns a frame into one of another pixel format.
   static TransformOptions for_conversion(std::string_view pixel_format);
+  static bool converts_to(std::string_view pixel_format);
 
   const cudaipc_transform_options* operator->() const { return &given_; }
   [[nodiscard]] const OutputFormat& format() const { return *format_; }

@@ -95,9 +95,9 @@ Axis Placement::Extent::axis(const TransformOptions& options, int32_t byte_strid
           .byte_stride = is_mirrored ? -byte_stride : byte_stride};
 }
 
-void Placement::lay_out(RowJob& job, const TransformOptions& options, int32_t pixel_bytes) const {
+void Placement::lay_out(RowJob& job, const TransformOptions& options, int32_t pixel_bytes, int32_t line_bytes) const {
   job.x = across_.axis(options, pixel_bytes);
-  job.y = down_.axis(options, pixel_bytes * job.x.size);
+  job.y = down_.axis(options, line_bytes);
   job.to = 0;
   for (const Axis* axis : {&job.x, &job.y}) {
     job.to += uint64_t{1} * (axis->size - 1) * std::max(-axis->byte_stride, 0);

@@ -70,8 +70,15 @@ Passes passes_for(const TransformOptions& options, const FilterJob& filter, cons
 
 }  // namespace
 
+TransformPlan::TransformPlan(const TransformOptions& options, const TransformInput& input,
+                             const Picture& frame)
+    : TransformPlan(options, {&input, 1}, &frame.layout) {
+  array_ = frame.plane(0);
+  keep_to_one_thread();
+}
+
 TransformPlan::TransformPlan(const TransformOptions& options,
-                             std::span<const TransformInput> inputs)
+                             std::span<const TransformInput> inputs, const Layout* layout)
     : width_(options->width),
       height_(options->height),
       threads_(options->threads),
@@ -108,12 +115,14 @@ TransformPlan::TransformPlan(const TransformOptions& options,
   const bool is_planar = options->layout == CUDAIPC_LAYOUT_CHW;
   const auto pixel_bytes =
       static_cast<int32_t>(options.sample_bytes() * (is_planar ? 1 : options.format().channels));
+  const auto line_bytes = static_cast<int32_t>(layout != nullptr ? layout->stride[0] : pixel_bytes * width_);
+  const uint64_t plane_step = layout != nullptr ? layout->offset[1] - layout->offset[0] : plane_bytes;
   output_ =
-      output_job(options, static_cast<int32_t>(is_planar ? plane_bytes : options.sample_bytes()));
+      output_job(options, static_cast<int32_t>(is_planar ? plane_step : options.sample_bytes()));
   for (size_t row = 0; row < rows_.size(); ++row) {
     RowJob& job = rows_[row];
     if (const auto& placement = placements_[row]) {
-      placement->lay_out(job, options, pixel_bytes);
+      placement->lay_out(job, options, pixel_bytes, line_bytes);
       for (Axis* axis : {&job.x, &job.y}) {
         if (!is_widened(output_.filter, *axis)) continue;
         axis->distance_scale = static_cast<float>(kOnePixel) / static_cast<float>(axis->step);
@@ -121,7 +130,7 @@ TransformPlan::TransformPlan(const TransformOptions& options,
       job.passes = passes_for(options, output_.filter, job, placement->is_transposed());
     } else {
       job.x = {0, kOnePixel, 0, 0, 0, 0, static_cast<int32_t>(width_), pixel_bytes};
-      job.y = {0, kOnePixel, 0, 0, 0, 0, static_cast<int32_t>(height_), pixel_bytes * job.x.size};
+      job.y = {0, kOnePixel, 0, 0, 0, 0, static_cast<int32_t>(height_), line_bytes};
     }
     job.to += row * picture_bytes_;
   }

@@ -24,12 +24,18 @@ struct TransformInput {
 class CUDAIPC_EXPORT TransformPlan {
  public:
   // Throws Errc::InvalidArgument, naming the row at fault.
-  TransformPlan(const TransformOptions& options, std::span<const TransformInput> inputs);
+  TransformPlan(const TransformOptions& options, std::span<const TransformInput> inputs)
+      : TransformPlan(options, inputs, nullptr) {}
+  // A conversion of one picture into a frame, whose rows may be padded. It needs no other memory,
+  // and keeps to one thread.
+  TransformPlan(const TransformOptions& options, const TransformInput& input, const Picture& frame);
 
   [[nodiscard]] uint32_t width() const { return width_; }
   [[nodiscard]] uint32_t height() const { return height_; }
   // Has run() write to the caller's memory. Throws Errc::InvalidArgument unless that is just right.
   void set_array(std::span<std::byte> array);
+  // For a caller that is one of many threads already.
+  void keep_to_one_thread() { threads_ = 1; }
   // The memory that run() needs: the output, unless it has its own, and then the kernels' jobs.
   [[nodiscard]] uint64_t bytes() const;
   // Where the output will lie, given that memory.
@@ -44,6 +50,9 @@ class CUDAIPC_EXPORT TransformPlan {
   void run(std::byte* memory, Gpu* gpu, CUstream stream);
 
  private:
+  TransformPlan(const TransformOptions& options, std::span<const TransformInput> inputs,
+                const Layout* layout);
+
   void place(const TransformOptions& options, const TransformInput& input);
   [[nodiscard]] uint64_t jobs_offset() const;
 

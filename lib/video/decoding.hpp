@@ -21,6 +21,7 @@ struct TrackOptions {
   int track = CUDAIPC_DEFAULT_TRACK;
   std::string colorimetry;   // Empty for what the file states.
   std::string pixel_format;  // Empty for the decoder's own.
+  std::string alpha_format;  // If set, it takes that place for pictures with an alpha channel.
 
   auto operator<=>(const TrackOptions&) const = default;
 };
@@ -99,7 +100,7 @@ class DecoderPool {
   [[nodiscard]] virtual bool uses_nvdec(const VideoTrack& track) = 0;
   // The format that frame 0 will have.
   [[nodiscard]] virtual FormatRef format_of(const VideoTrack& track) = 0;
-  // Returns at once, and never calls the sink on this thread.
+  // Returns at once. It calls the sink on this thread only if no other can be started.
   virtual void decode(const TrackRef& track, std::span<const WantedFrame> frames,
                       const std::weak_ptr<PictureSink>& sink) = 0;
 };

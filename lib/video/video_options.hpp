@@ -19,7 +19,9 @@ struct CUDAIPC_EXPORT VideoOptions {
   [[nodiscard]] std::shared_ptr<DecoderPool> open_pool() const;
   // What turns a stored picture of that track the way that was asked for.
   [[nodiscard]] View orientation(const TrackInfo& info) const;
-  // The format of the frame that is made from a decoded picture of that track.
+  // Whether a frame is a plain copy of such a picture of that track.
+  [[nodiscard]] bool copies(const TrackInfo& info, const VideoFormat& decoded) const;
+  // The format of the frame that is made from it, which for a copy is `decoded` itself.
   [[nodiscard]] FormatRef frame_format(const TrackInfo& info, const FormatRef& decoded) const;
 
   TrackOptions track;

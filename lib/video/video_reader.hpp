@@ -1,12 +1,12 @@
 #pragma once
 
-#include <condition_variable>
 #include <deque>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <vector>
 
+#include "base/event_count.hpp"
 #include "base/export.hpp"
 #include "base/time.hpp"
 #include "video/video_source.hpp"
@@ -35,25 +35,24 @@ class CUDAIPC_EXPORT VideoReader {
   [[nodiscard]] bool at_end() const;
 
  private:
-  struct Signal {
-    std::mutex mutex;
-    std::condition_variable changed;
-  };
   struct Part {
     std::unique_ptr<FrameRequest> request;
     uint64_t size = 0;
     uint64_t taken = 0;
   };
 
+  [[nodiscard]] uint64_t next_part_size() const;
   void ask_ahead();
 
   const std::shared_ptr<VideoSource> source_;
   const Order order_;
   const uint64_t window_;  // The most frames that may be ahead.
-  const std::shared_ptr<Signal> signal_ = std::make_shared<Signal>();  // Its mutex guards the rest.
+  const std::shared_ptr<EventCount> signal_ = std::make_shared<EventCount>();
+  mutable std::mutex mutex_;
   std::deque<Part> parts_;
   uint64_t asked_ = 0;
   uint64_t taken_ = 0;
+  uint64_t next_size_ = 0;  // Of the part that waits for room, or 0.
 };
 
 }  // namespace cudaipc
