@@ -52,6 +52,7 @@ native_sources = files(
   'native/outgoing_metas.cpp',
   'native/received_metas.cpp',
   'native/transform.cpp',
+  'native/video.cpp',
 )
 
 # The extension does not use libcudaipc.so.1, because a plugin of version 1.0 needs its own library

@@ -1,4 +1,4 @@
-"""Video frames from other processes, where they lie: on the GPU or in host memory.
+"""Video frames from other processes and from files, where they lie: on the GPU or in host memory.
 
     with cudaipc.Subscriber("/tmp/cam0") as frames:
         for frame in frames:
@@ -13,16 +13,21 @@ The library logs to the loggers "cudaipc.CATEGORY", such as "cudaipc.consumer".
 
 from . import _log, _native
 from ._batch import Batch
+from ._batch_decoder import BatchDecoder
 from ._batch_reader import BatchReader
 from ._errors import (
     AddressError,
+    BadFile,
     Closed,
+    DamagedFileWarning,
     EndOfStream,
     Error,
     Evicted,
     Forked,
+    FrameFailed,
     InvalidArgument,
     NoProducer,
+    NoSuchFile,
     NoSuchFrame,
     OutOfMemory,
     ProducerLost,
@@ -37,25 +42,31 @@ from ._publisher import Publisher, PublisherStats
 from ._store import FrameStore
 from ._subscriber import Subscriber, SubscriberStats
 from ._transform import Transform
+from ._video import Video
 from ._wait import wait
 
 __version__: str = _native.version
 
 __all__ = [
     "AddressError",
+    "BadFile",
     "Batch",
+    "BatchDecoder",
     "BatchReader",
     "Closed",
+    "DamagedFileWarning",
     "EndOfStream",
     "Error",
     "Evicted",
     "Forked",
     "Frame",
+    "FrameFailed",
     "FrameStore",
     "InvalidArgument",
     "LiveBatch",
     "LiveBatcher",
     "NoProducer",
+    "NoSuchFile",
     "NoSuchFrame",
     "OutOfMemory",
     "Plane",
@@ -69,6 +80,7 @@ __all__ = [
     "Timeout",
     "Transform",
     "Unavailable",
+    "Video",
     "wait",
 ]
 

@@ -37,7 +37,7 @@ class Array(abc.ABC):
     @property
     def device(self) -> str:
         """Where the samples lie, as PyTorch would say: "cpu" or "cuda:0"."""
-        return "cpu" if self._device == HOST else f"cuda:{self._device}"
+        return device_name(self._device)
 
     def data_ptr(self, stream: Any = None) -> int:
         """The first sample's address, for work on `stream`, by default CUDA's default stream.
@@ -117,6 +117,10 @@ class Array(abc.ABC):
 
     @abc.abstractmethod
     def _export_copy(self, to_host: bool, stream: int | None, versioned: bool) -> Any: ...
+
+
+def device_name(ordinal: int) -> str:
+    return "cpu" if ordinal == HOST else f"cuda:{ordinal}"
 
 
 def dtype_name(sample_bytes: int) -> str:

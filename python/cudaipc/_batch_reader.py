@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import itertools
-import operator
 import os
 from collections.abc import Iterable
 from typing import Any
 
-from . import _native, _options
+from . import _frame_ids, _native, _options
 from ._batch import Batch
-from ._errors import InvalidArgument, NoSuchFrame
 from ._transform import Transform, native_of
 
 
@@ -50,21 +47,7 @@ class BatchReader:
 
         `frame_ids` has a row of frame indices for each stream: nested lists, or an array.
         """
-        rows = frame_ids.tolist() if hasattr(frame_ids, "tolist") else frame_ids
-        try:
-            lengths = set(map(len, rows))
-        except TypeError:
-            raise TypeError("frame_ids must have a row of indices for each stream") from None
-        if len(rows) != len(self.addresses) or len(lengths) != 1:
-            raise InvalidArgument(
-                f"frame_ids must have {len(self.addresses)} rows of one length, one for each "
-                f"stream, not rows of {[len(row) for row in rows]} indices"
-            )
-        try:
-            indices = list(map(operator.index, itertools.chain.from_iterable(rows)))
-            self._native.submit(indices, lengths.pop())
-        except TypeError:
-            raise self._bad_index(rows) from None
+        _frame_ids.submit(self._native.submit, frame_ids, self.addresses, "stream")
 
     def get(self, timeout: float | None = None) -> Batch:
         """The oldest batch that was submitted. After a Timeout it is still to come.
@@ -89,15 +72,3 @@ class BatchReader:
 
     def __repr__(self) -> str:
         return f"<cudaipc.BatchReader of {len(self.addresses)} streams>"
-
-    def _bad_index(self, rows: Any) -> Exception:
-        for number, row in enumerate(rows):
-            stream = f"Stream {number} ({os.fsdecode(self.addresses[number])!r})"
-            for index in row:
-                try:
-                    operator.index(index)
-                except TypeError:
-                    return TypeError(f"{stream}: an index must be an integer, not {index!r}")
-                if not 0 <= index < 2**64:
-                    return NoSuchFrame(f"{stream}: there is no frame {index}; they count from 0")
-        return TypeError("frame_ids must hold integers")

@@ -46,7 +46,23 @@ class NoSuchFrame(Error, IndexError):
 
 
 class StreamChanged(Error):
-    """The address now serves another video than the one that was being read."""
+    """The address or the path now has another video than the one that was being read."""
+
+
+class NoSuchFile(Error, FileNotFoundError):
+    """There is no file or folder at the path."""
+
+
+class BadFile(Error):
+    """The file is empty, holds no video, or is past a limit."""
+
+
+class FrameFailed(Error):
+    """That frame cannot be decoded. The others still can."""
+
+
+class DamagedFileWarning(UserWarning):
+    """The file is cut off, or frames seem to be missing. Those that it has can be read."""
 
 
 class InvalidArgument(Error, ValueError):
@@ -78,6 +94,9 @@ _BY_STATUS: dict[int, type[Error]] = {
     16: Closed,
     17: Forked,
     19: StreamChanged,
+    20: NoSuchFile,
+    21: BadFile,
+    22: FrameFailed,
 }
 
 

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import functools
 import operator
+import os
 from collections.abc import Iterator, Sequence
 from typing import Any, SupportsIndex
 
 import torch
 
-from . import _dataloader, _options, _streams
+from . import _dataloader, _options, _sam2, _streams
 from ._array import HOST
 from ._batch import Batch
 from ._errors import InvalidArgument
 from ._frame import Frame, Plane
+from ._sequential import SequentialReader
 from ._store import FrameStore
 from ._transform import Transform
+from ._video import Video
 
-__all__ = ["IMAGENET_MEAN", "IMAGENET_STD", "ModelView", "as_tensor"]
+__all__ = ["IMAGENET_MEAN", "IMAGENET_STD", "ModelView", "as_tensor", "init_sam2_state"]
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -41,12 +44,15 @@ def as_tensor(source: Frame | Plane | Batch) -> torch.Tensor:
 
 
 class ModelView:
-    """A store's frames, of any format, as (3, height, width) RGB tensors on their own device.
+    """The frames of a store or a video, as (3, height, width) RGB tensors on their own device.
+
+    `store` is a FrameStore, a Video, the path of a file or folder that exists, or else a store's
+    address. A video is decoded ahead while it is read forwards or backwards.
 
     `size` is (height, width), or one number for both. Each frame is resized as Pillow's bicubic
     filter would, scaled to 0..1 and normalised. The last `cache_size` are kept, and returned again
     as they are: do not change one in place. It can stand in for the frame loader of SAM 2's video
-    predictor.
+    predictor: see init_sam2_state().
 
     It is pickled without its cache. Its caller owns it, and any thread may use it.
     """
@@ -55,9 +61,12 @@ class ModelView:
     dtype = torch.float32
     _owns_store = False
 
+    exception = None
+    """Where SAM 2's loader keeps its thread's failure. Here the frame that fails raises it."""
+
     def __init__(
         self,
-        store: FrameStore | _options.Address,
+        store: FrameStore | Video | _options.Address,
         size: int | tuple[int, int] = 1024,
         *,
         mean: Sequence[float] = IMAGENET_MEAN,
@@ -75,15 +84,23 @@ class ModelView:
         self._mean = tuple(map(float, mean))
         self._std = tuple(map(float, std))
         self._transform = self._make_transform()
-        self._owns_store = not isinstance(store, FrameStore)
-        self.store = store if isinstance(store, FrameStore) else FrameStore(store)
+        self._owns_store = not isinstance(store, (FrameStore, Video))
+        self.store = store if isinstance(store, (FrameStore, Video)) else _open(store)
+        self._frames = self._make_reader()
 
     def close(self) -> None:
-        """Frees the cache, and closes the store if it was given as an address."""
+        """Frees the cache, and closes the store if it was given as an address or a path."""
         self._transform.close()
         self._cache.clear()
+        if isinstance(self._frames, SequentialReader):
+            self._frames.close()
         if self._owns_store:
             self.store.close()
+
+    @property
+    def images(self) -> _sam2.LoadedImages:
+        """The same tensors, as SAM 2's loader lists them once it has loaded every frame."""
+        return _sam2.LoadedImages(self)
 
     @property
     def video_height(self) -> int:
@@ -101,7 +118,7 @@ class ModelView:
         number = operator.index(index)
         image = self._cache.pop(number, None)
         if image is None:
-            image = self._prepare(self.store[number])
+            image = self._prepare(self._frames[number])
         self._cache[number] = image
         for oldest in list(self._cache)[: max(len(self._cache) - self._cache_size, 0)]:
             self._cache.pop(oldest, None)
@@ -124,20 +141,24 @@ class ModelView:
         self.close()
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_cache": {}, "_transform": None}
+        return vars(self) | {"_cache": {}, "_transform": None, "_frames": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._transform = self._make_transform()
+        self._frames = self._make_reader()
 
     @functools.cached_property
     def _video_size(self) -> tuple[int, int]:
-        frame = self.store[0]
-        return frame.height, frame.width
+        sized = self.store if isinstance(self.store, Video) else self.store[0]
+        return sized.height, sized.width
 
     @property
     def _height_and_width(self) -> tuple[int, int]:
         return self.size if isinstance(self.size, tuple) else (self.size, self.size)
+
+    def _make_reader(self) -> FrameStore | SequentialReader:
+        return SequentialReader(self.store) if isinstance(self.store, Video) else self.store
 
     def _make_transform(self) -> Transform:
         height, width = self._height_and_width
@@ -157,6 +178,40 @@ class ModelView:
         image = torch.empty(3, *self._height_and_width, dtype=self.dtype, device=device)
         self._transform._fill(frame, image.data_ptr(), image.nbytes)
         return image
+
+
+def init_sam2_state(
+    predictor: Any, video: ModelView | FrameStore | Video | _options.Address, **options: Any
+) -> Any:
+    """As predictor.init_state(video, **options), but each frame is decoded when it is tracked.
+
+    `predictor` is SAM 2's video predictor. A path is a file's or a folder's, and is decoded on the
+    predictor's device, or with `offload_video_to_cpu` on the CPU. The state's "images" is a
+    ModelView, whose close() frees what it holds.
+    """
+    _sam2.require_predictor(predictor)
+    if isinstance(video, ModelView):
+        if video._height_and_width != (predictor.image_size,) * 2:
+            raise InvalidArgument(
+                f"The ModelView's size must be the predictor's, {predictor.image_size}, "
+                f"not {video.size}"
+            )
+        view = video
+    elif isinstance(video, (FrameStore, Video)):
+        view = ModelView(video, predictor.image_size)
+    else:
+        on_gpu = predictor.device.type == "cuda" and not options.get("offload_video_to_cpu")
+        opened = Video(video, device=predictor.device if on_gpu else "cpu")
+        view = ModelView(opened, predictor.image_size)
+        view._owns_store = True
+    return _sam2.init_state(predictor, view, options)
+
+
+def _open(name: _options.Address) -> FrameStore | Video:
+    """A name that nothing has yet is an address, whose producer may still be starting."""
+    is_abstract = os.fsencode(name).startswith(b"@")
+    is_video = not is_abstract and (os.path.isfile(name) or os.path.isdir(name))
+    return Video(name) if is_video else FrameStore(name)
 
 
 @functools.cache

@@ -65,7 +65,7 @@ class Slices {
   std::optional<Clock::time_point> end_;
 };
 
-// A subscriber, publisher, store or batch reader, which one thread may close while another waits.
+// A handle, such as a subscriber or a video, which one thread may close while another waits.
 // Its Python object owns it, and any thread that holds the GIL may call it.
 template <typename Handle>
 class Endpoint {

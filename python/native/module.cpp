@@ -8,6 +8,7 @@
 #include "dlpack.hpp"
 #include "log.hpp"
 #include "transform.hpp"
+#include "video.hpp"
 
 namespace cudaipc::python {
 namespace {
@@ -323,6 +324,7 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_publisher(module);
   bind_store(module);
   bind_transform(module);
+  bind_video(module);
   bind_live_batcher(module);
   bind_batch_reader(module);
 }

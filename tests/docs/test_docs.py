@@ -20,7 +20,7 @@ import pytest
 from docs_pages import PAGES, ROOT, anchors_of, blocks_of, links_of
 from docs_pipelines import check_pipeline
 from harness import tools, wait_until
-from workers import Program
+from workers import Program, with_stand_ins
 
 pytestmark = pytest.mark.skipif(not (ROOT / "meson.build").exists(), reason="needs a checkout")
 
@@ -123,7 +123,7 @@ def run_program(lab, block):
         flags = "-Wall -Werror $(pkg-config --cflags --libs cudaipc)"
         Shell(lab, f"{compiler} {source.name} -o snippet {flags}").finish()
     set_stage(lab, text, endless=False)
-    program = Program(lab, *command)
+    program = Program(lab, *command, env=with_stand_ins(lab.environment()))
     program.finish()
     assert suffix == "py" or not program.stderr  # C fragments print their errors, and go on.
 

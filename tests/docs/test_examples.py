@@ -1,11 +1,16 @@
 """Each program in examples/ does what it says."""
 
 import hashlib
+import re
 import signal
 import sys
 
+import numpy as np
 import pytest
+from PIL import Image
 
+import clips
+import videos
 import workers
 from harness import QUICK
 from harness.stamps import stamp
@@ -90,3 +95,31 @@ def test_the_annotating_worker_publishes_pixels_and_metas_back_into_a_pipeline(l
         assert tiles[y // 16, x // 16] == tiles.max() and note["source-frame"] == number
         pixels[y : y + 16, x : x + 16] ^= 255
         assert frame["digest"] == hashlib.md5(pixels).hexdigest()
+
+
+@needs("torch")
+@with_torch
+def test_the_prefetch_loop_gives_each_step_its_own_frames_of_each_camera(lab):
+    names = ["h264", "h264-size-changes", "h264-starts-mid-gop-ts"]
+    script = Program(lab, sys.executable, EXAMPLES / "prefetch.py", *map(clips.path, names))
+    lines = script.finish().splitlines()
+    means = [[picture.mean() for picture in videos.pictures_of(name)] for name in names]
+    assert len(lines) == min(map(len, means)) - 21
+    for first, line in enumerate(lines):
+        indices, results = line.split(":")
+        assert indices == f"frames {list(range(first, first + 22, 7))}"
+        wanted = [sum(each[first : first + 22 : 7]) / 4 for each in means]
+        assert list(map(float, results.split())) == pytest.approx(wanted, abs=0.1)
+
+
+@needs("torch")
+@with_torch
+def test_the_tracker_reads_every_frame_from_the_click_in_both_directions(lab):
+    env = workers.with_stand_ins(lab.environment())
+    arguments = (clips.path("h264"), 20, 50, 60, "config.yaml", "weights.pt")
+    output = Program(lab, sys.executable, EXAMPLES / "track.py", *arguments, env=env).finish()
+    found = [list(map(int, re.findall(r"\d+", line))) for line in output.splitlines()]
+    assert [index for index, _ in found] == [*range(20, 48), *range(20, -1, -1)]
+    for index, pixels in found:
+        red = np.array(Image.fromarray(videos.pictures_of("h264")[index]).resize((64, 64)))[..., 0]
+        assert (red > 125).sum() <= pixels <= (red > 122).sum()  # ImageNet's mean is 123.7.

@@ -2,7 +2,6 @@
 
 import contextlib
 import ctypes
-import multiprocessing
 import pickle
 
 import numpy as np
@@ -12,7 +11,7 @@ import cudaipc
 import workers
 from harness import NO_GPU, QUICK, wait_until
 from harness.watchdog import PATIENCE
-from workers import SHAPE, in_child, is_stamped, needs, publisher, stamped
+from workers import SHAPE, in_child, in_fork, is_stamped, needs, publisher, stamped
 
 host_only = pytest.mark.transports("host")
 cpu_and_gpu = pytest.mark.transports("host", "gpu-mmap", "gpu-legacy")
@@ -36,23 +35,6 @@ def serving(lab, frames=3, first=0, finish=True, **options):
 
 def camera(lab, **options):
     return serving(lab, finish=False, history=8, content_id="", **options)
-
-
-def in_fork(function):
-    """What `function` returns or raises in a forked child."""
-
-    def report():
-        try:
-            sending.send(function())
-        except Exception as error:
-            sending.send(error)
-
-    receiving, sending = multiprocessing.Pipe(duplex=False)
-    child = multiprocessing.get_context("fork").Process(target=report, daemon=True)
-    child.start()
-    assert receiving.poll(PATIENCE), "the child gave no answer"
-    child.join()
-    return receiving.recv()
 
 
 @host_only

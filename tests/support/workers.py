@@ -6,6 +6,7 @@ import importlib
 import importlib.util
 import inspect
 import json
+import multiprocessing
 import os
 import select
 import subprocess
@@ -117,6 +118,29 @@ def in_child(test):
         print(start(lab, test, **arguments).finish(timeout=8 * PATIENCE), end="")
 
     return run
+
+
+def in_fork(function):
+    """What `function` returns or raises in a forked child."""
+
+    def report():
+        try:
+            sending.send(function())
+        except Exception as error:
+            sending.send(error)
+
+    receiving, sending = multiprocessing.Pipe(duplex=False)
+    child = multiprocessing.get_context("fork").Process(target=report, daemon=True)
+    child.start()
+    assert receiving.poll(PATIENCE), "the child gave no answer"
+    child.join()
+    return receiving.recv()
+
+
+def with_stand_ins(env):
+    """`env`, in which Python finds the stand-ins for other projects' packages first."""
+    folders = [str(SUPPORT / "stand_ins"), env.get("PYTHONPATH")]
+    return env | {"PYTHONPATH": ":".join(filter(None, folders))}
 
 
 # Frames
