@@ -26,6 +26,7 @@ decode_sources = bitstream_sources + files(
   'codec/picture_converter.cpp',
   'codec/picture_format.cpp',
   'cpu/cpu_decoder.cpp',
+  'digest.cpp',
   'index/frame_list.cpp',
   'index/open_track.cpp',
   'index/packet_inspector.cpp',

@@ -18,6 +18,7 @@ ORDER = (
     "lib/session",
     "lib/batch",
     "lib/video",
+    "lib/serve",
     "lib/capi",
     "decode",
     "gst/cudaipc/common",

@@ -110,4 +110,11 @@ inline constexpr auto kReservedDecoder = 2s;
 inline constexpr auto kNvdecPicture = 10s;
 inline constexpr auto kNvdecPoll = 100us;
 
+// Serving a file.
+
+// The longest that a server's thread waits before it looks whether it should stop.
+inline constexpr auto kServerStep = 20ms;
+// A reader that went in order gives up its share of the read-ahead after this long.
+inline constexpr auto kIdleReader = 2s;
+
 }  // namespace cudaipc::time_limits

@@ -23,10 +23,16 @@ std::string size_text(const VideoFormat& format) {
 }
 
 cudaipc_batch_info describe(const std::vector<Frame>& frames, uint32_t streams) {
-  const VideoFormat& format = frames.front().format()->video();
-  cudaipc_batch_info info{};
+  cudaipc_batch_info info = describe_copies(frames.front().format()->video());
   info.streams = streams;
   info.frames = static_cast<uint32_t>(frames.size() / streams);
+  return info;
+}
+
+}  // namespace
+
+cudaipc_batch_info describe_copies(const VideoFormat& format) {
+  cudaipc_batch_info info{};
   info.rows = format.rows(0);
   info.columns = format.columns(0);
   info.channels = format.pixels().planes[0].channels;
@@ -40,7 +46,16 @@ cudaipc_batch_info describe(const std::vector<Frame>& frames, uint32_t streams) 
   return info;
 }
 
-}  // namespace
+void require_same_shape(const Frame& frame, const VideoFormat& first, const char* remedy) {
+  const VideoFormat& format = frame.format()->video();
+  if (&format.pixels() == &first.pixels() && format.width() == first.width() &&
+      format.height() == first.height()) {
+    return;
+  }
+  throw Error(Errc::InvalidArgument, "Frame " + std::to_string(frame.info().index) + " is " +
+                                         size_text(format) + ", but the batch starts with " +
+                                         size_text(first) + ": " + remedy);
+}
 
 BatchMaker::~BatchMaker() {
   if (memory_) memory_->close();
@@ -48,7 +63,6 @@ BatchMaker::~BatchMaker() {
 
 void BatchMaker::check(const Frame& frame, const Frame& first) const {
   const VideoFormat& format = frame.format()->video();
-  const VideoFormat& wanted = first.format()->video();
   if (transform_) {
     describe_source(format, frame.picture());
     return;
@@ -59,13 +73,8 @@ void BatchMaker::check(const Frame& frame, const Frame& first) const {
                     " has several planes, and a batch holds one: give the reader a transform, or "
                     "convert it to RGB in the producer");
   }
-  if (&format.pixels() != &wanted.pixels() || format.width() != wanted.width() ||
-      format.height() != wanted.height()) {
-    throw Error(Errc::InvalidArgument,
-                "Frame " + std::to_string(frame.info().index) + " is " + size_text(format) +
-                    ", but the batch starts with " + size_text(wanted) +
-                    ": give the reader a transform, or scale them to one size and format");
-  }
+  require_same_shape(frame, first.format()->video(),
+                     "give the reader a transform, or scale them to one size and format");
 }
 
 std::unique_ptr<Batch> BatchMaker::make(std::vector<Frame>& frames, uint32_t streams) {

@@ -10,6 +10,12 @@
 
 namespace cudaipc {
 
+// Describes plain copies of the first plane of such frames, but not how many there are.
+cudaipc_batch_info describe_copies(const VideoFormat& format);
+
+// Throws Errc::InvalidArgument unless `frame` has the size and the pixel format of `first`.
+void require_same_shape(const Frame& frame, const VideoFormat& first, const char* remedy);
+
 // Makes frames into batches: by a transform, or else by copying frames of one single-plane format.
 // A BatchReader owns it, and one thread at a time uses it.
 class BatchMaker {

@@ -7,5 +7,6 @@ lib_sources += files(
   'batch_sources.cpp',
   'live_camera.cpp',
   'live_cameras.cpp',
+  'store_batch.cpp',
   'transform.cpp',
 )

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -19,6 +20,13 @@ struct cudaipc_batch {
   cudaipc::ProcessStamp stamp;
   std::unique_ptr<cudaipc::Batch> batch;
   std::vector<LiveRow> live_rows;
+};
+
+// The caller's handle of a batch that is on its way, for one thread at a time.
+struct cudaipc_batch_request {
+  cudaipc::ProcessStamp stamp;
+  // Gives null at the deadline.
+  std::function<std::unique_ptr<cudaipc::Batch>(cudaipc::Deadline)> take;
 };
 
 struct cudaipc_transform {

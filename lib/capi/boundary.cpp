@@ -105,6 +105,13 @@ void overlay_options(void* defaults, size_t size, const void* given) {
   std::memcpy(defaults, given, known);
 }
 
+std::optional<Transport> wanted_transport(cudaipc_ipc_mode mode) {
+  require(static_cast<unsigned>(mode) <= CUDAIPC_IPC_MODE_HOST,
+          "ipc_mode must be auto, mmap, legacy or host");
+  if (mode == CUDAIPC_IPC_MODE_AUTO) return std::nullopt;
+  return static_cast<Transport>(mode);
+}
+
 std::shared_ptr<Gpu> choose_gpu(cudaipc_context context, int device, int fallback) {
   if (context != nullptr) return Gpu::adopt(context);
   return Gpu::primary(device >= 0 ? device : std::max(fallback, 0));

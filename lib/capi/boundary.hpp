@@ -76,6 +76,9 @@ inline Deadline deadline_of(int64_t timeout_ms) {
   return timeout_ms == 0 ? kNoWait : deadline_after_ms(timeout_ms);
 }
 
+// Nothing for CUDAIPC_IPC_MODE_AUTO.
+std::optional<Transport> wanted_transport(cudaipc_ipc_mode mode);
+
 // The caller's context if there is one, else the primary context of the device, else of `fallback`.
 std::shared_ptr<Gpu> choose_gpu(cudaipc_context context, int device, int fallback);
 GpuChooser gpu_chooser(cudaipc_context context, int device);

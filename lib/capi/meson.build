@@ -7,6 +7,7 @@ lib_sources += files(
   'log.cpp',
   'metas.cpp',
   'publisher.cpp',
+  'server.cpp',
   'store.cpp',
   'subscriber.cpp',
   'transform.cpp',

@@ -63,12 +63,9 @@ VideoFormat video_format(const cudaipc_publisher_options& given) {
 
 void choose_memory(const cudaipc_publisher_options& given, PublisherOptions& options,
                    Warnings& warnings) {
-  require(static_cast<unsigned>(given.ipc_mode) <= CUDAIPC_IPC_MODE_HOST,
-          "ipc_mode must be auto, mmap, legacy or host");
+  const std::optional<Transport> wanted = wanted_transport(given.ipc_mode);
   require(given.cuda_device_id >= -1, "cuda_device_id must be a GPU's ordinal, or -1");
-  if (given.ipc_mode == CUDAIPC_IPC_MODE_HOST) return;
-  std::optional<Transport> wanted;
-  if (given.ipc_mode != CUDAIPC_IPC_MODE_AUTO) wanted = static_cast<Transport>(given.ipc_mode);
+  if (wanted == Transport::Host) return;
   const bool names_gpu = given.cuda_context != nullptr || given.cuda_device_id >= 0;
   if (names_gpu || why_no_gpu().empty()) {
     options.gpu = choose_gpu(given.cuda_context, given.cuda_device_id, 0);

@@ -4,17 +4,25 @@
 #include <set>
 #include <string>
 
+#include "batch/store_batch.hpp"
+#include "capi/batch.hpp"
 #include "capi/boundary.hpp"
 #include "capi/frame.hpp"
+#include "format/structure_text.hpp"
 
 using namespace cudaipc;
 using namespace cudaipc::capi;
 
 struct cudaipc_store {
-  explicit cudaipc_store(StoreOptions options) : session(std::move(options)) {}
+  explicit cudaipc_store(StoreOptions options)
+      : source(std::make_shared<BatchingStore>(std::move(options))) {}
+  cudaipc_store(const cudaipc_store&) = delete;
+  cudaipc_store& operator=(const cudaipc_store&) = delete;
+  ~cudaipc_store() { session.close(); }
 
   ProcessStamp stamp;
-  Store session;
+  std::shared_ptr<BatchingStore> source;  // A batch request may outlive this handle.
+  Store& session = source->store();
   FrameMaker frames;
   std::mutex mutex;
   // The texts that callers were given. There are few: one for each end of the stream.
@@ -32,6 +40,22 @@ cudaipc_status cudaipc_store_open(const char* address, const cudaipc_store_optio
                            gpu_chooser(given.cuda_context, given.cuda_device_id),
                            StoreIdentity::from_text(
                                given.expected_identity != nullptr ? given.expected_identity : "")});
+    return CUDAIPC_OK;
+  });
+}
+
+cudaipc_status cudaipc_store_get_info(cudaipc_store* store, int64_t timeout_ms,
+                                      cudaipc_store_info* info) {
+  return guarded([&] {
+    const FormatRef format = usable(store).session.wait_for_format(deadline_of(timeout_ms));
+    if (!format) return report(CUDAIPC_TIMED_OUT, "The producer has not answered yet");
+    cudaipc_store_info found{0, format->video().width(), format->video().height(), 0, 1};
+    const auto rate = parse_fraction_text(structure_field(format->caps(), "framerate").value_or(""));
+    if (rate && rate->numerator > 0 && rate->denominator > 0) {
+      found.framerate_numerator = rate->numerator;
+      found.framerate_denominator = rate->denominator;
+    }
+    write_stats(found, info);
     return CUDAIPC_OK;
   });
 }
@@ -54,6 +78,18 @@ cudaipc_status cudaipc_store_get(cudaipc_store* store, uint64_t index, int64_t t
     Frame loan = usable(store).session.get(index, deadline_of(timeout_ms));
     if (!loan) return report(CUDAIPC_TIMED_OUT, "The frame did not come in time");
     result = store->frames.received(loan).release();
+    return CUDAIPC_OK;
+  });
+}
+
+cudaipc_status cudaipc_store_request_batch(cudaipc_store* store, const uint64_t* indices,
+                                           size_t count, cudaipc_batch_request** request) {
+  return guarded([&] {
+    auto& result = result_at(request);
+    require(indices != nullptr || count == 0, "The list of indices is NULL");
+    const auto batch =
+        std::make_shared<StoreBatch>(usable(store).source, std::vector(indices, indices + count));
+    result = new cudaipc_batch_request{{}, [batch](Deadline end) { return batch->get(end); }};
     return CUDAIPC_OK;
   });
 }

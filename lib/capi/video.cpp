@@ -32,11 +32,6 @@ struct cudaipc_video_reader {
   VideoReader reader;
 };
 
-struct cudaipc_batch_request {
-  ProcessStamp stamp;
-  std::shared_ptr<BatchJob> job;
-};
-
 namespace {
 
 std::shared_ptr<VideoSource> source_of(cudaipc_video& self) {
@@ -166,11 +161,11 @@ cudaipc_status cudaipc_video_request_batch(cudaipc_video* video, const uint64_t*
       chosen = self.conversion = BatchJob::transform_for(options, self.conversion);
     }
     const TrackRef track = self.video.track();
-    auto made = std::make_unique<cudaipc_batch_request>();
-    made->job = std::make_shared<BatchJob>(std::move(chosen), self.video.pool(),
-                                           std::vector(indices, indices + count), 1, false);
-    made->job->start(0, track, options.orientation(track->info()));
-    result = made.release();
+    const auto job = std::make_shared<BatchJob>(std::move(chosen), self.video.pool(),
+                                                std::vector(indices, indices + count), 1, false);
+    job->start(0, track, options.orientation(track->info()));
+    result = new cudaipc_batch_request{
+        {}, [job](Deadline deadline) { return job->wait(deadline) ? job->take() : nullptr; }};
     return CUDAIPC_OK;
   });
 }
@@ -179,10 +174,9 @@ cudaipc_status cudaipc_batch_request_get(cudaipc_batch_request* request, int64_t
                                          cudaipc_batch** batch) {
   return guarded([&] {
     auto& result = result_at(batch);
-    BatchJob& job = *usable(request).job;
-    if (!job.wait(deadline_of(timeout_ms))) return report(CUDAIPC_TIMED_OUT, "The batch did not come in time");
     auto made = std::make_unique<cudaipc_batch>();
-    made->batch = job.take();
+    made->batch = usable(request).take(deadline_of(timeout_ms));
+    if (!made->batch) return report(CUDAIPC_TIMED_OUT, "The batch did not come in time");
     result = made.release();
     return CUDAIPC_OK;
   });

@@ -486,6 +486,19 @@ typedef struct cudaipc_store_options {
 cudaipc_status cudaipc_store_open(const char* address, const cudaipc_store_options* options,
                                   cudaipc_store** store);
 
+/* The newest that the store has heard of. Each frame has its own size. */
+typedef struct cudaipc_store_info {
+  size_t struct_size; /* Set it to sizeof(cudaipc_store_info). */
+  uint32_t width;
+  uint32_t height;
+  uint32_t framerate_numerator; /* 0 = unknown or variable. */
+  uint32_t framerate_denominator;
+} cudaipc_store_info;
+
+/* Waits for the producer's answer, and maps no frame. */
+cudaipc_status cudaipc_store_get_info(cudaipc_store* store, int64_t timeout_ms,
+                                      cudaipc_store_info* info);
+
 /* Waits for the end of the stream, and gives its number of frames. */
 cudaipc_status cudaipc_store_get_length(cudaipc_store* store, int64_t timeout_ms, uint64_t* length);
 
@@ -786,6 +799,10 @@ void cudaipc_video_reader_close(cudaipc_video_reader* reader);
 cudaipc_status cudaipc_video_request_batch(cudaipc_video* video, const uint64_t* indices,
                                            size_t count, cudaipc_transform* transform,
                                            cudaipc_batch_request** request);
+/* The same for copies of a store's frames, which need one size and format. They are copied during
+ * cudaipc_batch_request_get(), and may be more than max_held. */
+cudaipc_status cudaipc_store_request_batch(cudaipc_store* store, const uint64_t* indices,
+                                           size_t count, cudaipc_batch_request** request);
 /* Takes the batch, once. Any stream may read it at once. */
 cudaipc_status cudaipc_batch_request_get(cudaipc_batch_request* request, int64_t timeout_ms,
                                          cudaipc_batch** batch);
@@ -815,6 +832,57 @@ cudaipc_status cudaipc_batch_decoder_get(cudaipc_batch_decoder* decoder, int64_t
 const char* cudaipc_batch_decoder_take_warning(cudaipc_batch_decoder* decoder);
 
 void cudaipc_batch_decoder_close(cudaipc_batch_decoder* decoder);
+
+/* Serving a video file to other processes */
+
+typedef struct cudaipc_server cudaipc_server;
+
+typedef struct cudaipc_server_options {
+  size_t struct_size;
+  /* NULL = the defaults. A turned video in a format that cannot be set `upright` is refused. */
+  const cudaipc_video_options* video;
+  cudaipc_ipc_mode ipc_mode; /* In host mode, the CPU decodes. */
+  uint32_t perms;
+  uint32_t max_clients;
+  /* Decode frames when they are read, and cache them within the budget, rather than keep all. Only
+   * stores and batch readers can then connect. */
+  int on_demand;
+  uint64_t max_frames;    /* Serve only so many from the start; 0 = all. */
+  uint64_t memory_budget; /* Bytes; 0 = half of the device's memory. */
+} cudaipc_server_options;
+
+#define CUDAIPC_SERVER_OPTIONS_INIT \
+  {sizeof(cudaipc_server_options), NULL, CUDAIPC_IPC_MODE_AUTO, 0600, 256, 0, 0, 0}
+
+/* Until the file has been indexed, the mode is CUDAIPC_IPC_MODE_AUTO and the rest is 0. */
+typedef struct cudaipc_server_stats {
+  size_t struct_size; /* Set it to sizeof(cudaipc_server_stats). */
+  cudaipc_ipc_mode ipc_mode;
+  uint64_t length;
+  uint64_t readable;        /* The frames that have been decoded, or on demand all. */
+  uint64_t estimated_bytes; /* The least budget that would do. It is set after a refusal too. */
+  uint64_t memory_budget;
+  uint64_t bytes;
+  const char* warning; /* As in cudaipc_video_info. It lasts as the server does. */
+} cudaipc_server_stats;
+
+/* Never blocks: the file is indexed and decoded in the background. Read it with a cudaipc_store, in
+ * any process. A frame that cannot be decoded is CUDAIPC_ERROR_FRAME_FAILED there. */
+cudaipc_status cudaipc_server_open(const char* path, const char* address,
+                                   const cudaipc_server_options* options, cudaipc_server** server);
+
+/* Waits until readers can connect. Once the server has failed, this call and the next give the
+ * reason. A video that cannot fit is CUDAIPC_ERROR_OUT_OF_MEMORY before any frame is decoded. */
+cudaipc_status cudaipc_server_wait_listening(cudaipc_server* server, int64_t timeout_ms);
+/* Waits until every frame is readable. */
+cudaipc_status cudaipc_server_wait_complete(cudaipc_server* server, int64_t timeout_ms);
+
+cudaipc_status cudaipc_server_get_stats(cudaipc_server* server, cudaipc_server_stats* stats);
+/* Like cudaipc_subscriber_take_warning(): frames that failed, a fallback to another mode. */
+const char* cudaipc_server_take_warning(cudaipc_server* server);
+
+/* Stops decoding, and frees the address as cudaipc_publisher_close() does. */
+void cudaipc_server_close(cudaipc_server* server);
 
 #pragma GCC visibility pop
 

@@ -19,6 +19,11 @@ namespace cudaipc {
 // GPU allocations come in these steps, and host regions follow suit.
 inline constexpr uint64_t kRegionStep = uint64_t{2} << 20;
 
+// The steps in which a producer's regions come. Host memory has those of its pages.
+constexpr uint64_t shared_region_step(bool on_gpu) {
+  return on_gpu ? kRegionStep : 4096;
+}
+
 // Names a region among all streams on the machine. Neither part is ever reused.
 struct RegionKey {
   uint64_t stream = 0;

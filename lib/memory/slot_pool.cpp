@@ -28,6 +28,13 @@ uint64_t SlotPool::slot_bytes(uint64_t size) {
   return round_up(std::max<uint64_t>(size, 1), kSlotAlignment);
 }
 
+uint64_t SlotPool::budget_for(uint64_t count, uint64_t size, uint64_t step) {
+  const uint64_t each = slot_bytes(size);
+  const uint64_t per_region = std::max<uint64_t>(kLargestRegion / each, 1);
+  return count / per_region * round_up(per_region * each, step) +
+         round_up(count % per_region * each, step);
+}
+
 void SlotPool::set_frame_size(uint64_t size) {
   const std::lock_guard lock(mutex_);
   if (std::exchange(current_slot_bytes_, slot_bytes(size)) != slot_bytes(size)) retire_idle(false);

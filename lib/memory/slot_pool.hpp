@@ -40,6 +40,8 @@ class CUDAIPC_EXPORT SlotPool : public std::enable_shared_from_this<SlotPool> {
 
   // The distance between two frames of `size` bytes within a region.
   static uint64_t slot_bytes(uint64_t size);
+  // The budget that a pool needs in order to keep all of `count` expected frames.
+  static uint64_t budget_for(uint64_t count, uint64_t size, uint64_t step);
 
   explicit SlotPool(Options options) : options_(std::move(options)) {}
 

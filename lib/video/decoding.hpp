@@ -114,6 +114,8 @@ struct DecodeLibrary {
   // The pool of that context, or of the host if `gpu` is null. One that `stays_warm` keeps its
   // decoders for a while after its last user has gone.
   std::shared_ptr<DecoderPool> (*pool_for)(const std::shared_ptr<Gpu>& gpu, bool stays_warm);
+  // In lower-case hexadecimal. The engine itself links nothing that has it.
+  std::string (*sha256)(std::string_view bytes);
 };
 
 // Loads the library on first use. Throws Errc::Unavailable if it or FFmpeg is missing.

@@ -10,10 +10,11 @@ import os
 import time
 import weakref
 from collections.abc import Iterable, Iterator
-from typing import Any, SupportsIndex
+from typing import Any, SupportsIndex, overload
 
 from . import _dataloader, _log, _native, _options
-from ._errors import Closed, Error, NoSuchFrame, StreamChanged, Timeout
+from ._batch import Batch
+from ._errors import Closed, Error, InvalidArgument, NoSuchFrame, ProducerLost, StreamChanged, Timeout
 from ._frame import Frame
 
 # Pickling and fork() wait for a producer's answer until a store is this old, and at least for a
@@ -22,6 +23,7 @@ _FIRST_ANSWER_SECONDS = 1.0
 _ROUND_TRIP_SECONDS = 0.02
 _RESTART_CHECK_SECONDS = 0.1  # While an unpickled Frame is awaited.
 _MOST_STORES_FOR_PICKLED_FRAMES = 64
+_MOST_FRAMES_IN_A_BATCH = 65535  # The library's limit, by which no huge list is made first.
 
 # The parts of an identity that lib/session/consumer/store_identity.cpp writes first.
 _RUN, _LENGTH, _NO_LENGTH = slice(2, 18), slice(18, 34), "f" * 16
@@ -85,7 +87,10 @@ class FrameStore:
 
     def length(self, timeout: float | None = None) -> int:
         """Waits for the end of the stream, and returns its number of frames, as len() does."""
-        length = (self._native or self._connect()).length(timeout)
+        try:
+            length = (self._native or self._connect()).length(timeout)
+        except ProducerLost as lost:
+            raise self._cause_of(lost) from None
         if length != self._last_length:
             self._note_identity()
             self._last_length = length
@@ -101,12 +106,29 @@ class FrameStore:
             number += self.length(timeout)
         if not 0 <= number <= _options.MAX_INT64:
             raise NoSuchFrame(f"There is no frame {index} at {self.address!r}")
-        native = (self._native or self._connect()).get(number, timeout)
+        try:
+            native = (self._native or self._connect()).get(number, timeout)
+        except ProducerLost as lost:
+            raise self._cause_of(lost) from None
         if not self._has_given_frame:
             self._note_identity()
             self._has_given_frame = True
             _dataloader.collate_as_list(Frame)
         return Frame(native, self._source)
+
+    @property
+    def width(self) -> int:
+        """This, `height` and `fps` wait for the producer. Where they change, they may be either."""
+        return self._describe()[0]
+
+    @property
+    def height(self) -> int:
+        return self._describe()[1]
+
+    @property
+    def fps(self) -> float:
+        """Frames a second, or 0 if the producer states none."""
+        return self._describe()[2]
 
     @property
     def closed(self) -> bool:
@@ -122,8 +144,26 @@ class FrameStore:
     def __len__(self) -> int:
         return self.length()
 
-    def __getitem__(self, index: SupportsIndex) -> Frame:
-        return self.get(index)
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> Frame: ...
+    @overload
+    def __getitem__(self, index: slice) -> Batch: ...
+    def __getitem__(self, index: SupportsIndex | slice) -> Frame | Batch:
+        """A frame, or for a slice a copy of its frames in one batch, as Video gives."""
+        if not isinstance(index, slice):
+            return self.get(index)
+        indices = self._indices_of(index)
+        if len(indices) > _MOST_FRAMES_IN_A_BATCH:
+            raise InvalidArgument(
+                f"A batch may have {_MOST_FRAMES_IN_A_BATCH} frames at most, not {len(indices)}. "
+                "Split the slice, or iterate over the store."
+            )
+        try:
+            native = (self._native or self._connect()).batch(list(indices))
+        except ProducerLost as lost:
+            raise self._cause_of(lost) from None
+        self._note_identity()
+        return Batch(native)
 
     def __iter__(self) -> Iterator[Frame]:
         """From frame 0 on, as they come. An evicted frame raises, and is not the end."""
@@ -179,6 +219,36 @@ class FrameStore:
             source.identity,
         )
         return native
+
+    def _describe(self) -> tuple[int, int, float]:
+        try:
+            return (self._native or self._connect()).describe()
+        except ProducerLost as lost:
+            raise self._cause_of(lost) from None
+
+    def _cause_of(self, lost: ProducerLost) -> Error:
+        """A store that owns its producer knows more than that it has failed."""
+        return lost
+
+    def _indices_of(self, part: slice) -> range:
+        """Waits for the end of the stream only if the slice depends on where that is."""
+        start, stop = part.start or 0, part.stop
+        if stop is not None and min(start, stop) >= 0 and (part.step or 1) > 0:
+            indices = range(stop)[part]
+            if not indices or not self._lies_past_the_end(indices[-1]):
+                return indices
+        return range(len(self))[part]
+
+    def _lies_past_the_end(self, index: int) -> bool:
+        try:
+            return self.length(timeout=0) <= index
+        except Timeout:
+            pass
+        try:
+            self.get(min(index, _options.MAX_INT64)).release()
+        except NoSuchFrame:
+            return self._ends_at(index)
+        return False
 
     def _note_identity(self) -> None:
         try:

@@ -232,6 +232,22 @@ cudaipc_store_options store_options(int64_t connection_timeout_ms, int device) {
   return options;
 }
 
+nb::tuple describe_store(const Store& self) {
+  cudaipc_store_info info{};
+  info.struct_size = sizeof info;
+  self.wait(std::nullopt, [&](cudaipc_store* handle, int64_t timeout_ms) {
+    return cudaipc_store_get_info(handle, timeout_ms, &info);
+  });
+  return nb::make_tuple(info.width, info.height,
+                        static_cast<double>(info.framerate_numerator) / info.framerate_denominator);
+}
+
+Batch batch_of_store(const Store& self, const std::vector<uint64_t>& indices) {
+  cudaipc_batch_request* started = nullptr;
+  check(cudaipc_store_request_batch(self.handle().get(), indices.data(), indices.size(), &started));
+  return wait_for_batch(self, started);
+}
+
 void bind_store(nb::module_& module) {
   module.def("open_store",
              [](const nb::bytes& address, uint32_t max_held, int64_t connection_timeout_ms,
@@ -245,6 +261,8 @@ void bind_store(nb::module_& module) {
              });
   nb::class_<Store> bound(module, "Store");
   bind_closing<Store>(bound);
+  bound.def("describe", describe_store);
+  bound.def("batch", batch_of_store);
   bound.def("identity", [](const Store& self) {
     const std::shared_ptr<cudaipc_store> held = self.handle();
     const char* identity = nullptr;

@@ -46,7 +46,7 @@ def is_plain(text):
 @HOST
 def test_help_succeeds_and_bad_arguments_exit_with_2(lab):
     usage = cudaipc(lab, "--help").stdout
-    for name in ("doctor", "stat", "snapshot", "serve"):
+    for name in ("doctor", "stat", "snapshot", "serve", "probe"):
         assert name in usage
         assert "--help" in cudaipc(lab, name, "--help").stdout
     for arguments in (
@@ -58,6 +58,10 @@ def test_help_succeeds_and_bad_arguments_exit_with_2(lab):
         ["serve", "video", lab.address, "--memory-budget=0"],
         ["serve", "video", lab.address, "--memory-budget=-1"],
         ["serve", "video", lab.address, "--perms=888"],
+        ["serve", "video", lab.address, "--max-frames=0"],
+        ["serve", "video", lab.address, "--max-frames=-1"],
+        ["serve", "video", lab.address, "--track=-1"],
+        ["probe"],
     ):
         result = cudaipc(lab, *arguments, status=2)
         assert result.stderr and is_plain(result.stderr) and not result.stdout
@@ -275,11 +279,9 @@ def test_served_frames_are_read_by_index(lab):
 
 @pytest.mark.transports("host", "gpu-mmap")
 def test_serve_decodes_h264_to_rgb_with_the_right_colours(lab):
-    if not tools.can_decode_h264(lab):
-        pytest.skip("needs an H.264 decoder")
     with serving(lab, tools.CLIP, plugins="both") as server:
         line = tools.read_line(server)
-        assert "Serving 120 RGB frames" in line and ("nvh264" in line) == lab.transport.cuda
+        assert "Serving 120 RGB frames" in line and ("(nvdec," in line) == lab.transport.cuda
         bars = snapshot(lab)[100, [550, 750, 960, 1370]].astype(int)
     assert np.abs(bars - [[191, 191, 0], [0, 191, 191], [0, 191, 0], [191, 0, 0]]).max() <= 6
 
@@ -288,14 +290,12 @@ def test_serve_decodes_h264_to_rgb_with_the_right_colours(lab):
 @pytest.mark.parametrize("raw", [False, True], ids=["mp4", "byte-stream"])
 @pytest.mark.parametrize(("name", "codec"), [("full-range", "h264"), ("matrix-only", "h265")])
 def test_serve_follows_a_colorimetry_that_is_stated_in_part(lab, name, codec, raw):
-    if not tools.can_decode_h264(lab):
-        pytest.skip("needs an H.264 decoder")
     video = shutil.copy(tools.DATA / f"{name}.mp4", lab.folder / "video.mp4")
     if raw:
         parse = f"qtdemux ! {codec}parse ! video/x-{codec},stream-format=byte-stream"
         video = tools.record(lab, f"filesrc location=video.mp4 ! {parse}", "video")
     with serving(lab, video, plugins="both") as server:
-        assert (f"nv{codec}" in tools.read_line(server)) == lab.transport.cuda
+        assert ("(nvdec," in tools.read_line(server)) == lab.transport.cuda
         assert np.abs(snapshot(lab)[60, 80].astype(int) - [224, 64, 32]).max() <= 4
 
 
@@ -312,12 +312,8 @@ def test_serve_takes_jpeg_for_full_range(lab):
 @pytest.mark.transports("host", "gpu-mmap")
 def test_serve_keeps_a_profile_that_nvdec_lacks_away_from_it(lab):
     video = tools.DATA / "chroma-444.mp4"
-    if not tools.has_plugin("libav"):
-        error = cudaipc(lab, "serve", video, lab.address, plugins="both", status=1).stderr
-        assert "no decoder" in error and "gst-libav" in error
-        return
     with serving(lab, video, plugins="both") as server:
-        assert "avdec_h264" in tools.read_line(server)
+        assert "(cpu," in tools.read_line(server)
         assert np.abs(snapshot(lab)[60, 80].astype(int) - [224, 64, 32]).max() <= 4
 
 

@@ -39,11 +39,9 @@ def test_a_video_with_any_name_is_decoded_and_shared(lab, encoder):
 
 @pytest.mark.transports("host", "gpu-mmap")
 def test_h264_is_decoded_on_nvdec_where_there_is_one(lab):
-    if not tools.can_decode_h264(lab):
-        pytest.skip("needs an H.264 decoder")
     output = tools.run(lab, "demo", tools.CLIP, plugins="both").stdout
     assert rows(output) == {"import": (120, 0, 0), "copy": (120, 0, 120)}
-    assert ("decoded by nvh264" in output) == lab.transport.cuda
+    assert ("decoded by NVDEC" in output) == lab.transport.cuda
 
 
 @pytest.mark.transports("sim-mmap")

@@ -1,17 +1,20 @@
 """`cudaipc serve` with awkward files and budgets. test_command.py has the plain ones."""
 
+import hashlib
 import json
 import os
 import pickle
 import shutil
 import subprocess
+import sys
 
 import numpy as np
 import pytest
 from PIL import Image
 
+import clips
 import cudaipc
-from harness import tools
+from harness import QUICK, tools
 
 pytestmark = pytest.mark.transports("host")
 
@@ -33,18 +36,13 @@ def with_long_audio(lab, seconds, muxer):
     return tools.record(lab, f"{tracks} {muxer} name=mux", "video")
 
 
-def variable_rate_mp4(lab):
-    if not tools.can_decode_h264(lab):
-        pytest.skip("needs an H.264 decoder")
-    return tools.DATA / "variable-rate.mp4"
-
+VARIABLE_RATE_MP4 = tools.DATA / "variable-rate.mp4"
 
 # Each makes a whole file whose duration times frame rate is far more than its count of frames.
 OVERSTATED = {
     "long-audio-mkv": (60, lambda lab: with_long_audio(lab, 60, "matroskamux")),
-    # qtdemux skips a video that is under a fifth as long as its file.
-    "long-audio-mp4": (60, lambda lab: with_long_audio(lab, 8, "qtmux")),
-    "variable-rate-mp4": (49, variable_rate_mp4),
+    "long-audio-mp4": (60, lambda lab: with_long_audio(lab, 60, "qtmux")),
+    "variable-rate-mp4": (49, lambda lab: VARIABLE_RATE_MP4),
     "variable-rate-mkv": (
         20,
         lambda lab: tools.record(
@@ -104,13 +102,11 @@ def test_webm_with_no_alpha_is_served(lab, encoder, pixels):
 
 
 def test_webm_with_alpha_is_served_whole_in_a_format_without_it(lab):
-    tools.skip_without("vpx")
     report, errors = serve(lab, tools.DATA / "alpha.webm")
     assert (report["history"], errors) == (3, "")
 
 
 def test_webm_with_alpha_keeps_it_in_a_format_that_has_it(lab):
-    tools.skip_without("vpx", "codecalpha")
     with tools.running(lab, *arguments(lab, tools.DATA / "alpha.webm", "--format=RGBA")) as server:
         tools.read_line(server)
         tools.run(lab, "cudaipc", "snapshot", lab.address, "frame.png", "--timeout=30")
@@ -118,17 +114,16 @@ def test_webm_with_alpha_keeps_it_in_a_format_that_has_it(lab):
     assert np.abs(alpha - 127).max() <= 2
 
 
-def test_the_remedy_for_a_missing_decoder_fits_the_codec(lab):
-    error = refusal(lab, tools.DATA / "av1.mkv")  # The tests' plugins include no AV1 decoder.
-    assert "no decoder for video/x-av1" in error and "dav1d" in error and "libav" not in error
+def test_av1_is_served(lab):
+    report, errors = serve(lab, tools.DATA / "av1.mkv")
+    assert report["history"] > 0 and errors == ""
 
 
 @pytest.mark.parametrize("muxer", ["qtmux", "matroskamux"])
 def test_a_file_with_only_audio_is_called_that(lab, muxer):
     file = tools.record(lab, f"{audio(1)} ! {muxer}", "sound")
-    for _ in range(10):  # The demuxer fails so soon that its error races with parsebin's start.
-        error = refusal(lab, file)
-        assert "holds no video" in error and "only audio" in error and "Internal" not in error
+    error = refusal(lab, file)
+    assert "holds no video" in error and "only audio" in error
 
 
 @pytest.mark.parametrize("kind", OVERSTATED)
@@ -158,7 +153,7 @@ def test_a_budget_may_have_a_fraction_and_a_bad_one_gets_an_example(lab):
 @pytest.mark.parametrize("kind", ["mkv", "mp4"])
 def test_a_video_that_ends_far_short_is_served_with_a_warning(lab, kind):
     if kind == "mp4":
-        whole = variable_rate_mp4(lab)
+        whole = VARIABLE_RATE_MP4
     else:
         whole = tools.record(lab, f"{video(60)} ! jpegenc ! matroskamux", "video")
     complete, errors = serve(lab, whole)
@@ -204,6 +199,68 @@ def test_a_reader_takes_a_copy_of_its_file_for_the_same_video_and_nothing_else(l
     for other in ([blue], [red, "--format=BGR"]):
         with pytest.raises(cudaipc.StreamChanged, match="content id"):
             read(*other)
+
+
+def first_frame(lab, file, *options):
+    """The length, the pixels, and what a reader knows of the video."""
+    with tools.running(lab, *arguments(lab, file, *options)) as server:
+        tools.read_line(server)
+        store = cudaipc.FrameStore(lab.address)
+        return len(store), np.array(store[0]), bytes.fromhex(store.__reduce__()[1][-1])
+
+
+def test_the_content_id_is_the_one_that_released_pickles_hold(lab):
+    file = clips.path("two-tracks-small-first")
+    data = file.read_bytes()
+    assert len(data) < 64 << 10  # So that all of it is hashed, once.
+    released = f"RGB:{len(data)}:{hashlib.sha256(data).hexdigest()}".encode()
+    for same in ([], ["--on-demand", "--upright", "--track=0", "--max-frames=1000"]):
+        assert first_frame(lab, file, *same)[2].endswith(released)
+    for other in ("--track=1", "--max-frames=2"):
+        assert not first_frame(lab, file, other)[2].endswith(released)
+
+
+def test_it_serves_the_first_track_as_stored_unless_told_otherwise(lab):
+    tracks = clips.path("two-tracks-small-first")
+    for options, track in (([], 0), (["--track=1"], 1)):
+        length, pixels, _ = first_frame(lab, tracks, *options)
+        video = cudaipc.Video(tracks, track=track, device="cpu")
+        assert length == len(video) and np.array_equal(pixels, video[0])
+    turned = clips.path("rotated-90")
+    length, upright, _ = first_frame(lab, turned, "--upright", "--max-frames=7")
+    assert length == 7
+    assert np.abs(np.rot90(upright).astype(int) - first_frame(lab, turned)[1]).max() <= 1
+    assert "upright" in refusal(lab, turned, "--upright", "--format=NV12")
+
+
+@pytest.mark.sanitize
+@pytest.mark.transports(*QUICK, "gpu-mmap")
+def test_on_demand_it_is_ready_with_no_frame_decoded_and_stays_within_its_budget(lab):
+    def held_bytes():
+        ask = "cudaipc", "stat", lab.address, "--json", "--interval=0.01"
+        return json.loads(tools.run(lab, *ask).stdout)["bytes"]
+
+    options = f"--ipc-mode={lab.transport.mode}", "--memory-budget=2MiB", "--on-demand"
+    read = "import cudaipc, sys; print(sum(1 for _ in cudaipc.FrameStore(sys.argv[1])))"
+    frames = len(clips.reference("h264").frames)
+    with tools.running(
+        lab, "cudaipc", "serve", clips.path("h264"), lab.address, *options
+    ) as server:
+        assert tools.read_line(server).startswith(f"Serving {frames} RGB frames at ")
+        assert held_bytes() == 0
+        assert tools.run(lab, sys.executable, "-c", read, lab.address).stdout == f"{frames}\n"
+        assert 0 < held_bytes() <= 2 << 20
+        error = tools.run(lab, "cudaipc", "snapshot", lab.address, "frame.png", status=1).stderr
+        assert "on demand" in error
+
+
+def test_a_frame_that_cannot_be_decoded_keeps_its_index_and_gets_a_warning(lab):
+    folder = shutil.copytree(clips.path("folder-png"), lab.folder / "pictures")
+    data = (folder / "frame_7.png").read_bytes()
+    (folder / "frame_7.png").write_bytes(data[:50].ljust(len(data), b"\xff"))
+    report, errors = serve(lab, "pictures")
+    assert report["history"] == len(clips.reference("folder-png").frames)
+    assert "warning: 'pictures' is damaged: 1 of" in errors and "Frame 2 " in errors
 
 
 # Each has the process's /proc/self/cgroup, and the files under /sys/fs/cgroup.

@@ -12,10 +12,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from builds import environment
-from harness import NO_GPU, QUICK, wait_until
-from peer import FRAMES, HEIGHT, WIDTH, value_of
+from harness import NO_GPU, QUICK, tools, wait_until
+from peer import FRAMES, HEIGHT, WIDTH, pixels, value_of
 from workers import Program
 
 pytestmark = [pytest.mark.released, pytest.mark.transports(*NO_GPU)]
@@ -281,3 +282,26 @@ def test_the_command_reports_on_a_producer(peers, age, command):
     arguments = [program, "stat", "--json", peers.lab.address]
     report = json.loads(Program(peers.lab, *arguments, env=peers.environment(command)).finish())
     assert (report["published"], report["history"]) == (FRAMES, 10)
+
+
+@pytest.mark.parametrize("options", [[], ["--on-demand", "--memory-budget=2MiB"]])
+def test_released_readers_read_a_served_file_and_never_another_frame_for_a_damaged_one(
+    lab, peers, options
+):
+    for number in range(FRAMES):
+        Image.fromarray(pixels(number)).save(lab.folder / f"{number}.png")
+    data = (lab.folder / "20.png").read_bytes()
+    (lab.folder / "20.png").write_bytes(data[:50].ljust(len(data), b"\xff"))
+    mode = f"--ipc-mode={lab.transport.mode}"
+    with tools.running(lab, "cudaipc", "serve", ".", lab.address, mode, *options) as server:
+        tools.read_line(server)
+        damaged = peers.program("old", "python", "fetch", lab.address, 20)
+        damaged.status = 1
+        assert damaged.finish() == f"{FRAMES}\n" and "Frame 20 " in damaged.stderr
+        indices = [21, 3, 29, *range(10)]
+        for kind in ("c", "python"):
+            reader = peers.program("old", kind, "fetch", lab.address, *indices, FRAMES)
+            length, *frames, past_the_end = peers.received({("old", kind): reader})["old", kind]
+            assert (length, past_the_end) == (FRAMES, None)
+            assert [(frame[0], frame[2]) for frame in frames] == [(n, True) for n in indices]
+        assert peers.program("old", "python", "gather", lab.address, *indices).finish() == "True\n"

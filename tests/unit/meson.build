@@ -13,6 +13,7 @@ if doctest_dep.found()
       'frame/frame_source.cpp',
       'main.cpp',
       'memory/slot_pool.cpp',
+      'serve/frame_cache.cpp',
       'session/loan_ledger.cpp',
       'session/producer_parts.cpp',
       'session/rate_limit.cpp',

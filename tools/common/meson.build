@@ -1,5 +1,5 @@
 tools_deps = [cudaipc_internal_dep]
-foreach name : ['gstreamer-1.0', 'gstreamer-video-1.0', 'gstreamer-codecparsers-1.0']
+foreach name : ['gstreamer-1.0', 'gstreamer-video-1.0']
   tools_deps += dependency(name, version: '>= 1.24', include_type: 'system')
 endforeach
 
@@ -7,13 +7,7 @@ tools_common_dep = declare_dependency(
   link_with: static_library(
     'tools-common',
     'child.cpp',
-    'colour.cpp',
-    'decoder_choice.cpp',
-    'decoding.cpp',
-    'file_check.cpp',
-    'parsing.cpp',
     'pipeline.cpp',
-    'sequence_header.cpp',
     'terminal.cpp',
     include_directories: '..',
     dependencies: tools_deps,

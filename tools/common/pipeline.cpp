@@ -1,8 +1,5 @@
 #include "common/pipeline.hpp"
 
-#include <poll.h>
-
-#include <array>
 #include <cstdio>
 #include <string_view>
 
@@ -56,14 +53,6 @@ std::string ipc_transport(GstElement* element) {
   return name != nullptr ? name : "unknown";
 }
 
-std::optional<GstSegment> time_segment(GstPad* pad) {
-  const Owned<GstEvent> event(gst_pad_get_sticky_event(pad, GST_EVENT_SEGMENT, 0));
-  if (!event) return std::nullopt;
-  GstSegment segment;
-  gst_event_copy_segment(event.get(), &segment);
-  return segment.format == GST_FORMAT_TIME ? std::optional(segment) : std::nullopt;
-}
-
 Pipeline::Pipeline(Warnings warnings) : warnings_(warnings) {
   gst_init(nullptr, nullptr);
   pipeline_.reset(GST_ELEMENT(gst_object_ref_sink(gst_pipeline_new(nullptr))));
@@ -113,19 +102,6 @@ GstPadProbeReturn Pipeline::on_buffer(GstPad* pad, GstPadProbeInfo* info, gpoint
   return GST_PAD_PROBE_OK;
 }
 
-void Pipeline::announce_eos(GstElement* sink) {
-  const GstPadProbeCallback on_event = [](GstPad*, GstPadProbeInfo* info, gpointer element) {
-    if (GST_EVENT_TYPE(GST_PAD_PROBE_INFO_EVENT(info)) == GST_EVENT_EOS) {
-      gst_element_post_message(
-          GST_ELEMENT(element),
-          gst_message_new_application(GST_OBJECT(element), gst_structure_new_empty("ended")));
-    }
-    return GST_PAD_PROBE_OK;
-  };
-  const Owned<GstPad> pad(gst_element_get_static_pad(sink, "sink"));
-  gst_pad_add_probe(pad.get(), GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, on_event, sink, nullptr);
-}
-
 void Pipeline::play() {
   if (gst_element_set_state(pipeline_.get(), GST_STATE_PLAYING) == GST_STATE_CHANGE_FAILURE) {
     poll_end(0);
@@ -137,29 +113,18 @@ void Pipeline::stop() {
   gst_element_set_state(pipeline_.get(), GST_STATE_NULL);
 }
 
-bool Pipeline::wait_for_message(const StopSignals& signals, int milliseconds) {
-  GPollFD readable{};
-  gst_bus_get_pollfd(bus_.get(), &readable);
-  std::array<pollfd, 2> fds{{{.fd = readable.fd, .events = POLLIN, .revents = 0},
-                             {.fd = signals.fd(), .events = POLLIN, .revents = 0}}};
-  poll(fds.data(), fds.size(), milliseconds);
-  return !signals.arrived();
-}
-
 bool Pipeline::poll_end(GstClockTime timeout) {
-  constexpr auto kWanted = static_cast<GstMessageType>(GST_MESSAGE_ERROR | GST_MESSAGE_WARNING |
-                                                       GST_MESSAGE_EOS | GST_MESSAGE_APPLICATION);
+  constexpr auto kWanted =
+      static_cast<GstMessageType>(GST_MESSAGE_ERROR | GST_MESSAGE_WARNING | GST_MESSAGE_EOS);
   while (const Owned<GstMessage> message{
       gst_bus_timed_pop_filtered(bus_.get(), ended_ ? 0 : timeout, kWanted)}) {
     const bool is_warning = message->type == GST_MESSAGE_WARNING;
     if (message->type == GST_MESSAGE_ERROR || (is_warning && warnings_ == Warnings::Throw)) {
-      const Owned<GError> error = problem_in(message.get());
-      const bool ours = std::string_view(GST_OBJECT_NAME(message->src)).starts_with("cudaipc");
-      throw PipelineError(error->message, error->domain == GST_STREAM_ERROR && !ours);
+      throw PipelineError(problem_in(message.get())->message);
     }
     if (!is_warning) {
       ended_ = true;
-    } else if (warnings_ == Warnings::Print) {
+    } else {
       std::fprintf(stderr, "warning: %s\n", printable(problem_in(message.get())->message).c_str());
     }
   }

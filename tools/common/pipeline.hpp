@@ -5,7 +5,6 @@
 #include <functional>
 #include <list>
 #include <memory>
-#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -19,7 +18,6 @@ namespace cudaipc::tools {
 struct Unref {
   void operator()(GstBuffer* buffer) const { gst_buffer_unref(buffer); }
   void operator()(GstCaps* caps) const { gst_caps_unref(caps); }
-  void operator()(GstEvent* event) const { gst_event_unref(event); }
   void operator()(GstMessage* message) const { gst_message_unref(message); }
   void operator()(GstStructure* structure) const { gst_structure_free(structure); }
   void operator()(GError* error) const { g_error_free(error); }
@@ -39,9 +37,6 @@ void set(GstElement* element, const char* property, const std::string& value);
 uint64_t ipc_count(GstElement* element, const char* field);
 std::string ipc_transport(GstElement* element);
 
-// The segment in force on the pad, if it has one in time.
-std::optional<GstSegment> time_segment(GstPad* pad);
-
 // A GStreamer pipeline whose errors become exceptions. A command owns it, and runs it from the main
 // thread. Streaming threads may call add(), watch_buffers() and fail().
 class Pipeline {
@@ -49,7 +44,7 @@ class Pipeline {
   // Runs on the streaming thread. An exception becomes the pipeline's error.
   using BufferWatcher = std::function<void(GstBuffer*, GstCaps*)>;
 
-  enum class Warnings : uint8_t { Print, Ignore, Throw };
+  enum class Warnings : uint8_t { Print, Throw };
 
   explicit Pipeline(Warnings warnings = Warnings::Print);
   Pipeline(const Pipeline&) = delete;
@@ -62,16 +57,11 @@ class Pipeline {
   static void link(const std::vector<GstElement*>& chain);
 
   void watch_buffers(GstElement* element, const char* pad, BufferWatcher watcher);
-  // Makes poll_end() true at EOS even if `sink`, like a lingering one, keeps it to itself.
-  static void announce_eos(GstElement* sink);
 
   void play();
   // No callback runs after this.
   void stop();
 
-  // Waits until poll_end() has something to handle; a negative time means no limit. Returns false
-  // once a stop signal has come.
-  bool wait_for_message(const StopSignals& signals, int milliseconds);
   // Handles the messages that come within `timeout`, and throws errors. Returns whether the stream
   // has ended.
   bool poll_end(GstClockTime timeout);
@@ -98,14 +88,7 @@ class Pipeline {
 // An error on the bus. poll_end() throws it on its caller's thread.
 class PipelineError : public std::runtime_error {
  public:
-  PipelineError(const std::string& text, bool in_stream)
-      : std::runtime_error(text), in_stream_(in_stream) {}
-
-  // Another element than ours could not make sense of the data.
-  [[nodiscard]] bool in_stream() const { return in_stream_; }
-
- private:
-  bool in_stream_;
+  using std::runtime_error::runtime_error;
 };
 
 }  // namespace cudaipc::tools

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string>
 
+#include "cudaipc.h"
+
 // The subcommands. Each returns the exit status, or throws. Their options are plain values, which
 // main.cpp fills from the arguments.
 namespace cudaipc::command {
@@ -34,7 +36,19 @@ struct ServeOptions {
   std::string ipc_mode = "auto";
   uint64_t memory_budget = 0;  // 0 = half of the memory.
   unsigned perms = 0600;
+  int track = CUDAIPC_FIRST_TRACK;
+  uint64_t max_frames = 0;  // 0 = all.
+  bool on_demand = false;
+  bool upright = false;
 };
 int serve(const ServeOptions& options);
+
+struct ProbeOptions {
+  std::string path;
+  int track = CUDAIPC_DEFAULT_TRACK;
+  bool decoder = false;
+  bool json = false;
+};
+int probe(const ProbeOptions& options);
 
 }  // namespace cudaipc::command

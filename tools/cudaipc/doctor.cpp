@@ -10,13 +10,13 @@
 #include "cuda/gpu.hpp"
 #include "cudaipc/commands.hpp"
 #include "cudaipc/json.hpp"
-#include "cudaipc/probe.hpp"
+#include "cudaipc/transport_check.hpp"
 
 namespace cudaipc::command {
 namespace {
 
 using tools::Owned;
-using Verdict = ProbeResult::Verdict;
+using Verdict = TransportCheck::Verdict;
 
 // One GPU as the report names it. It is a plain value.
 struct GpuIdentity {
@@ -32,10 +32,10 @@ struct Findings {
   std::string gstreamer_version;
   std::string plugin_file;  // Empty if GStreamer cannot load it.
   std::string name_owner;   // The plugin that `cudaipcsink` comes from, or "".
-  std::vector<ProbeResult> modes;
+  std::vector<TransportCheck> modes;
 
   [[nodiscard]] bool a_gpu_mode_works() const {
-    return std::ranges::any_of(modes, [](const ProbeResult& mode) {
+    return std::ranges::any_of(modes, [](const TransportCheck& mode) {
       return mode.transport != Transport::Host && mode.verdict == Verdict::Works;
     });
   }
@@ -43,7 +43,7 @@ struct Findings {
   [[nodiscard]] bool healthy() const {
     const bool host_works = modes.back().verdict == Verdict::Works;
     return !plugin_file.empty() && host_works && (gpus.empty() || a_gpu_mode_works()) &&
-           std::ranges::count(modes, Verdict::Failed, &ProbeResult::verdict) == 0;
+           std::ranges::count(modes, Verdict::Failed, &TransportCheck::verdict) == 0;
   }
 };
 
@@ -93,12 +93,12 @@ Findings examine() {
   examine_driver(findings);
   examine_gstreamer(findings);
   for (const Transport transport : {Transport::Mmap, Transport::Legacy}) {
-    findings.modes.push_back(findings.gpus.empty() ? ProbeResult{.transport = transport,
+    findings.modes.push_back(findings.gpus.empty() ? TransportCheck{.transport = transport,
                                                                  .verdict = Verdict::Unavailable,
                                                                  .reason = "There is no GPU."}
-                                                   : probe(transport));
+                                                   : check_transport(transport));
   }
-  findings.modes.push_back(probe(Transport::Host));
+  findings.modes.push_back(check_transport(Transport::Host));
   return findings;
 }
 
@@ -107,7 +107,7 @@ const char* name_of(Verdict verdict) {
   return verdict == Verdict::Unavailable ? "unavailable" : "failed";
 }
 
-std::string remedy_for(const ProbeResult& mode, const Findings& findings) {
+std::string remedy_for(const TransportCheck& mode, const Findings& findings) {
   if (mode.verdict == Verdict::Works) return "";
   if (mode.transport == Transport::Host) {
     return "Allow memfd_create and Unix sockets in this sandbox, and check the limits on memory "
@@ -116,7 +116,7 @@ std::string remedy_for(const ProbeResult& mode, const Findings& findings) {
   if (findings.gpus.empty()) {
     return "To use one, install the NVIDIA driver and, in a container, pass the GPU in.";
   }
-  const auto working = std::ranges::find(findings.modes, Verdict::Works, &ProbeResult::verdict);
+  const auto working = std::ranges::find(findings.modes, Verdict::Works, &TransportCheck::verdict);
   std::string remedy = "Update the NVIDIA driver";
   if (working != findings.modes.end()) {
     remedy += std::string(", or set ipc-mode=") + name_of(working->transport) + " on the sink";
@@ -156,7 +156,7 @@ Json to_json(const Findings& findings) {
                          {"plugin", or_null(findings.plugin_file)},
                          {"names", or_null(findings.name_owner)},
                          {"remedy", or_null(gstreamer_remedy(findings))}};
-  for (const ProbeResult& mode : findings.modes) {
+  for (const TransportCheck& mode : findings.modes) {
     report["modes"][name_of(mode.transport)] = {{"status", name_of(mode.verdict)},
                                                 {"reason", or_null(mode.reason)},
                                                 {"remedy", or_null(remedy_for(mode, findings))}};
@@ -188,7 +188,7 @@ void print_text(const Findings& findings) {
   print_row("plugin", findings.plugin_file.empty() ? "not found" : findings.plugin_file);
   print_row("names", describe_names(findings.name_owner));
   print_remedy(gstreamer_remedy(findings));
-  for (const ProbeResult& mode : findings.modes) {
+  for (const TransportCheck& mode : findings.modes) {
     print_row(name_of(mode.transport),
               name_of(mode.verdict) + (mode.reason.empty() ? "" : ": " + mode.reason));
     print_remedy(remedy_for(mode, findings));

@@ -2,12 +2,14 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cctype>
+#include <charconv>
 #include <cstdio>
+#include <limits>
 
 #include "base/error.hpp"
 #include "common/terminal.hpp"
 #include "cudaipc/commands.hpp"
-#include "cudaipc/probe.hpp"
+#include "cudaipc/transport_check.hpp"
 #include "cudaipc/size.hpp"
 #include "format/video_format.hpp"
 
@@ -31,6 +33,22 @@ void add_seconds(CLI::App& command, const char* name, double& seconds, const cha
       ->type_name("SECONDS")
       ->check(in_range)
       ->capture_default_str();
+}
+
+// CLI11 would take "010" for octal, and "-1" for a huge unsigned number.
+template <typename Number>
+void add_number(CLI::App& command, const char* name, Number& number, Number least,
+                const char* description) {
+  const auto read = [=, &number](const std::string& text) {
+    const char* const last = std::to_address(text.end());
+    const auto [end, problem] = std::from_chars(text.data(), last, number);
+    if (problem != std::errc{} || end != last || number < least) {
+      throw CLI::ValidationError(name, "must be a whole number from " + std::to_string(least) +
+                                           " to " +
+                                           std::to_string(std::numeric_limits<Number>::max()));
+    }
+  };
+  command.add_option_function<std::string>(name, read, description)->type_name("N");
 }
 
 CLI::App* add_doctor(CLI::App& app, DoctorOptions& options) {
@@ -74,9 +92,9 @@ CLI::App* add_serve(CLI::App& app, ServeOptions& options) {
       app.add_subcommand("serve", "Decode a video once, and serve its frames by index");
   command->add_option("FILE", options.path, "The video")->required();
   add_address(*command, options.address);
-  std::vector<std::string> formats;
+  std::vector<std::string> formats{"native"};
   for (const PixelFormat& format : pixel_formats()) formats.emplace_back(format.name);
-  command->add_option("--format", options.format, "The pixel format, by its GStreamer name")
+  command->add_option("--format", options.format, "The pixel format, by its GStreamer name, or native")
       ->check(CLI::IsMember(formats).description(""))
       ->capture_default_str();
   const auto read_size = [&options](const std::string& text) {
@@ -103,13 +121,30 @@ CLI::App* add_serve(CLI::App& app, ServeOptions& options) {
   };
   command->add_option_function<std::string>("--perms", read_mode, "Who may connect; by default 600")
       ->type_name("MODE");
+  command->add_flag("--on-demand", options.on_demand,
+                    "Decode frames when they are read, and cache them within the budget");
+  command->add_flag("--upright", options.upright, "Apply the rotation that the file states");
+  add_number(*command, "--track", options.track, 0,
+             "The stream's index in the file; by default the first video");
+  add_number<uint64_t>(*command, "--max-frames", options.max_frames, 1,
+                       "Serve only so many frames from the start");
+  return command;
+}
+
+CLI::App* add_probe(CLI::App& app, ProbeOptions& options) {
+  CLI::App* command = app.add_subcommand("probe", "Show what a video file holds");
+  command->add_option("FILE", options.path, "The video")->required();
+  add_number(*command, "--track", options.track, 0,
+             "The stream's index in the file; by default the main video");
+  command->add_flag("--decoder", options.decoder, "Start CUDA, and say what would decode it");
+  command->add_flag("--json", options.json, "Print one JSON object");
   return command;
 }
 
 int run(int argc, char** argv) {
-  if (argc == 4 && argv[1] == std::string_view(kProbeProducer))
-    return probe_producer(argv[2], argv[3]);
-  if (argc == 3 && argv[1] == std::string_view(kProbeConsumer)) return probe_consumer(argv[2]);
+  if (argc == 4 && argv[1] == std::string_view(kCheckProducer))
+    return produce_check_picture(argv[2], argv[3]);
+  if (argc == 3 && argv[1] == std::string_view(kCheckConsumer)) return consume_check_picture(argv[2]);
 
   CLI::App app("Inspects and serves video frames shared between processes.", "cudaipc");
   app.set_version_flag("--version", "cudaipc " CUDAIPC_COMMAND_VERSION);
@@ -118,10 +153,12 @@ int run(int argc, char** argv) {
   StatOptions stat_options;
   SnapshotOptions snapshot_options;
   ServeOptions serve_options;
+  ProbeOptions probe_options;
   const CLI::App* doctor_command = add_doctor(app, doctor_options);
   const CLI::App* stat_command = add_stat(app, stat_options);
   const CLI::App* snapshot_command = add_snapshot(app, snapshot_options);
   const CLI::App* serve_command = add_serve(app, serve_options);
+  const CLI::App* probe_command = add_probe(app, probe_options);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
@@ -136,6 +173,7 @@ int run(int argc, char** argv) {
   if (stat_command->parsed()) return stat(stat_options);
   if (snapshot_command->parsed()) return snapshot(snapshot_options);
   if (serve_command->parsed()) return serve(serve_options);
+  if (probe_command->parsed()) return probe(probe_options);
   std::fputs(app.help().c_str(), stderr);
   return tools::kExitUsage;
 }

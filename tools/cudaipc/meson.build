@@ -8,11 +8,8 @@ endif
 
 cudaipc_command = executable(
   'cudaipc',
-  'content_id.cpp',
   'doctor.cpp',
-  'file_scan.cpp',
   'first_frame.cpp',
-  'host_memory.cpp',
   'main.cpp',
   'png.cpp',
   'probe.cpp',
@@ -20,7 +17,7 @@ cudaipc_command = executable(
   'size.cpp',
   'snapshot.cpp',
   'stat.cpp',
-  'time_range.cpp',
+  'transport_check.cpp',
   cpp_args: [
     '-DCUDAIPC_COMMAND_VERSION="@0@"'.format(meson.project_version()),
     '-DCUDAIPC_PLUGIN_FOLDER="@0@"'.format(library_folder / 'gstreamer-1.0'),

@@ -6,7 +6,6 @@
 #include <cstring>
 #include <sstream>
 
-#include "common/decoder_choice.hpp"
 #include "common/pipeline.hpp"
 #include "format/structure_text.hpp"
 
@@ -67,6 +66,12 @@ Owned<GstBuffer> to_buffer(const HostFrame& frame, const GstVideoInfo& info) {
   return Owned<GstBuffer>(gst_buffer_new_memdup(pixels.data(), pixels.size()));
 }
 
+bool encoder_refuses(const std::string& caps) {
+  const Owned<GstElementFactory> encoder(gst_element_factory_find("pngenc"));
+  const Owned<GstCaps> wanted(gst_caps_from_string(caps.c_str()));
+  return encoder && !gst_element_factory_can_src_any_caps(encoder.get(), wanted.get());
+}
+
 // Adds the elements that make 8-bit RGBA with square pixels.
 void add_conversion(Pipeline& pipeline, const GstVideoInfo& info, std::vector<GstElement*>& chain) {
   const auto convert_to = [&](const std::string& fields) {
@@ -82,7 +87,7 @@ void add_conversion(Pipeline& pipeline, const GstVideoInfo& info, std::vector<Gs
       std::max<uint64_t>(gst_util_uint64_scale_int_round(info.width, info.par_n, info.par_d), 1);
   const std::string size =
       "width=" + std::to_string(width) + ",height=" + std::to_string(info.height);
-  if (tools::has_element("pngenc") && !tools::can_give("pngenc", "image/png," + size)) {
+  if (encoder_refuses("image/png," + size)) {
     throw std::runtime_error("This GStreamer cannot make a PNG with " + size +
                              ". A picture under 16x16 needs GStreamer 1.26 or later.");
   }
@@ -114,7 +119,7 @@ std::string encode_png(const HostFrame& frame) {
     g_signal_emit_by_name(source, "push-buffer", to_buffer(frame, info).get(), &flow);
     g_signal_emit_by_name(source, "end-of-stream", &flow);
     if (!pipeline.poll_end(60 * GST_SECOND) || png.empty()) {
-      throw tools::PipelineError("The encoder gave nothing.", true);
+      throw tools::PipelineError("The encoder gave nothing.");
     }
   } catch (const tools::PipelineError& error) {
     throw std::runtime_error(std::string("The frame could not be made into a PNG: ") +

@@ -1,119 +1,73 @@
-#include "cudaipc/probe.hpp"
-
-#include <unistd.h>
-
-#include <algorithm>
+#include <array>
 #include <cstdio>
 
 #include "base/error.hpp"
-#include "common/child.hpp"
-#include "cudaipc/first_frame.hpp"
-#include "session/producer/publisher.hpp"
+#include "common/terminal.hpp"
+#include "cudaipc/commands.hpp"
+#include "cudaipc/json.hpp"
+#include "format/structure_text.hpp"
+#include "video/video.hpp"
 
 namespace cudaipc::command {
 namespace {
 
-using Verdict = ProbeResult::Verdict;
+using namespace std::chrono_literals;
 
-constexpr int64_t kTimeoutMs = 30000;
-
-// Each process answers in one line: a mark, and after a bad one the reason.
-constexpr char kGood = '+';
-constexpr char kUnavailable = '?';
-constexpr char kBad = '-';
-
-void answer(char mark, const std::string& reason = {}) {
-  std::printf("%c%s\n", mark, printable(reason).c_str());
-  std::fflush(stdout);
+Json text_or_null(const std::string& text) {
+  return text.empty() ? Json() : Json(text);
 }
 
-// Rows of this width have no padding on the host, so every byte is a pixel's.
-VideoFormat pattern_format() {
-  return VideoFormat::make("RGBA", 640, 480);
+Json describe(const TrackInfo& info, const std::string& decoder) {
+  const VideoFormat& stored = info.format->video();
+  const bool is_sideways = info.rotation % 180 != 0;
+  return {{"container", info.container},
+          {"codec", info.codec},
+          {"track", info.track},
+          {"frames", info.length()},
+          {"width", is_sideways ? stored.height() : stored.width()},
+          {"height", is_sideways ? stored.width() : stored.height()},
+          {"fps", static_cast<double>(info.rate_numerator) / info.rate_denominator},
+          {"duration", static_cast<double>(info.duration) / 1e9},
+          {"format", stored.pixels().name},
+          {"colorimetry", text_or_null(structure_field(stored.caps(), "colorimetry").value_or(""))},
+          {"rotation", info.rotation},
+          {"mirrored", info.is_mirrored},
+          {"truncated", info.is_truncated},
+          {"decoder", text_or_null(decoder)},
+          {"warning", text_or_null(info.warning)}};
 }
 
-// It holds no zero, and no two neighbouring rows are alike.
-Bytes pattern() {
-  Bytes bytes(pattern_format().host_layout().size);
-  for (size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<std::byte>(1 + i % 251);
-  return bytes;
+std::string value_text(const Json& value) {
+  if (value.is_string()) return printable(value.get<std::string>());
+  if (value.is_boolean()) return value.get<bool>() ? "yes" : "no";
+  if (!value.is_number_float()) return value.dump();
+  std::array<char, 32> text{};
+  std::snprintf(text.data(), text.size(), "%.3f", value.get<double>());
+  return text.data();
 }
 
-void publish_pattern(Publisher& publisher) {
-  const VideoFormat format = pattern_format();
-  publisher.set_format(format);
-  OutgoingFrame frame;
-  frame.layout = publisher.layout_for(format);
-  frame.slot = publisher.acquire(frame.layout.size, kForever);
-  Bytes pixels = pattern();
-  copy_now(
-      format, {.base = pixels.data(), .on_gpu = false, .layout = format.host_layout()},
-      {.base = frame.slot->data(), .on_gpu = publisher.gpu() != nullptr, .layout = frame.layout},
-      publisher.gpu().get());
-  publisher.publish(std::move(frame));
-}
-
-void read_answer(tools::Child& child, const std::string& role, ProbeResult& result) {
-  const auto line = child.read_line(deadline_after_ms(kTimeoutMs));
-  result.verdict = Verdict::Failed;
-  if (!line || line->empty()) {
-    result.reason = "The " + role + " " + (child.output_ended() ? child.wait() : "hung") + ".";
-    return;
+void print_text(const Json& report) {
+  for (const auto& field : report.items()) {
+    if (field.value().is_null()) continue;
+    std::printf("%-12s %s\n", field.key().c_str(), value_text(field.value()).c_str());
   }
-  result.reason = line->substr(1);
-  if (line->front() == kGood) result.verdict = Verdict::Works;
-  if (line->front() == kUnavailable) result.verdict = Verdict::Unavailable;
 }
 
 }  // namespace
 
-ProbeResult probe(Transport transport) {
-  ProbeResult result;
-  result.transport = transport;
-  const std::string address = tools::private_address();
-  tools::Child producer({kProbeProducer, address, name_of(transport)});
-  read_answer(producer, "producer", result);
-  if (result.verdict == Verdict::Works) {
-    tools::Child consumer({kProbeConsumer, address});
-    read_answer(consumer, "consumer", result);
+int probe(const ProbeOptions& options) {
+  const tools::StopSignals signals;
+  cudaipc_video_options reading = CUDAIPC_VIDEO_OPTIONS_INIT;
+  reading.format = "native";
+  reading.track = options.track;
+  Video video(options.path, VideoOptions(reading));
+  TrackRef track;
+  while (!(track = video.track(Clock::now() + 50ms))) {
+    if (signals.arrived()) return tools::kExitInterrupted;
   }
-  return result;
-}
-
-int probe_producer(const std::string& address, const std::string& transport_name) {
-  tools::end_with_parent();
-  try {
-    PublisherOptions options;
-    options.address = address;
-    for (const Transport transport : {Transport::Mmap, Transport::Legacy}) {
-      if (transport_name != name_of(transport)) continue;
-      options.gpu = Gpu::primary(0);
-      options.transport = choose_transport(transport, options.gpu).transport;
-    }
-    Publisher publisher(options);
-    publish_pattern(publisher);
-    answer(kGood);
-    pause();  // The parent kills this process when it has its answer.
-  } catch (const Error& error) {
-    answer(error.code() == Errc::Unavailable ? kUnavailable : kBad, error.what());
-  }
-  return 0;
-}
-
-int probe_consumer(const std::string& address) {
-  tools::end_with_parent();
-  try {
-    const Bytes pixels = fetch_first_frame(address, kTimeoutMs / 2).pixels;
-    if (pixels == pattern()) {
-      answer(kGood);
-    } else if (std::ranges::all_of(pixels, [](std::byte each) { return each == std::byte{0}; })) {
-      answer(kBad, "The driver reported success, but the consumer saw only zeros.");
-    } else {
-      answer(kBad, "The driver reported success, but the consumer saw wrong pixels.");
-    }
-  } catch (const std::exception& error) {
-    answer(kBad, error.what());
-  }
+  std::string decoder;
+  if (options.decoder) decoder = video.pool()->uses_nvdec(*track) ? "nvdec" : "cpu";
+  (options.json ? print_json : print_text)(describe(track->info(), decoder));
   return 0;
 }
 

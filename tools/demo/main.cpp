@@ -11,7 +11,6 @@
 
 #include "base/error.hpp"
 #include "common/child.hpp"
-#include "common/file_check.hpp"
 #include "common/terminal.hpp"
 #include "cuda/driver.hpp"
 #include "demo/roles.hpp"
@@ -159,7 +158,7 @@ int run(std::vector<std::string> arguments) {
     return tools::kExitUsage;
   }
   if (arguments.empty()) return supervise("");
-  tools::check_video_file(arguments[0]);
+  if (arguments[0].empty()) throw std::runtime_error("The name of the video is empty.");
   return supervise(arguments[0]);
 }
 

@@ -145,7 +145,11 @@ Store::~Store() {
 }
 
 FormatRef Store::format() {
-  const auto connection = core_->connection(kNoWait);
+  return wait_for_format(kNoWait);
+}
+
+FormatRef Store::wait_for_format(Deadline deadline) {
+  const auto connection = core_->connection(deadline);
   return connection ? connection->format() : nullptr;
 }
 

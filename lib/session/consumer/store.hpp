@@ -41,6 +41,9 @@ class CUDAIPC_EXPORT Store final : public FrameSource {
   std::unique_ptr<FrameRequest> request(std::span<const uint64_t> indices) override;
   void set_listener(std::function<void()> listener) override;
 
+  // Waits for the producer's answer. Null at `deadline`.
+  FormatRef wait_for_format(Deadline deadline);
+
   // Waits for the end of the stream, and gives its number of frames. Nothing at `deadline`.
   std::optional<uint64_t> length(Deadline deadline);
 

@@ -27,6 +27,9 @@ std::optional<DeferredFrame> Announcer::defer(DeferredFrame deferred) {
 
 void Announcer::announce(const PublishQueue::Item& item) {
   if (const auto* frame = std::get_if<FrameRef>(&item)) return announce_frame(*frame);
+  if (const auto* failed = std::get_if<FailedFrame>(&item)) {
+    return announce_failed_frame(failed->error);
+  }
   if (const auto* event = std::get_if<Event>(&item)) return announce_event(*event);
   const std::string& failure = std::get<StreamEnd>(item).failure;
   return failure.empty() ? set_finished(true) : announce_failure(failure);
@@ -44,6 +47,12 @@ void Announcer::announce_frame(const FrameRef& frame) {
   consumers_.each_active([&](ConsumerConnection& consumer) { consumer.note_progress(now); });
   late_join_.set_newest(frame);
   context_.history.append(frame);
+}
+
+void Announcer::announce_failed_frame(const Error& error) {
+  set_finished(false);
+  consumers_.each_active([](ConsumerConnection& consumer) { consumer.count_missed_frames(1); });
+  context_.history.append_failure(error);
 }
 
 void Announcer::announce_event(const Event& event) {

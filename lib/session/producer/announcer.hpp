@@ -41,6 +41,7 @@ class Announcer {
  private:
   void announce(const PublishQueue::Item& item);
   void announce_frame(const FrameRef& frame);
+  void announce_failed_frame(const Error& error);
   void announce_event(const Event& event);
   void announce_failure(const std::string& failure);
   void set_finished(bool finished);

@@ -165,10 +165,12 @@ void ConsumerSet::on_first_message(Peer& peer, const wire::Message& message) {
   }
   check_admission();
   if (message.type == Type::NeedData) {
+    check_has_live_stream();
     peer.consumer = make_stock_consumer(context_, peer.channel, peer.pid, peer.greeted_with);
     peer.consumer->on_message(message);
   } else {
     const auto hello = wire::decode<wire::Hello>(message.payload);
+    if (hello.delivery != Delivery::Store) check_has_live_stream();
     const auto make = hello.delivery == Delivery::Store ? make_store_consumer : make_live_consumer;
     peer.consumer = make(context_, peer.channel, peer.pid, hello);
   }
@@ -185,6 +187,13 @@ void ConsumerSet::check_admission() const {
   }
   // Those that were accepted together have each brought one more descriptor since.
   if (!has_free_fds(fd_headroom() - 1)) throw system_error("accept a consumer", EMFILE);
+}
+
+void ConsumerSet::check_has_live_stream() const {
+  if (context_.served == &context_.history) return;
+  throw Error(Errc::Refused,
+              "It decodes frames on demand, and so has no stream to follow. Read it by index, with "
+              "a FrameStore or a BatchReader.");
 }
 
 void ConsumerSet::send_last_message(Peer& peer, Bytes message) noexcept {

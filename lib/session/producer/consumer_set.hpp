@@ -101,6 +101,7 @@ class ConsumerSet {
   void on_socket_ready(uint64_t id);
   void on_first_message(Peer& peer, const wire::Message& message);
   void check_admission() const;
+  void check_has_live_stream() const;
   void refuse_or_evict(Peer& peer, const Error& error) noexcept;
   void send_last_message(Peer& peer, Bytes message) noexcept;
   [[nodiscard]] static bool is_over(const Peer& peer);

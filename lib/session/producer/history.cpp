@@ -23,9 +23,25 @@ void History::append(FrameRef frame) {
   count_ = frame->info.index + 1;
   if (limit_ == 0) return;
   format_ = frame->format;
+  keep(std::move(frame));
+}
+
+void History::append_failure(Error error) {
+  ++count_;
+  if (limit_ == 0) return;
+  failures_.emplace(count_ - 1, std::move(error));
+  keep(nullptr);
+}
+
+void History::keep(FrameRef frame) {
   frames_.push_back(std::move(frame));
-  if (limit_ > 0 && std::cmp_greater(frames_.size(), limit_)) frames_.pop_front();
+  if (limit_ > 0 && std::cmp_greater(frames_.size(), limit_)) pop_oldest();
   notify();
+}
+
+void History::pop_oldest() {
+  if (!frames_.front()) failures_.erase(failures_.begin());
+  frames_.pop_front();
 }
 
 bool History::set_finished(bool finished) {
@@ -36,13 +52,14 @@ bool History::set_finished(bool finished) {
 
 bool History::evict_oldest() {
   if (frames_.empty()) return false;
-  frames_.pop_front();
+  pop_oldest();
   notify();
   return true;
 }
 
 void History::clear() {
   frames_.clear();
+  failures_.clear();
   notify();
 }
 
@@ -52,7 +69,10 @@ std::unique_ptr<FrameRequest> History::request(std::span<const uint64_t> indices
 
 std::optional<FrameResult> History::look_up(uint64_t index) {
   const Range kept = range();
-  if (index >= kept.first && index < kept.count) return Frame(frames_[index - kept.first]);
+  if (index >= kept.first && index < kept.count) {
+    if (const FrameRef& frame = frames_[index - kept.first]) return Frame(frame);
+    return failures_.at(index);
+  }
   if (index < kept.first || kept.finished) return no_such_frame(index, kept, name_);
   return std::nullopt;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <string>
 
 #include "frame/frame_source.hpp"
@@ -16,6 +17,8 @@ class History final : public FrameSource {
 
   // Adds the stream's next frame, and evicts the oldest if that is one too many.
   void append(FrameRef frame);
+  // The same for a frame that could not be made. Whoever asks for it gets `error`.
+  void append_failure(Error error);
   // Counts frames that nobody could read. Only for a history that keeps none.
   void skip_to(uint64_t count) { count_ = count; }
   // Returns whether that is a change.
@@ -40,11 +43,14 @@ class History final : public FrameSource {
   class Request;
 
   std::optional<FrameResult> look_up(uint64_t index);
+  void keep(FrameRef frame);
+  void pop_oldest();
   void notify() const;
 
   int64_t limit_;
   std::string name_;
   std::deque<FrameRef> frames_;  // The last has the index count_ - 1.
+  std::map<uint64_t, Error> failures_;  // By index, for each of those that is null.
   FormatRef format_;
   uint64_t count_ = 0;
   bool finished_ = false;

@@ -6,6 +6,7 @@
 #include <string>
 #include <variant>
 
+#include "base/error.hpp"
 #include "frame/published_frame.hpp"
 #include "wire/stream.hpp"
 
@@ -15,11 +16,16 @@ struct StreamEnd {
   std::string failure;  // Empty for a clean end.
 };
 
+// Takes the index of a frame that could not be made.
+struct FailedFrame {
+  Error error;
+};
+
 // Keeps frames, events and the end in order behind a frame that is still being written.
 // The Announcer owns it. It has no lock of its own: any thread calls it under the publisher's.
 class PublishQueue {
  public:
-  using Item = std::variant<FrameRef, Event, StreamEnd>;
+  using Item = std::variant<FrameRef, FailedFrame, Event, StreamEnd>;
 
   void push(Item item, bool ready) { entries_.push_back({std::move(item), ready}); }
 

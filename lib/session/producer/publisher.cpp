@@ -88,6 +88,14 @@ bool Publisher::owns(const Slot& slot) const {
   return slot.pool() == core_.unchecked().context().pool.get();
 }
 
+const std::shared_ptr<SlotPool>& Publisher::pool() const {
+  return core_->context().pool;
+}
+
+void Publisher::serve(std::shared_ptr<FrameSource> source) {
+  core_->serve(std::move(source));
+}
+
 void Publisher::set_format(const StreamFormat& format) {
   core_->set_format(format);
 }
@@ -122,6 +130,10 @@ void Publisher::wake_early() {
 
 uint64_t Publisher::publish(OutgoingFrame frame) {
   return core_->publish(std::move(frame));
+}
+
+void Publisher::publish_failure(const Error& error) {
+  core_->publish_failure(error);
 }
 
 bool Publisher::publish_deferred(const FrameInfo& info, const CopyFunction& copy) {

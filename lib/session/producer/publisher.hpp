@@ -9,6 +9,7 @@
 #include "base/time.hpp"
 #include "cuda/fence.hpp"
 #include "format/stream_format.hpp"
+#include "frame/frame_source.hpp"
 #include "memory/picture.hpp"
 #include "memory/slot_pool.hpp"
 #include "session/core_handle.hpp"
@@ -72,7 +73,12 @@ class CUDAIPC_EXPORT Publisher {
   // How a frame of `format` should lie in a slot.
   [[nodiscard]] Layout layout_for(const StreamFormat& format) const;
   [[nodiscard]] bool owns(const Slot& slot) const;
+  // For threads that must get slots without this publisher's lock.
+  [[nodiscard]] const std::shared_ptr<SlotPool>& pool() const;
 
+  // Gives readers by index the frames of `source`, which lie in pool(), in place of a history, and
+  // refuses other consumers. Call it before set_format(). It needs a `history` above 0.
+  void serve(std::shared_ptr<FrameSource> source);
   // Applies to the frames published from now on. Consumers are greeted once there is a format.
   void set_format(const StreamFormat& format);
   // How long the stream will be. Throws Errc::OutOfMemory if a whole history cannot fit the budget.
@@ -98,6 +104,9 @@ class CUDAIPC_EXPORT Publisher {
 
   // Never blocks. Returns the frame's index. Publishing after finish() resumes the stream.
   uint64_t publish(OutgoingFrame frame);
+  // Uses up the next index for a frame that could not be made. A reader by index gets `error`, and
+  // other consumers count a dropped frame.
+  void publish_failure(const Error& error);
   // Queues the copy of a frame into a picture, and gives the fence behind it.
   using CopyFunction = std::function<Fence(const Picture&)>;
   // If nobody could read a frame now, counts it, keeps `copy` for a consumer that may join

@@ -33,7 +33,6 @@ void PublisherCore::open() {
   context_.service = context_.locked([this] { consumers_.service(); });
   context_.warn = [this](std::string text) { warn(std::move(text)); };
 
-  constexpr uint64_t kHostPageBytes = 4096;
   SlotPool::Options pool;
   pool.allocate = [transport = context_.transport, gpu = context_.gpu,
                    stream = consumers_.stream_id(),
@@ -47,7 +46,7 @@ void PublisherCore::open() {
       consumers_.each([&](ConsumerConnection& consumer) { consumer.retire(region); });
     }));
   };
-  pool.step = context_.gpu ? kRegionStep : kHostPageBytes;
+  pool.step = shared_region_step(context_.gpu != nullptr);
   pool.budget = options_.memory_budget;
   pool.kept = options_.history;
   pool.regions_take_fds = context_.transport != Transport::Legacy;
@@ -69,6 +68,15 @@ void PublisherCore::open() {
 void PublisherCore::check_usable() const {
   if (closed_) throw Error(Errc::Closed, "The publisher is closed.");
   if (gpu_failure_) throw Error(*gpu_failure_);
+}
+
+void PublisherCore::serve(std::shared_ptr<FrameSource> source) {
+  const Lock lock(mutex_);
+  check_usable();
+  served_ = std::move(source);
+  context_.served = served_.get();
+  // The listener runs under the source's lock, which comes after ours.
+  served_->set_listener([loop = context_.loop, service = context_.service] { loop->post(service); });
 }
 
 void PublisherCore::set_format(const StreamFormat& format) {
@@ -122,6 +130,14 @@ uint64_t PublisherCore::publish(OutgoingFrame outgoing) {
   if (is_written) service();
   context_.pool->set_frame_size(frame->slot->size());
   return frame->info.index;
+}
+
+void PublisherCore::publish_failure(const Error& error) {
+  const Lock lock(mutex_);
+  check_usable();
+  ++next_index_;
+  announcer_.submit(FailedFrame{error}, true);
+  service();
 }
 
 bool PublisherCore::publish_deferred(const FrameInfo& info, const Publisher::CopyFunction& copy) {
@@ -249,13 +265,14 @@ PublisherStats PublisherCore::collect_stats() {
   PublisherStats stats;
   stats.transport = context_.transport;
   if (format_) stats.caps = format_->caps();
-  stats.finished = context_.history.finished();
+  const FrameSource::Range served = context_.served->range();
+  stats.finished = served.finished;
   stats.published = next_index_;
   stats.copied = context_.copied;
   const SlotPool::Usage usage = context_.pool->usage();
   stats.regions = usage.regions;
   stats.bytes = usage.bytes;
-  stats.history = context_.history.size();
+  stats.history = served.count - served.first;
   consumers_.add_stats(stats);
   return stats;
 }

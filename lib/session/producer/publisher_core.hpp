@@ -32,9 +32,11 @@ class PublisherCore : public std::enable_shared_from_this<PublisherCore> {
   [[nodiscard]] const ProducerContext& context() const { return context_; }
   [[nodiscard]] const EarlyWake& early_wake() const { return early_wake_; }
 
+  void serve(std::shared_ptr<FrameSource> source);
   void set_format(const StreamFormat& format);
   void expect_frames(uint64_t count);
   uint64_t publish(OutgoingFrame outgoing);
+  void publish_failure(const Error& error);
   bool publish_deferred(const FrameInfo& info, const Publisher::CopyFunction& copy);
   void drop_deferred();
   void submit(PublishQueue::Item event_or_end);
@@ -81,6 +83,7 @@ class PublisherCore : public std::enable_shared_from_this<PublisherCore> {
   const PublisherOptions options_;
   std::mutex mutex_;
   std::condition_variable changed_;
+  std::shared_ptr<FrameSource> served_;  // It must outlive the consumers' requests.
   ProducerContext context_;
   ConsumerSet consumers_;
   EarlyWake early_wake_;

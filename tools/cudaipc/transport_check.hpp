@@ -10,7 +10,7 @@
 namespace cudaipc::command {
 
 // Whether one transport works. It is a plain value.
-struct ProbeResult {
+struct TransportCheck {
   enum class Verdict : uint8_t { Works, Unavailable, Failed };
 
   Transport transport = Transport::Host;
@@ -18,12 +18,12 @@ struct ProbeResult {
   std::string reason;  // Empty if it works.
 };
 
-ProbeResult probe(Transport transport);
+TransportCheck check_transport(Transport transport);
 
 // The two processes, and the first arguments that make this program one of them.
-inline constexpr const char* kProbeProducer = "--as-probe-producer";
-inline constexpr const char* kProbeConsumer = "--as-probe-consumer";
-int probe_producer(const std::string& address, const std::string& transport_name);
-int probe_consumer(const std::string& address);
+inline constexpr const char* kCheckProducer = "--as-check-producer";
+inline constexpr const char* kCheckConsumer = "--as-check-consumer";
+int produce_check_picture(const std::string& address, const std::string& transport_name);
+int consume_check_picture(const std::string& address);
 
 }  // namespace cudaipc::command

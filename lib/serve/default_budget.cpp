@@ -1,4 +1,4 @@
-#include "cudaipc/host_memory.hpp"
+#include "serve/default_budget.hpp"
 
 #include <unistd.h>
 
@@ -7,7 +7,9 @@
 #include <fstream>
 #include <string>
 
-namespace cudaipc::command {
+#include "cuda/driver.hpp"
+
+namespace cudaipc {
 namespace {
 
 namespace fs = std::filesystem;
@@ -24,8 +26,6 @@ uint64_t least_limit(const fs::path& mount, fs::path group, const char* file) {
     if (!group.has_relative_path()) return least;
   }
 }
-
-}  // namespace
 
 uint64_t usable_host_memory() {
   uint64_t bytes = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
@@ -44,4 +44,13 @@ uint64_t usable_host_memory() {
   return bytes;
 }
 
-}  // namespace cudaipc::command
+}  // namespace
+
+uint64_t default_memory_budget(const Gpu* gpu) {
+  if (gpu == nullptr) return usable_host_memory() / 2;
+  size_t bytes = 0;
+  check_cuda(driver().cuDeviceTotalMem(&bytes, gpu->device()), "cuDeviceTotalMem");
+  return bytes / 2;
+}
+
+}  // namespace cudaipc
