@@ -51,6 +51,7 @@ native_sources = files(
   'native/module.cpp',
   'native/outgoing_metas.cpp',
   'native/received_metas.cpp',
+  'native/server.cpp',
   'native/transform.cpp',
   'native/video.cpp',
 )

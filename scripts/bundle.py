@@ -74,6 +74,16 @@ def copy_project(build: Path, bundle: Path) -> None:
         copy(path, bundle / "build" / path.relative_to(build))
 
 
+def copy_decode_library(decode_build: Path, ffmpeg: Path, bundle: Path) -> None:
+    """Puts the one that was built for the slim FFmpeg in place of the build's own."""
+    for path in (bundle / "build").rglob("libcudaipc-decode-*.so"):
+        copy(decode_build / "lib" / path.name, path)
+    for path in ffmpeg.glob("lib/*.so.*"):
+        if re.search(r"\.so\.\d+$", path.name):
+            copy(path, bundle / "runtime/lib" / path.name)
+    copy(ffmpeg / "share/slim-ffmpeg", bundle / "runtime/share/slim-ffmpeg")
+
+
 def copy_runtime(prefix: Path, bundle: Path) -> None:
     runtime = bundle / "runtime"
     for program in PROGRAMS:
@@ -121,11 +131,14 @@ def main() -> None:
     parser.add_argument("prefix", type=Path, help="the conda environment")
     parser.add_argument("build", type=Path)
     parser.add_argument("bundle", type=Path, help="the folder to replace")
+    parser.add_argument("--decode-build", type=Path, required=True, help="a build for --ffmpeg")
+    parser.add_argument("--ffmpeg", type=Path, required=True, help="the slim FFmpeg's prefix")
     arguments = parser.parse_args()
     bundle: Path = arguments.bundle
 
     shutil.rmtree(bundle, ignore_errors=True)
     copy_project(arguments.build, bundle)
+    copy_decode_library(arguments.decode_build, arguments.ffmpeg, bundle)
     copy_runtime(arguments.prefix, bundle)
     write_unit_test_script(arguments.build, bundle)
     subprocess.run(["strip", "--strip-unneeded", *elf_files(bundle)], check=True)

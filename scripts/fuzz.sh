@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154  # Variables are shared with ./run and setup.sh.
 # ./run fuzz: builds the targets of tests/fuzz with clang, and runs them side by side.
 
-fuzz_targets=(native stock text session)
+fuzz_targets=(native stock text session video)
 
 compile_fuzzers() {
   local flags=-fsanitize=fuzzer-no-link

@@ -110,5 +110,15 @@ bundle() {
   # The system's GStreamer cannot be moved to another machine; conda-forge's can.
   [[ -n ${CUDAIPC_ENV:-} ]] || CUDAIPC_GSTREAMER=${CUDAIPC_GSTREAMER:-$newest_gstreamer}
   build_targets
-  build_step python3 "$root/scripts/bundle.py" "$prefix" "$build" "$root/bundle"
+  local ffmpeg=$root/.build/ffmpeg-slim whole=$build
+  "$root/scripts/slim-ffmpeg.sh" "$ffmpeg"
+  # conda-forge's FFmpeg is too large and is GPL, so the decode library is built again.
+  (
+    build+=-slim
+    prepend PKG_CONFIG_PATH "$ffmpeg/lib/pkgconfig"
+    CUDAIPC_MESON_OPTIONS+=$(printf ' -D%s=disabled' plugin python tools examples tests)
+    build_step compile
+  )
+  build_step python3 "$root/scripts/bundle.py" "$prefix" "$whole" "$root/bundle" \
+    --decode-build "$whole-slim" --ffmpeg "$ffmpeg"
 }

@@ -39,6 +39,7 @@ from ._errors import (
 from ._frame import Frame, Plane
 from ._live_batcher import LiveBatch, LiveBatcher
 from ._publisher import Publisher, PublisherStats
+from ._serve import serve
 from ._store import FrameStore
 from ._subscriber import Subscriber, SubscriberStats
 from ._transform import Transform
@@ -81,6 +82,7 @@ __all__ = [
     "Transform",
     "Unavailable",
     "Video",
+    "serve",
     "wait",
 ]
 

@@ -40,6 +40,9 @@ class Unavailable(Error):
 class OutOfMemory(Error, MemoryError):
     """The GPU, the host or the memory budget is full."""
 
+    estimated_bytes: int | None = None
+    """What a whole video would take, if serve() has refused it."""
+
 
 class NoSuchFrame(Error, IndexError):
     """The frame has been evicted, or lies outside the stream."""

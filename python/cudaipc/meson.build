@@ -25,6 +25,7 @@ package_files = [
   '_publisher.py',
   '_sam2.py',
   '_sequential.py',
+  '_serve.py',
   '_sources.py',
   '_store.py',
   '_streams.py',

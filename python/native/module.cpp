@@ -343,6 +343,7 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_store(module);
   bind_transform(module);
   bind_video(module);
+  bind_server(module);
   bind_live_batcher(module);
   bind_batch_reader(module);
 }

@@ -19,31 +19,15 @@ using Video = Endpoint<cudaipc_video>;
 using VideoReader = Endpoint<cudaipc_video_reader>;
 using BatchDecoder = Endpoint<cudaipc_batch_decoder>;
 
-// The fields of VideoOptions in cudaipc/_video_options.py.
-using Options = std::tuple<std::string, int, int, bool, std::string, uint64_t>;
-
 constexpr const char* kVideoIsClosed = "The Video is closed";
 constexpr double kNanoseconds = 1e9;
-
-// The result points into `given`.
-cudaipc_video_options video_options(const Options& given) {
-  const auto& [format, device, track, upright, colorimetry, read_ahead] = given;
-  cudaipc_video_options options = CUDAIPC_VIDEO_OPTIONS_INIT;
-  options.format = format.c_str();
-  options.device = device;
-  options.track = track;
-  options.upright = upright ? 1 : 0;
-  options.colorimetry = colorimetry.empty() ? nullptr : colorimetry.c_str();
-  options.read_ahead = read_ahead;
-  return options;
-}
 
 std::shared_ptr<cudaipc_transform> handle_of(const std::optional<Transform>& transform) {
   return transform ? transform->handle() : nullptr;
 }
 
 // Waits for the index, so that no later call does.
-Video open_video(const nb::bytes& path, const Options& given) {
+Video open_video(const nb::bytes& path, const VideoOptions& given) {
   const cudaipc_video_options options = video_options(given);
   cudaipc_video* opened = nullptr;
   check(without_gil(
@@ -127,15 +111,10 @@ Batch get_batch(const Video& self, const std::vector<uint64_t>& indices,
     return cudaipc_video_request_batch(held.get(), indices.data(), indices.size(), prepare.get(),
                                        &started);
   }));
-  const std::shared_ptr<cudaipc_batch_request> request(started, cudaipc_batch_request_close);
-  auto owner = std::make_shared<BatchOwner>();
-  self.wait(std::nullopt, [&](cudaipc_video*, int64_t timeout_ms) {
-    return cudaipc_batch_request_get(request.get(), timeout_ms, &owner->handle);
-  });
-  return Batch(std::move(owner));
+  return wait_for_batch(self, started);
 }
 
-BatchDecoder open_batch_decoder(const Options& given, const std::optional<Transform>& transform) {
+BatchDecoder open_batch_decoder(const VideoOptions& given, const std::optional<Transform>& transform) {
   const cudaipc_video_options options = video_options(given);
   cudaipc_batch_decoder* handle = nullptr;
   check(without_gil([&, prepare = handle_of(transform)] {
@@ -172,6 +151,18 @@ nb::str take_warning(const BatchDecoder& self) {
 }
 
 }  // namespace
+
+cudaipc_video_options video_options(const VideoOptions& given) {
+  const auto& [format, device, track, upright, colorimetry, read_ahead] = given;
+  cudaipc_video_options options = CUDAIPC_VIDEO_OPTIONS_INIT;
+  options.format = format.c_str();
+  options.device = device;
+  options.track = track;
+  options.upright = upright ? 1 : 0;
+  options.colorimetry = colorimetry.empty() ? nullptr : colorimetry.c_str();
+  options.read_ahead = read_ahead;
+  return options;
+}
 
 void bind_video(nb::module_& module) {
   nb::class_<VideoReader>(module, "VideoReader", nb::is_weak_referenceable())

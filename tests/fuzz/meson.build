@@ -6,15 +6,17 @@ fuzz_targets = static_library(
   'producer_scene.cpp',
   'session.cpp',
   'text.cpp',
+  'video.cpp',
+  bitstream_sources,
   objects: gst_plugin.extract_objects(plugin_meta_sources),
-  include_directories: include_directories('../../gst'),
+  include_directories: [include_directories('../../gst'), decode_includes],
   dependencies: [cudaipc_internal_dep, gst_deps],
   # A replay is over in moments, and so should its build be.
   override_options: fuzzing ? [] : ['optimization=0'],
 )
 
 if fuzzing
-  foreach target : ['native', 'stock', 'text', 'session']
+  foreach target : ['native', 'stock', 'text', 'session', 'video']
     executable(
       'fuzz-' + target,
       'entry.cpp',

@@ -17,6 +17,7 @@ void native(Input input);
 void stock(Input input);
 void text(Input input);
 void session(Input input);
+void video(Input input);
 
 inline void require(bool holds, const char* claim) {
   if (holds) return;
