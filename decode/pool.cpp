@@ -21,7 +21,10 @@ constexpr size_t kWaitingDecoders = 18;
 class Pool final : public DecoderPool, public std::enable_shared_from_this<Pool> {
  public:
   Pool(std::shared_ptr<Gpu> gpu, bool stays_warm)
-      : gpu_(std::move(gpu)), stays_warm_(stays_warm), support_(gpu_), cpu_(make_cpu_queue()),
+      : gpu_(std::move(gpu)),
+        stays_warm_(stays_warm),
+        support_(gpu_),
+        cpu_(make_cpu_queue()),
         nvdec_(gpu_ ? make_nvdec_queue() : nullptr) {}
   Pool(const Pool&) = delete;
   Pool& operator=(const Pool&) = delete;
@@ -37,8 +40,9 @@ class Pool final : public DecoderPool, public std::enable_shared_from_this<Pool>
     const std::string reason = why_not_nvdec(track, track.first_format());
     if (!track.has_logged_decoder.exchange(true)) {
       CUDAIPC_LOG(Decode, Info,
-                  track.description.name + (reason.empty() ? ": NVDEC decodes it."
-                                                           : ": The CPU decodes it, because " + reason + "."));
+                  track.description.name + (reason.empty()
+                                                ? ": NVDEC decodes it."
+                                                : ": The CPU decodes it, because " + reason + "."));
     }
     return reason.empty();
   }
@@ -46,7 +50,8 @@ class Pool final : public DecoderPool, public std::enable_shared_from_this<Pool>
   FormatRef format_of(const VideoTrack& any_track) override {
     const auto& track = static_cast<const Track&>(any_track);
     const std::string_view pixels = usual_pixel_format(track);
-    return pixels.empty() ? track.description.format : track.format_for(track.first_format(), pixels);
+    return pixels.empty() ? track.description.format
+                          : track.format_for(track.first_format(), pixels);
   }
 
   void decode(const TrackRef& any_track, std::span<const WantedFrame> frames,
@@ -114,9 +119,11 @@ class Pool final : public DecoderPool, public std::enable_shared_from_this<Pool>
         .budget = limits::kDecoderPoolBytes,
         .bytes_for = CpuDecoder::bytes_for,
         .make_decoder = [gpu = gpu_] { return std::make_unique<CpuDecoder>(gpu); },
-        .pass_on = [](Run run, const Error* error) {
-          run.fail_all(error != nullptr ? *error : Error(Errc::Closed, "The process is exiting."));
-        }});
+        .pass_on =
+            [](Run run, const Error* error) {
+              run.fail_all(error != nullptr ? *error
+                                            : Error(Errc::Closed, "The process is exiting."));
+            }});
   }
 
   std::shared_ptr<RunQueue> make_nvdec_queue() {
@@ -129,15 +136,17 @@ class Pool final : public DecoderPool, public std::enable_shared_from_this<Pool>
         .budget = limits::kDecoderPoolBytes,
         .bytes_for = NvdecDecoder::bytes_for,
         .make_decoder = [gpu = gpu_] { return std::make_unique<NvdecDecoder>(gpu); },
-        .pass_on = [cpu = cpu_](Run run, const Error* error) {
-          if (error != nullptr && error->code() != Errc::StreamChanged) {
-            CUDAIPC_LOG(Decode, Warning,
-                        run.track()->description.name + ": The CPU takes over from NVDEC. " + error->what());
-          }
-          std::list<Run> runs;
-          runs.push_back(std::move(run));
-          cpu->add(std::move(runs), nullptr);
-        }});
+        .pass_on =
+            [cpu = cpu_](Run run, const Error* error) {
+              if (error != nullptr && error->code() != Errc::StreamChanged) {
+                CUDAIPC_LOG(Decode, Warning,
+                            run.track()->description.name + ": The CPU takes over from NVDEC. " +
+                                error->what());
+              }
+              std::list<Run> runs;
+              runs.push_back(std::move(run));
+              cpu->add(std::move(runs), nullptr);
+            }});
   }
 
   const std::shared_ptr<Gpu> gpu_;

@@ -113,9 +113,9 @@ void NalSyntax::append_annex_b(std::string& to, std::string_view packet, size_t 
   for_each_unit(*this, packet, [&](unsigned type, std::string_view unit) {
     // H.264 decoders find recovery points in SEI. In HEVC it changes no sample, and cameras write
     // faulty ones, which would count as damage.
-    const bool is_needed = is_slice(*this, type) || is_parameter_set(*this, type) ||
-                           (is_hevc ? type == hevc::kEndOfSequence || type == hevc::kEndOfStream
-                                    : type == avc::kSei);
+    const bool is_needed =
+        is_slice(*this, type) || is_parameter_set(*this, type) ||
+        (is_hevc ? type == hevc::kEndOfSequence || type == hevc::kEndOfStream : type == avc::kSei);
     if (!is_needed) return;
     to += kStartCode;
     to += is_slice(*this, type) ? unit.substr(0, most) : unit;
@@ -127,9 +127,9 @@ bool ParameterSets::take_extradata(std::string_view extradata) {
   constexpr size_t kHevcArraysAt = 22;
   constexpr size_t kAvcArraysAt = 5;
   // Early HEVC writers put 0 for the record's version.
-  const bool is_record = syntax_.is_hevc
-                             ? extradata.size() > kHevcArraysAt && big_endian(extradata.substr(0, 3)) > 1
-                             : extradata.size() > kAvcArraysAt && byte_at(extradata, 0) == 1;
+  const bool is_record =
+      syntax_.is_hevc ? extradata.size() > kHevcArraysAt && big_endian(extradata.substr(0, 3)) > 1
+                      : extradata.size() > kAvcArraysAt && byte_at(extradata, 0) == 1;
   if (!is_record) {
     syntax_.length_bytes = 0;
     return take_packet(extradata) || syntax_ != before;
@@ -191,7 +191,7 @@ bool ParameterSets::take_unit(std::string_view unit) {
   const bool is_sequence = type == (syntax_.is_hevc ? hevc::kSps : avc::kSps);
   BitReader fields(unit.substr(syntax_.is_hevc ? 2 : 1));
   if (is_sequence) fields.bits(24);
-  const uint32_t id = syntax_.is_hevc && is_sequence ? read_hevc_sequence_id(unit)
+  const uint32_t id = syntax_.is_hevc && is_sequence          ? read_hevc_sequence_id(unit)
                       : syntax_.is_hevc && type == hevc::kVps ? fields.bits(4)
                                                               : fields.exp_golomb();
   if (id >= kMostIds) return false;

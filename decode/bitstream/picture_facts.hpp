@@ -7,10 +7,10 @@ namespace cudaipc::decode {
 
 // What a packet's headers say of the picture in it.
 struct PictureFacts {
-  uint32_t pictures = 0;      // Those that are shown. In H.264 each field counts.
-  bool is_intra = false;      // It refers to no other picture.
-  bool is_key = false;        // Decoding can certainly start here.
-  bool resets_order = false;  // An IDR picture, where picture order counts start again.
+  uint32_t pictures = 0;          // Those that are shown. In H.264 each field counts.
+  bool is_intra = false;          // It refers to no other picture.
+  bool is_key = false;            // Decoding can certainly start here.
+  bool resets_order = false;      // An IDR picture, where picture order counts start again.
   bool is_bidirectional = false;  // An MPEG B picture, which is shown before the last I or P.
   bool is_disposable = false;     // No other picture refers to it.
   bool is_malformed = false;      // Decoders refuse the packet.

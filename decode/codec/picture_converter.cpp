@@ -51,7 +51,8 @@ Picture picture_of(const AVFrame& frame, const PixelFormat& pixels) {
 // The planar YUV format that has the target's sampling and depth, or as much of that depth as the
 // source has.
 AVPixelFormat planar_format_for(const PixelFormat& target, const PictureFormat& source) {
-  const int depth = std::min<int>(target.components.depth, std::max(source.pixels().comp[0].depth, 9));
+  const int depth =
+      std::min<int>(target.components.depth, std::max(source.pixels().comp[0].depth, 9));
   const size_t column = depth <= 8 ? 0 : depth <= 10 ? 1 : depth <= 12 ? 2 : 3;
   constexpr std::array kHalved{AV_PIX_FMT_YUV420P, AV_PIX_FMT_YUV420P10LE, AV_PIX_FMT_YUV420P12LE,
                                AV_PIX_FMT_YUV420P16LE};
@@ -70,8 +71,8 @@ void copy_component(const AVFrame& from, int component, const VideoFormat& targe
                     av_pix_fmt_desc_get(static_cast<AVPixelFormat>(from.format))->comp[0].depth;
   const size_t columns = target.columns(plane);
   for (size_t row = 0; row < target.rows(plane); ++row) {
-    const auto* in = reinterpret_cast<const Sample*>(from.data[component] +
-                                                     static_cast<ptrdiff_t>(row) * from.linesize[component]);
+    const auto* in = reinterpret_cast<const Sample*>(
+        from.data[component] + static_cast<ptrdiff_t>(row) * from.linesize[component]);
     auto* out = reinterpret_cast<Sample*>(to.plane(plane) + row * to.layout.stride.at(plane)) +
                 pixels.components.offset.at(component);
     for (size_t column = 0; column < columns; ++column) out[column * step] = in[column] << shift;
@@ -97,9 +98,9 @@ Picture PictureConverter::convert(const AVFrame& frame, const Colorimetry& sourc
   if (is_rearranged) wanted = planar_format_for(pixels, source);
 
   const bool is_ready = wanted == source.pixel_format && is_readable_in_place(frame, pixels);
-  const AVFrame& ready =
-      is_ready ? frame
-               : scale(frame, source_colorimetry, wanted, target.colorimetry().value_or(Colorimetry{}));
+  const AVFrame& ready = is_ready ? frame
+                                  : scale(frame, source_colorimetry, wanted,
+                                          target.colorimetry().value_or(Colorimetry{}));
   return is_rearranged ? rearrange(ready, target) : picture_of(ready, pixels);
 }
 
@@ -109,12 +110,13 @@ const AVFrame& PictureConverter::scale(const AVFrame& frame, const Colorimetry& 
   // RGB has no matrix, so the one of the other side serves both.
   const bool has_matrix = source_colorimetry.matrix != Colorimetry::Matrix::Rgb;
   const int from = coefficients_of((has_matrix ? source_colorimetry : colorimetry).matrix);
-  const std::tuple settings{source, pixel_format, from,
-                            source_colorimetry.is_full_range, colorimetry.is_full_range};
+  const std::tuple settings{source, pixel_format, from, source_colorimetry.is_full_range,
+                            colorimetry.is_full_range};
   if (settings != scaler_settings_) {
     scaler_settings_.reset();
     scaler_.reset(allocated(sws_alloc_context()));
-    const int64_t flags = int64_t{SWS_BICUBIC} | SWS_ACCURATE_RND | SWS_FULL_CHR_H_INT | SWS_FULL_CHR_H_INP;
+    const int64_t flags =
+        int64_t{SWS_BICUBIC} | SWS_ACCURATE_RND | SWS_FULL_CHR_H_INT | SWS_FULL_CHR_H_INP;
     for (const auto& [option, value] : std::initializer_list<std::pair<const char*, int64_t>>{
              {"srcw", frame.width},
              {"srch", frame.height},

@@ -57,7 +57,8 @@ unsigned look_up(const std::array<uint8_t, Size>& table, unsigned code) {
 
 std::string colorimetry_of(const PictureFormat& picture, bool is_yuv) {
   unsigned matrix = is_yuv ? look_up(kMatrices, picture.matrix) : kRgbMatrix;
-  if (matrix == 0) matrix = picture.height > kTallestStandardDefinition ? kBt709Matrix : kBt601Matrix;
+  if (matrix == 0)
+    matrix = picture.height > kTallestStandardDefinition ? kBt709Matrix : kBt601Matrix;
   // A conversion to or from RGB gives the usual range of its result.
   const bool keeps_range = picture.is_grey() ? true : picture.is_rgb() != is_yuv;
   const bool is_full_range = keeps_range ? picture.is_full_range : !is_yuv;
@@ -111,7 +112,8 @@ PictureFormat PictureFormat::of(const AVFrame& frame) {
 }
 
 std::string_view PictureFormat::nearest_pixel_format() const {
-  const auto same = std::ranges::find(kFormats, pixel_format, &decltype(kFormats)::value_type::first);
+  const auto same =
+      std::ranges::find(kFormats, pixel_format, &decltype(kFormats)::value_type::first);
   if (same != kFormats.end()) return same->second;
   const int depth = pixels().comp[0].depth;
   if (is_grey()) return depth <= 8 ? "GRAY8" : "GRAY16_LE";

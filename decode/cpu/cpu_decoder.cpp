@@ -17,8 +17,8 @@ bool flushes_cleanly(const Track& track) {
          track.codec_id() == AV_CODEC_ID_AV1;
 }
 
-// The HEVC decoder flags no frame as damaged, and before FFmpeg 6.1 the threads of the H.264 decoder
-// lose that flag.
+// The HEVC decoder flags no frame as damaged, and before FFmpeg 6.1 the threads of the H.264
+// decoder lose that flag.
 bool must_stop_at_errors(const Track& track, int threads) {
   return track.codec_id() == AV_CODEC_ID_HEVC || track.codec_id() == AV_CODEC_ID_MJPEG ||
          (track.codec_id() == AV_CODEC_ID_H264 && threads > 1 &&
@@ -34,19 +34,22 @@ CpuDecoder::CpuDecoder(std::shared_ptr<Gpu> gpu) : gpu_(std::move(gpu)) {
 uint64_t CpuDecoder::bytes_for(const Run& run) {
   constexpr uint64_t kPicturesOfAGop = 16;
   const Track& track = *run.track();
-  return track.description.format->layout(false).size * (track.is_intra_only() ? 2 : kPicturesOfAGop);
+  return track.description.format->layout(false).size *
+         (track.is_intra_only() ? 2 : kPicturesOfAGop);
 }
 
 Decoder::Fit CpuDecoder::fit(const Run& run) const {
   if (track_ != run.track()) return Fit::Reconfigure;
   const bool has_all = std::ranges::all_of(run.packets(), [&](uint32_t packet) {
-    return held_.contains(packet) || awaited_.contains(packet) || (packet >= next_ && !is_draining_);
+    return held_.contains(packet) || awaited_.contains(packet) ||
+           (packet >= next_ && !is_draining_);
   });
   return has_all && start_ <= run.start() && run.start() < next_ ? Fit::Continue : Fit::SameTrack;
 }
 
 void CpuDecoder::decode(Run& run, unsigned runs_at_once) {
-  if (run.start() == kNoPacket) return run.fail(kNoPacket, "It shares its packet with another frame.");
+  if (run.start() == kNoPacket)
+    return run.fail(kNoPacket, "It shares its packet with another frame.");
   std::optional<Gpu::Scope> scope;
   if (gpu_) scope.emplace(*gpu_);
   if (fit(run) != Fit::Continue) {
@@ -80,8 +83,9 @@ void CpuDecoder::restart(const Run& run, int threads) {
     settings = {1, true, codec != nullptr ? codec : track.codec};
   }
   const auto is_close = [&](int present) {
-    return present == settings.threads || (present > 1 && settings.threads > 1 &&
-                                           present <= 2 * settings.threads && settings.threads <= 2 * present);
+    return present == settings.threads ||
+           (present > 1 && settings.threads > 1 && present <= 2 * settings.threads &&
+            settings.threads <= 2 * present);
   };
   if (codec_ && flushes_cleanly(track) && codec_->settings().codec == settings.codec &&
       is_close(codec_->settings().threads) &&
@@ -148,7 +152,8 @@ void CpuDecoder::accept(FramePtr frame, const Run& run) {
   if (!awaited_.contains(packet)) return;
   const std::vector<PacketEntry>& packets = track_->packets;
   // What should have been shown before it never will be. After a recovery point, that is no fault.
-  const bool is_recovering = !std::exchange(has_given_picture_, true) && packets[start_].is_recovery_point;
+  const bool is_recovering =
+      !std::exchange(has_given_picture_, true) && packets[start_].is_recovery_point;
   for (auto each = awaited_.begin(); each != awaited_.end();) {
     const uint32_t other = each++->first;
     if (packets[other].order >= packets[packet].order) continue;
@@ -160,7 +165,8 @@ void CpuDecoder::accept(FramePtr frame, const Run& run) {
   std::erase_if(held_, [&](const auto& held) {
     return !run.wants(held.first) && packets[held.first].order + kMostHeld < packets[packet].order;
   });
-  const bool may_be_next = run.is_continued && packets[packet].order > packets[run.first_packet()].order;
+  const bool may_be_next =
+      run.is_continued && packets[packet].order > packets[run.first_packet()].order;
   if (run.wants(packet) || may_be_next) held_[packet] = std::move(frame);
 }
 
@@ -174,10 +180,12 @@ void CpuDecoder::answer(Run& run) {
     const uint32_t packet = run.first_packet();
     // Pictures that lead its keyframe belong to the GOP before, and it does not refer to them.
     const auto matters = [&](uint32_t other) { return !track_->leads(other, run.start()); };
-    const bool is_spoilt = std::any_of(damaged_.lower_bound(run.start()), damaged_.upper_bound(packet), matters);
+    const bool is_spoilt =
+        std::any_of(damaged_.lower_bound(run.start()), damaged_.upper_bound(packet), matters);
     const bool is_awaited = awaited_.contains(packet);
-    const bool is_unproven = std::any_of(awaited_.lower_bound(run.start()), awaited_.lower_bound(packet),
-                                         [&](const auto& other) { return !other.second && matters(other.first); });
+    const bool is_unproven =
+        std::any_of(awaited_.lower_bound(run.start()), awaited_.lower_bound(packet),
+                    [&](const auto& other) { return !other.second && matters(other.first); });
     if (!is_spoilt && (is_awaited || (is_unproven && held_.contains(packet)))) return;
     const auto held = held_.extract(packet);
     if (is_spoilt || held.empty()) {
@@ -199,7 +207,8 @@ void CpuDecoder::deliver(Run& run, uint32_t packet, const AVFrame& frame) {
   try {
     const FormatRef own = track_->format_for(decoded, decoded.nearest_pixel_format());
     format = pixels.empty() ? own : track_->format_for(decoded, pixels);
-    picture = converter_.convert(frame, own->video().colorimetry().value_or(Colorimetry{}), format->video());
+    picture = converter_.convert(frame, own->video().colorimetry().value_or(Colorimetry{}),
+                                 format->video());
   } catch (const Error& error) {
     return run.fail(packet, error.what());
   }
@@ -209,7 +218,8 @@ void CpuDecoder::deliver(Run& run, uint32_t packet, const AVFrame& frame) {
 
 void CpuDecoder::upload(const VideoFormat& format, Picture& picture) {
   const Layout layout = format.device_layout();
-  if (!uploaded_ || uploaded_->size() < layout.size) uploaded_ = allocate_private(gpu_, layout.size);
+  if (!uploaded_ || uploaded_->size() < layout.size)
+    uploaded_ = allocate_private(gpu_, layout.size);
   const Picture on_gpu{uploaded_->base(), true, layout};
   queue_copy(format, picture, on_gpu, gpu_.get(), stream_->get());
   // Every sink may have gone, and then nobody else would wait for the copy.

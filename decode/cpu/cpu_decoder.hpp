@@ -14,9 +14,9 @@
 
 namespace cudaipc::decode {
 
-// Decodes with libavcodec, and uploads the wanted pictures if there is a GPU. It answers every frame
-// of a run. A picture is given only once all that were decoded before it have come out whole, since
-// it may refer to any of them. Decoder says who owns and calls it.
+// Decodes with libavcodec, and uploads the wanted pictures if there is a GPU. It answers every
+// frame of a run. A picture is given only once all that were decoded before it have come out whole,
+// since it may refer to any of them. Decoder says who owns and calls it.
 class CpuDecoder final : public Decoder {
  public:
   // The pictures stay on the host if `gpu` is null.

@@ -21,7 +21,8 @@ std::vector<uint32_t> decode_stretch(Track& track, uint32_t first, uint32_t end,
   CUDAIPC_LOG(Decode, Info,
               track.description.name + ": Only decoding can tell what packets " +
                   std::to_string(first) + " to " + std::to_string(end - 1) + " give.");
-  const uint32_t threads = std::min({1 + (end - first) / kPacketsPerThread, usable_cpus(), kMostThreads});
+  const uint32_t threads =
+      std::min({1 + (end - first) / kPacketsPerThread, usable_cpus(), kMostThreads});
   Codec codec(track, first, {.threads = static_cast<int>(threads)});
   PacketReader reader(track);
   const FramePtr frame = make_frame();
@@ -44,8 +45,10 @@ std::vector<uint32_t> decode_stretch(Track& track, uint32_t first, uint32_t end,
     order.push_back(number);
     PacketEntry& entry = track.packets[number];
     entry.is_damaged |= is_flagged_as_damaged(*frame);
-    if (!track.has_nal_units() && !is_keyframe(*frame) && !track.is_intra_only()) entry.is_key = false;
-    PictureFormat& format = track.sequences[&track.sequence_at(number) - track.sequences.data()].format;
+    if (!track.has_nal_units() && !is_keyframe(*frame) && !track.is_intra_only())
+      entry.is_key = false;
+    PictureFormat& format =
+        track.sequences[&track.sequence_at(number) - track.sequences.data()].format;
     if (format.pixel_format == AV_PIX_FMT_NONE) format = PictureFormat::of(*frame);
   }
   return order;
@@ -60,7 +63,8 @@ uint32_t find_keyframe(const Track& track, Numbers range, int skipped, uint32_t 
   return otherwise;
 }
 
-std::vector<uint32_t> find_order(Track& track, const Scan& scan, const std::atomic<bool>& cancelled) {
+std::vector<uint32_t> find_order(Track& track, const Scan& scan,
+                                 const std::atomic<bool>& cancelled) {
   const auto count = static_cast<uint32_t>(track.packets.size());
   auto predicted = predict_order(scan.packets, 0);
   const PacketEntry& first = track.packets[0];
@@ -81,7 +85,8 @@ std::vector<uint32_t> find_order(Track& track, const Scan& scan, const std::atom
   order.insert(order.end(), predicted->begin(), predicted->end());
 
   // Pictures before the first keyframe lack their references. The H.264 decoder holds them back
-  // until they are whole, the HEVC decoder drops them from FFmpeg 7.1 on, and others make them grey.
+  // until they are whole, the HEVC decoder drops them from FFmpeg 7.1 on, and others make them
+  // grey.
   const uint32_t first_key = find_keyframe(track, std::views::iota(0U, count), 0, 0);
   if (track.codec_id() == AV_CODEC_ID_HEVC) {
     std::erase_if(order, [&](uint32_t number) { return number < first_key; });
@@ -97,7 +102,8 @@ void check_end(Track& track, const Scan& scan, std::vector<uint32_t>& order,
                const std::atomic<bool>& cancelled) {
   const auto count = static_cast<uint32_t>(track.packets.size());
   if (track.first_regular_packet < count) {
-    const uint32_t first = find_keyframe(track, std::views::iota(0U, count) | std::views::reverse, 1, 0);
+    const uint32_t first =
+        find_keyframe(track, std::views::iota(0U, count) | std::views::reverse, 1, 0);
     if (std::ranges::count(decode_stretch(track, first, count, cancelled), count - 1) == 0) {
       std::erase(order, count - 1);
     }

@@ -71,8 +71,8 @@ int reorder_depth(std::span<const uint32_t> order) {
   int64_t deepest = 0;
   for (size_t at = 0; at < order.size(); ++at) {
     const auto later = order.subspan(at, std::min<size_t>(order.size() - at, kFurthestMove));
-    deepest = std::max(deepest, std::ranges::count_if(
-                                    later, [&](uint32_t packet) { return packet < order[at]; }));
+    deepest = std::max(
+        deepest, std::ranges::count_if(later, [&](uint32_t packet) { return packet < order[at]; }));
   }
   return static_cast<int>(deepest);
 }

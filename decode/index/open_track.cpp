@@ -36,14 +36,16 @@ void choose_codec(Track& track, const AVStream& stream) {
   }
   if (track.codec == nullptr) track.codec = avcodec_find_decoder(id);
   if (track.codec != nullptr) return;
-  throw Error(Errc::BadFile, "This FFmpeg has no decoder for the video of " + track.file.name + " (" +
-                                 avcodec_get_name(id) + "). Install one that has, or encode it again.");
+  throw Error(Errc::BadFile, "This FFmpeg has no decoder for the video of " + track.file.name +
+                                 " (" + avcodec_get_name(id) +
+                                 "). Install one that has, or encode it again.");
 }
 
 void describe_stream(Track& track, const Demuxer& demuxer, const AVStream& stream) {
   if (int64_t{stream.codecpar->width} * stream.codecpar->height > limits::kVideoPixels) {
     throw Error(Errc::BadFile, "The frames of " + track.file.name + " are past the limit of " +
-                                   std::to_string(limits::kVideoPixels) + " pixels. Scale it down.");
+                                   std::to_string(limits::kVideoPixels) +
+                                   " pixels. Scale it down.");
   }
   track.parameters.reset(allocated(avcodec_parameters_alloc()));
   if (avcodec_parameters_copy(track.parameters.get(), stream.codecpar) < 0) throw std::bad_alloc();
@@ -58,7 +60,8 @@ void describe_stream(Track& track, const Demuxer& demuxer, const AVStream& strea
   read_orientation(stream, info);
 }
 
-void set_times(Track& track, const Scan& scan, std::span<const uint32_t> shown, const AVStream& stream) {
+void set_times(Track& track, const Scan& scan, std::span<const uint32_t> shown,
+               const AVStream& stream) {
   const auto is_sane = [](AVRational rate) {
     return rate.num > 0 && rate.den > 0 && av_q2d(rate) >= 1e-3 && av_q2d(rate) <= 1e5;
   };
@@ -86,7 +89,8 @@ void set_times(Track& track, const Scan& scan, std::span<const uint32_t> shown, 
 }
 
 // Empty unless the video ends well before the time that the file states.
-std::string early_end(const Track& track, const Scan& scan, const Demuxer& demuxer, const AVStream& stream) {
+std::string early_end(const Track& track, const Scan& scan, const Demuxer& demuxer,
+                      const AVStream& stream) {
   constexpr double kSlackSeconds = 0.5;
   constexpr double kSlackShare = 0.05;
   const double stated = stated_duration(demuxer, stream);
@@ -94,18 +98,21 @@ std::string early_end(const Track& track, const Scan& scan, const Demuxer& demux
   double end = static_cast<double>(track.description.duration) / kSecond;
   for (const ScannedPacket& packet : scan.packets) {
     if (!packet.has_picture || packet.pts == kNoTime) continue;
-    end = std::max(end, (static_cast<double>(packet.pts) + static_cast<double>(scan.last_duration)) *
-                            av_q2d(stream.time_base));
+    end =
+        std::max(end, (static_cast<double>(packet.pts) + static_cast<double>(scan.last_duration)) *
+                          av_q2d(stream.time_base));
   }
   if (stated - end <= std::max(kSlackSeconds, kSlackShare * stated)) return {};
   std::array<char, 128> text{};
-  (void)std::snprintf(text.data(), text.size(), " ends at %.1f s, but the file states %.1f s.", end, stated);
+  (void)std::snprintf(text.data(), text.size(), " ends at %.1f s, but the file states %.1f s.", end,
+                      stated);
   return "The video in " + track.file.name + text.data() +
          " If frames are missing, copy or download it again.";
 }
 
 bool ends_in_mid_transport_packet(const Demuxer& demuxer, uint64_t file_size) {
-  return demuxer.is("mpegts") && file_size % 188 != 0 && file_size % 192 != 0 && file_size % 204 != 0;
+  return demuxer.is("mpegts") && file_size % 188 != 0 && file_size % 192 != 0 &&
+         file_size % 204 != 0;
 }
 
 // Indexes the streams of one file, each with a demuxer that stands at the start.
@@ -139,8 +146,10 @@ class FileIndexer {
       demuxer_.emplace(input_, &cancelled_);
     } catch (const Error& error) {
       if (!is_truncated_ || error.code() != Errc::BadFile) throw;
-      throw Error(Errc::BadFile, input_.file().name + " is cut off: it is shorter than its own "
-                                 "header says, and has lost its index. Copy or download it again.");
+      throw Error(Errc::BadFile,
+                  input_.file().name +
+                      " is cut off: it is shorter than its own "
+                      "header says, and has lost its index. Copy or download it again.");
     }
     demuxer_->find_streams();
     is_demuxer_used_ = false;
@@ -208,7 +217,8 @@ TrackRef open_track(const std::string& path, const std::string& name, const Trac
 
   const PictureFormat& first = track->first_format();
   if (first.pixel_format == AV_PIX_FMT_NONE) {
-    throw Error(Errc::BadFile, "The first frame of " + name + " cannot be decoded. Check it with ffprobe.");
+    throw Error(Errc::BadFile,
+                "The first frame of " + name + " cannot be decoded. Check it with ffprobe.");
   }
   TrackInfo& info = track->description;
   try {
@@ -218,8 +228,9 @@ TrackRef open_track(const std::string& path, const std::string& name, const Trac
     throw Error(Errc::BadFile, name + ": " + error.what());
   }
   CUDAIPC_LOG(Decode, Info,
-              name + ": Track " + std::to_string(info.track) + " has " + std::to_string(info.length()) +
-                  " frames of " + info.codec + ", as " + info.format->caps());
+              name + ": Track " + std::to_string(info.track) + " has " +
+                  std::to_string(info.length()) + " frames of " + info.codec + ", as " +
+                  info.format->caps());
   return track;
 }
 

@@ -68,7 +68,8 @@ PictureFacts PacketInspector::inspect_nal_units(std::string_view bytes, bool is_
     has_ended_sequence_ |= follows_end;
     return facts;
   }
-  facts.is_irregular |= !facts.resets_order && (follows_end || (facts.ends_sequence && facts.is_key));
+  facts.is_irregular |=
+      !facts.resets_order && (follows_end || (facts.ends_sequence && facts.is_key));
   facts.is_key |= !syntax.is_hevc && parser_->key_frame == 1;
 
   const int structure = parser_->picture_structure;

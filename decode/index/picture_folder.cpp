@@ -37,8 +37,9 @@ std::vector<std::string> list_pictures(const FileRef& folder) {
   }
   if (failure) throw open_error(folder.name, failure.value());
   if (names.empty()) {
-    throw Error(Errc::BadFile, folder.name + " is a folder with no .jpg, .jpeg or .png picture. "
-                                             "Give a video file, or a folder of its frames.");
+    throw Error(Errc::BadFile, folder.name +
+                                   " is a folder with no .jpg, .jpeg or .png picture. "
+                                   "Give a video file, or a folder of its frames.");
   }
   std::ranges::sort(names, is_naturally_before);
   return names;
@@ -55,8 +56,10 @@ void index_folder(Track& track, const std::atomic<bool>& cancelled) {
   for (const std::string& name : list_pictures(track.file)) {
     if (cancelled) throw Error(Errc::Closed, info.name + " was closed while it was read.");
     const auto number = static_cast<uint32_t>(track.packets.size());
-    track.pictures.push_back(FileRef::at(track.file.path + "/" + name, "\"" + printable(name) + "\" in " + info.name));
-    track.packets.push_back({.start = number, .order = static_cast<int32_t>(number), .is_key = true});
+    track.pictures.push_back(
+        FileRef::at(track.file.path + "/" + name, "\"" + printable(name) + "\" in " + info.name));
+    track.packets.push_back(
+        {.start = number, .order = static_cast<int32_t>(number), .is_key = true});
     track.frames.push_back(number);
     info.timestamps.push_back(number * kPeriod);
   }
@@ -72,13 +75,15 @@ void index_folder(Track& track, const std::atomic<bool>& cancelled) {
   for (uint32_t number = 0; number < track.packets.size() && !cancelled; ++number) {
     const AVPacket& packet = reader.read(number);
     track.codec = codec_for_picture(packet);
-    const auto picture = track.codec != nullptr ? Codec::describe(track, number, packet) : std::nullopt;
+    const auto picture =
+        track.codec != nullptr ? Codec::describe(track, number, packet) : std::nullopt;
     if (!picture) continue;
     info.codec = avcodec_get_name(track.codec->id);
     track.sequences[0].format = picture->format;
     return;
   }
-  throw Error(Errc::BadFile, "None of the pictures in " + info.name + " is a valid JPEG or PNG file.");
+  throw Error(Errc::BadFile,
+              "None of the pictures in " + info.name + " is a valid JPEG or PNG file.");
 }
 
 }  // namespace cudaipc::decode

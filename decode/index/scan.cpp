@@ -31,7 +31,8 @@ void add_packet(const AVPacket& packet, Track& track, Scan& scan) {
 // Whether an edit list hides only the beginning and the end.
 bool is_one_edit(const Scan& scan, std::span<const uint32_t> order) {
   const auto is_shown = [&](uint32_t number) { return !scan.packets[number].is_discarded; };
-  const auto after_shown = std::find_if_not(std::ranges::find_if(order, is_shown), order.end(), is_shown);
+  const auto after_shown =
+      std::find_if_not(std::ranges::find_if(order, is_shown), order.end(), is_shown);
   return std::none_of(after_shown, order.end(), is_shown);
 }
 
@@ -111,10 +112,9 @@ Scan scan_packets(Demuxer& demuxer, Track& track) {
     const auto number = static_cast<uint32_t>(track.packets.size());
     add_packet(*packet, track, scan);
     PacketEntry& entry = track.packets.back();
-    entry.hash = hash_of(bytes_of(*packet),
-                         track.needs_side_data
-                             ? side_data_of(*packet, AV_PKT_DATA_MATROSKA_BLOCKADDITIONAL)
-                             : "");
+    entry.hash = hash_of(
+        bytes_of(*packet),
+        track.needs_side_data ? side_data_of(*packet, AV_PKT_DATA_MATROSKA_BLOCKADDITIONAL) : "");
     const bool has_side_data = inspector.take_side_data(*packet);
     inspector.inspect(bytes_of(*packet), false, entry, scan.packets.back());
     if (number > 0 && !entry.is_key && !has_side_data) continue;

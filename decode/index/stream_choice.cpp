@@ -19,8 +19,9 @@ bool is_video(const AVStream& stream) {
 
 std::string_view display_matrix_of(const AVStream& stream) {
 #if LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(60, 31, 0)
-  const AVPacketSideData* found = av_packet_side_data_get(
-      stream.codecpar->coded_side_data, stream.codecpar->nb_coded_side_data, AV_PKT_DATA_DISPLAYMATRIX);
+  const AVPacketSideData* found =
+      av_packet_side_data_get(stream.codecpar->coded_side_data, stream.codecpar->nb_coded_side_data,
+                              AV_PKT_DATA_DISPLAYMATRIX);
   return found != nullptr ? bytes_of(found->data, found->size) : "";
 #else
   size_t size = 0;

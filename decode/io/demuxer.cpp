@@ -12,7 +12,8 @@ namespace {
 constexpr int kBufferBytes = 64 << 10;
 
 // They would fail anyway, but with a less helpful message.
-constexpr std::array<std::string_view, 6> kPlaylists{"hls", "dash", "concat", "imf", "sdp", "vobsub"};
+constexpr std::array<std::string_view, 6> kPlaylists{"hls", "dash", "concat",
+                                                     "imf", "sdp",  "vobsub"};
 
 }  // namespace
 
@@ -33,12 +34,14 @@ Demuxer::Demuxer(InputFile& input, const std::atomic<bool>* cancelled)
   const int probed = av_probe_input_buffer2(io_.get(), &format, "", nullptr, 0, 0);
   rethrow();
   if (probed < 0) {
-    throw Error(Errc::BadFile, name + " is not a video file, or a playlist, which is never "
-                                      "followed. Give the path of the video itself.");
+    throw Error(Errc::BadFile, name +
+                                   " is not a video file, or a playlist, which is never "
+                                   "followed. Give the path of the video itself.");
   }
   if (std::ranges::count(kPlaylists, format->name) > 0) {
-    throw Error(Errc::BadFile, name + " is a playlist, which is never followed. Give the path of "
-                                      "the video itself.");
+    throw Error(Errc::BadFile, name +
+                                   " is a playlist, which is never followed. Give the path of "
+                                   "the video itself.");
   }
 
   context_.reset(allocated(avformat_alloc_context()));
@@ -53,9 +56,9 @@ Demuxer::Demuxer(InputFile& input, const std::atomic<bool>* cancelled)
   context_.reset(context);
   rethrow();
   if (opened >= 0) return;
-  throw Error(Errc::BadFile,
-              name + " is damaged or was never finished: its header cannot be read (" +
-                  error_text(opened) + "). Copy or record it again.");
+  throw Error(Errc::BadFile, name +
+                                 " is damaged or was never finished: its header cannot be read (" +
+                                 error_text(opened) + "). Copy or record it again.");
 }
 
 void Demuxer::find_streams() {

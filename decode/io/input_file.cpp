@@ -32,9 +32,12 @@ FileRef FileRef::at(std::string path, std::string name) {
   if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)) {
     throw Error(Errc::BadFile, name + " is not a regular file. Save the video into one first.");
   }
-  return {std::move(path), std::move(name),
-          S_ISDIR(status.st_mode), status.st_ino,
-          static_cast<uint64_t>(status.st_size), modified_at(status)};
+  return {std::move(path),
+          std::move(name),
+          S_ISDIR(status.st_mode),
+          status.st_ino,
+          static_cast<uint64_t>(status.st_size),
+          modified_at(status)};
 }
 
 bool FileRef::matches(const struct stat& now) const {

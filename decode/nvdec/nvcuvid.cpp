@@ -16,7 +16,7 @@ std::optional<Nvcuvid> load() {
   void* library = dlopen("libnvcuvid.so.1", RTLD_NOW | RTLD_LOCAL);
   Nvcuvid calls;
   bool is_complete = library != nullptr;
-#define CUDAIPC_RESOLVE(name)                                                  \
+#define CUDAIPC_RESOLVE(name)                                                      \
   if (is_complete) calls.name = reinterpret_cast<t##name*>(dlsym(library, #name)); \
   is_complete = calls.name != nullptr;
   CUDAIPC_NVCUVID_CALLS(CUDAIPC_RESOLVE)
@@ -55,10 +55,10 @@ std::optional<NvdecKind> NvdecKind::of(AVCodecID codec, const PictureFormat& pic
     case AV_PIX_FMT_YUV444P:
     case AV_PIX_FMT_YUV444P10LE:
     case AV_PIX_FMT_YUV444P12LE:
-      return NvdecKind{
-          found->second,
-          picture.pixels().log2_chroma_w == 0 ? cudaVideoChromaFormat_444 : cudaVideoChromaFormat_420,
-          static_cast<unsigned>(picture.pixels().comp[0].depth)};
+      return NvdecKind{found->second,
+                       picture.pixels().log2_chroma_w == 0 ? cudaVideoChromaFormat_444
+                                                           : cudaVideoChromaFormat_420,
+                       static_cast<unsigned>(picture.pixels().comp[0].depth)};
     default:
       return std::nullopt;
   }

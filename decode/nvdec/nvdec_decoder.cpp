@@ -48,11 +48,12 @@ Decoder::Fit NvdecDecoder::fit(const Run& run) const {
     return session_->has_room_for(picture.width, picture.height) ? Fit::Reconfigure : Fit::None;
   }
   if (track_ != run.track()) return Fit::SameFormat;
-  const bool is_on_the_way = can_continue_ && picture == sequence_->format &&
-                             start_ <= run.start() && run.start() < next_;
-  return is_on_the_way && std::ranges::all_of(run.packets(), [&](uint32_t packet) {
-           return packet >= next_ || resident_.contains(packet);
-         })
+  const bool is_on_the_way =
+      can_continue_ && picture == sequence_->format && start_ <= run.start() && run.start() < next_;
+  return is_on_the_way &&
+                 std::ranges::all_of(
+                     run.packets(),
+                     [&](uint32_t packet) { return packet >= next_ || resident_.contains(packet); })
              ? Fit::Continue
              : Fit::SameTrack;
 }
@@ -113,7 +114,8 @@ void NvdecDecoder::decode_wanted() {
   while (next_ < track_->packets.size() && run_->is_wanted() &&
          (next_ <= run_->last_packet() || lacks_second_field_)) {
     feed(next_++);
-    if (submitted_.size() > kPicturesAhead && is_wanted(submitted_[submitted_.size() - kPicturesAhead - 1])) {
+    if (submitted_.size() > kPicturesAhead &&
+        is_wanted(submitted_[submitted_.size() - kPicturesAhead - 1])) {
       retire(submitted_.size() - kPicturesAhead);
     }
   }
@@ -199,11 +201,13 @@ int NvdecDecoder::on_decode(CUVIDPICPARAMS& picture) {
   if (!session_) throw Doubt("a picture came before its headers");
   const int surface = picture.CurrPicIdx;
   const bool is_second_field = picture.field_pic_flag != 0 && picture.second_field != 0;
-  if (std::exchange(lacks_second_field_, picture.field_pic_flag != 0 && !is_second_field) != is_second_field) {
+  if (std::exchange(lacks_second_field_, picture.field_pic_flag != 0 && !is_second_field) !=
+      is_second_field) {
     throw Doubt("a field is missing");
   }
   if (!is_second_field) {
-    const auto last_use = std::ranges::find(submitted_.rbegin(), submitted_.rend(), surface, &Submitted::surface);
+    const auto last_use =
+        std::ranges::find(submitted_.rbegin(), submitted_.rend(), surface, &Submitted::surface);
     retire(submitted_.rend() - last_use);
     std::erase_if(resident_, [&](const auto& resident) { return resident.second == surface; });
   }

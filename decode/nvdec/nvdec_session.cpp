@@ -21,7 +21,8 @@ unsigned surfaces_for(const CUVIDEOFORMAT& format) {
 
 uint64_t session_bytes(const NvdecKind& kind, unsigned width, unsigned height, unsigned surfaces) {
   constexpr uint64_t kFixedBytes = 12 << 20;
-  const uint64_t samples = uint64_t{width} * height * (kind.chroma == cudaVideoChromaFormat_444 ? 6 : 3) / 2;
+  const uint64_t samples =
+      uint64_t{width} * height * (kind.chroma == cudaVideoChromaFormat_444 ? 6 : 3) / 2;
   return kFixedBytes + samples * (kind.depth > 8 ? 2 : 1) * (surfaces + 1);
 }
 
@@ -36,7 +37,8 @@ void set_size(Info& info, unsigned width, unsigned height) {
 
 }  // namespace
 
-NvdecSession::NvdecSession(std::shared_ptr<Gpu> gpu, const NvdecKind& kind, const CUVIDEOFORMAT& format)
+NvdecSession::NvdecSession(std::shared_ptr<Gpu> gpu, const NvdecKind& kind,
+                           const CUVIDEOFORMAT& format)
     : gpu_(std::move(gpu)),
       kind_(kind),
       most_width_(round_up(format.coded_width, 2U)),
@@ -99,7 +101,8 @@ void NvdecSession::decode(CUVIDPICPARAMS& picture) {
 NvdecSession::Status NvdecSession::status(int surface) {
   CUVIDGETDECODESTATUS found{};
   // Some GPUs and codecs have no such report.
-  if (nvcuvid()->cuvidGetDecodeStatus(decoder_, surface, &found) != CUDA_SUCCESS) return Status::Whole;
+  if (nvcuvid()->cuvidGetDecodeStatus(decoder_, surface, &found) != CUDA_SUCCESS)
+    return Status::Whole;
   if (found.decodeStatus == cuvidDecodeStatus_InProgress) return Status::Decoding;
   return found.decodeStatus >= cuvidDecodeStatus_Error ? Status::Damaged : Status::Whole;
 }

@@ -33,7 +33,8 @@ class NvdecSession {
   Status status(int surface);
   // Waits for the surface's picture, and lends it to `use`, which must finish its work on `stream`.
   // It starts at (left, top) of the coded picture.
-  void map(int surface, int left, int top, CUstream stream, const std::function<void(const Picture&)>& use);
+  void map(int surface, int left, int top, CUstream stream,
+           const std::function<void(const Picture&)>& use);
 
  private:
   const std::shared_ptr<Gpu> gpu_;

@@ -16,13 +16,15 @@ std::string NvdecSupport::why_not(const Track& track, const PictureFormat& pictu
   if (picture.pixel_format == AV_PIX_FMT_NONE) return "its headers are damaged";
   const auto kind = NvdecKind::of(track.codec_id(), picture);
   const CUVIDDECODECAPS caps = kind ? capabilities(*kind) : CUVIDDECODECAPS{};
-  if (!kind || caps.bIsSupported == 0 || (caps.nOutputFormatMask >> kind->surface_format() & 1) == 0) {
+  if (!kind || caps.bIsSupported == 0 ||
+      (caps.nOutputFormatMask >> kind->surface_format() & 1) == 0) {
     return "NVDEC does not take " + track.description.codec + " in " + picture.pixels().name;
   }
   const auto width = static_cast<unsigned>(picture.width);
   const auto height = static_cast<unsigned>(picture.height);
   if (width < caps.nMinWidth || height < caps.nMinHeight || width > caps.nMaxWidth ||
-      height > caps.nMaxHeight || round_up(width, 16U) * round_up(height, 16U) / 256 > caps.nMaxMBCount) {
+      height > caps.nMaxHeight ||
+      round_up(width, 16U) * round_up(height, 16U) / 256 > caps.nMaxMBCount) {
     return "NVDEC does not take " + track.description.codec + " at " + std::to_string(width) + "x" +
            std::to_string(height);
   }

@@ -24,9 +24,9 @@ void Run::merge(Run&& other) {
 bool Run::is_wanted() {
   if (process_is_exiting()) return false;
   // Only the end decides how far to decode, and looking at all would take quadratic time.
-  while (!wanted_.empty() && std::ranges::all_of(wanted_.rbegin()->second, [](const Delivery& each) {
-           return each.sink.expired();
-         })) {
+  while (!wanted_.empty() &&
+         std::ranges::all_of(wanted_.rbegin()->second,
+                             [](const Delivery& each) { return each.sink.expired(); })) {
     wanted_.erase(std::prev(wanted_.end()));
   }
   return !wanted_.empty();
@@ -37,7 +37,8 @@ std::vector<uint32_t> Run::packets() const {
   return {numbers.begin(), numbers.end()};
 }
 
-void Run::deliver(uint32_t packet, const FormatRef& format, const Picture& picture, CUstream stream) {
+void Run::deliver(uint32_t packet, const FormatRef& format, const Picture& picture,
+                  CUstream stream) {
   const auto deliveries = wanted_.extract(packet);
   if (deliveries.empty()) return;
   for (const auto& [frame, weak_sink] : deliveries.mapped()) {
@@ -66,9 +67,10 @@ void Run::fail(uint32_t packet, const std::string& reason) {
   const std::string& name =
       track_->file.is_folder ? track_->pictures[packet].name : track_->description.name;
   for (const auto& [frame, weak_sink] : deliveries.mapped()) {
-    const Error error(Errc::FrameFailed, "Frame " + std::to_string(frame.index) +
-                                             (track_->file.is_folder ? ", " + name + "," : " of " + name) +
-                                             " cannot be decoded. " + reason);
+    const Error error(Errc::FrameFailed,
+                      "Frame " + std::to_string(frame.index) +
+                          (track_->file.is_folder ? ", " + name + "," : " of " + name) +
+                          " cannot be decoded. " + reason);
     if (const auto sink = weak_sink.lock()) sink->finish(frame.tag, &error);
   }
 }

@@ -13,7 +13,8 @@ namespace cudaipc::decode {
 // been answered. A queue and then one thread own it.
 class Run {
  public:
-  Run(std::shared_ptr<const Track> track, uint32_t start) : track_(std::move(track)), start_(start) {}
+  Run(std::shared_ptr<const Track> track, uint32_t start)
+      : track_(std::move(track)), start_(start) {}
 
   [[nodiscard]] const std::shared_ptr<const Track>& track() const { return track_; }
   // The packet from which its frames are decoded.

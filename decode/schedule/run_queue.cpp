@@ -31,7 +31,8 @@ void RunQueue::add(std::list<Run> runs, const std::shared_ptr<void>& owner) {
   }
   try {
     while (threads_ < std::min<size_t>(options_.threads, active_.size() + waiting_.size())) {
-      start_helper_thread(options_.thread_name, [self = shared_from_this(), owner] { self->work(); });
+      start_helper_thread(options_.thread_name,
+                          [self = shared_from_this(), owner] { self->work(); });
       ++threads_;
     }
   } catch (const Error& error) {
@@ -118,7 +119,8 @@ std::list<RunQueue::Idle>::iterator RunQueue::best_idle(const Run& run, bool may
   for (auto each = idle_.begin(); each != idle_.end(); ++each) {
     const Decoder::Fit fit = each->decoder->fit(run);
     const bool is_reserved = each->is_reserved && now - each->since < time_limits::kReservedDecoder;
-    if (fit <= best_fit || (is_reserved && !may_take_reserved && fit != Decoder::Fit::Continue)) continue;
+    if (fit <= best_fit || (is_reserved && !may_take_reserved && fit != Decoder::Fit::Continue))
+      continue;
     best = each;
     best_fit = fit;
   }
@@ -135,7 +137,8 @@ bool RunQueue::has_room(uint64_t bytes) const {
 std::optional<RunQueue::Job> RunQueue::take_job(std::list<Idle>& unwanted) {
   // A run that goes on from one in progress waits for that decoder, and does not start again.
   auto next = waiting_.begin();
-  for (size_t seen = 0; next != waiting_.end() && seen < kLongestSearch && follows_active(*next); ++seen) {
+  for (size_t seen = 0; next != waiting_.end() && seen < kLongestSearch && follows_active(*next);
+       ++seen) {
     ++next;
   }
   if (next == waiting_.end()) return std::nullopt;
@@ -147,7 +150,8 @@ std::optional<RunQueue::Job> RunQueue::take_job(std::list<Idle>& unwanted) {
     decoder = std::move(chosen->decoder);
     idle_.erase(chosen);
   } else {
-    while (!has_room(bytes) && !idle_.empty()) unwanted.splice(unwanted.end(), idle_, idle_.begin());
+    while (!has_room(bytes) && !idle_.empty())
+      unwanted.splice(unwanted.end(), idle_, idle_.begin());
     if (!has_room(bytes)) return std::nullopt;
   }
   active_.push_front({next->track().get(), next->start(), next->last_packet(),
@@ -155,7 +159,8 @@ std::optional<RunQueue::Job> RunQueue::take_job(std::list<Idle>& unwanted) {
   Job job{std::move(*next), std::move(decoder), active_.begin(), 0};
   waiting_.erase(next);
   size_t runs = active_.size();
-  for (const Run& run : waiting_ | std::views::take(options_.threads)) runs += follows_active(run) ? 0 : 1;
+  for (const Run& run : waiting_ | std::views::take(options_.threads))
+    runs += follows_active(run) ? 0 : 1;
   job.runs_at_once = static_cast<unsigned>(runs);
   return job;
 }

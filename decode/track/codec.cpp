@@ -91,7 +91,8 @@ int Codec::send(uint32_t number, const AVPacket& packet) {
   if (track_.has_nal_units()) {
     annex_b_.assign(needs_headers ? std::string_view(sequence.headers) : "");
     sequence.syntax.append_annex_b(annex_b_, bytes_of(packet));
-    if (av_new_packet(prepared_.get(), static_cast<int>(annex_b_.size())) < 0) throw std::bad_alloc();
+    if (av_new_packet(prepared_.get(), static_cast<int>(annex_b_.size())) < 0)
+      throw std::bad_alloc();
     std::memcpy(prepared_->data, annex_b_.data(), annex_b_.size());
   } else {
     if (av_packet_ref(prepared_.get(), &packet) < 0) throw std::bad_alloc();

@@ -86,7 +86,8 @@ FormatRef Track::format_for(const PictureFormat& picture, std::string_view pixel
 bool Track::note_request(uint64_t first, uint64_t last) const {
   constexpr uint64_t kLongestStride = 32;
   const std::lock_guard lock(mutex_);
-  const bool is_advancing = first >= last_frame_asked_ && first - last_frame_asked_ <= kLongestStride;
+  const bool is_advancing =
+      first >= last_frame_asked_ && first - last_frame_asked_ <= kLongestStride;
   advancing_requests_ = is_advancing ? std::min(advancing_requests_ + 1, 2U) : 0;
   last_frame_asked_ = last;
   // One step forward often comes by chance.

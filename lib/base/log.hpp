@@ -21,10 +21,20 @@ namespace cudaipc {
 // The numbers are those of cudaipc_log_level.
 enum class LogLevel : uint8_t { Off = 0, Error = 1, Warning = 2, Info = 3, Debug = 4 };
 
-enum class LogCategory : uint8_t { Producer, Consumer, Socket, Memory, Cuda, Batch, Meta, Thread, Decode };
+enum class LogCategory : uint8_t {
+  Producer,
+  Consumer,
+  Socket,
+  Memory,
+  Cuda,
+  Batch,
+  Meta,
+  Thread,
+  Decode
+};
 
-inline constexpr std::array kLogCategoryNames{"producer", "consumer", "socket", "memory",
-                                              "cuda",     "batch",    "meta",   "thread", "decode"};
+inline constexpr std::array kLogCategoryNames{"producer", "consumer", "socket", "memory", "cuda",
+                                              "batch",    "meta",     "thread", "decode"};
 
 // The most detailed level that is wanted of each category.
 using LogLevels = std::array<LogLevel, kLogCategoryNames.size()>;

@@ -10,8 +10,8 @@
 
 namespace cudaipc {
 
-// A store, with the recycled memory of its batches. A C handle and its StoreBatches own it together,
-// and any thread may call it.
+// A store, with the recycled memory of its batches. A C handle and its StoreBatches own it
+// together, and any thread may call it.
 class CUDAIPC_EXPORT BatchingStore {
  public:
   explicit BatchingStore(StoreOptions options) : store_(std::move(options)) {}

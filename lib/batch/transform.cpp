@@ -70,7 +70,8 @@ Transform::Memory Transform::memory_for(const std::shared_ptr<Gpu>& gpu) {
                              std::make_shared<BatchMemory>(gpu)};
 }
 
-cudaipc_batch_info Transform::describe(uint32_t width, uint32_t height, uint32_t rows, std::optional<uint32_t> streams) const {
+cudaipc_batch_info Transform::describe(uint32_t width, uint32_t height, uint32_t rows,
+                                       std::optional<uint32_t> streams) const {
   cudaipc_batch_info info{};
   info.streams = streams.value_or(rows);
   info.frames = streams ? rows / *streams : 1;

@@ -49,8 +49,8 @@ class CUDAIPC_EXPORT Transform {
   // A batch of `rows` pictures for the caller to fill, with work that is queued on `stream` or
   // comes after that.
   std::unique_ptr<Batch> make_blank(uint32_t width, uint32_t height, uint32_t rows,
-                                    std::optional<uint32_t> streams, const std::shared_ptr<Gpu>& gpu,
-                                    CUstream stream);
+                                    std::optional<uint32_t> streams,
+                                    const std::shared_ptr<Gpu>& gpu, CUstream stream);
 
  private:
   // The batches of one context, and the copies of frames that its kernels cannot read in place.

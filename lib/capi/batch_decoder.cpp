@@ -12,18 +12,21 @@ struct cudaipc_batch_decoder {
 };
 
 cudaipc_status cudaipc_batch_decoder_open(const cudaipc_video_options* options,
-                                          cudaipc_transform* transform, cudaipc_batch_decoder** decoder) {
+                                          cudaipc_transform* transform,
+                                          cudaipc_batch_decoder** decoder) {
   return guarded([&] {
     auto& result = result_at(decoder);
-    result = new cudaipc_batch_decoder{{},
-                                       {VideoOptions(with_defaults(CUDAIPC_VIDEO_OPTIONS_INIT, options)),
-                                        transform != nullptr ? usable(transform).transform : nullptr}};
+    result =
+        new cudaipc_batch_decoder{{},
+                                  {VideoOptions(with_defaults(CUDAIPC_VIDEO_OPTIONS_INIT, options)),
+                                   transform != nullptr ? usable(transform).transform : nullptr}};
     return CUDAIPC_OK;
   });
 }
 
-cudaipc_status cudaipc_batch_decoder_submit(cudaipc_batch_decoder* decoder, const char* const* paths,
-                                            size_t path_count, const uint64_t* indices, size_t frames) {
+cudaipc_status cudaipc_batch_decoder_submit(cudaipc_batch_decoder* decoder,
+                                            const char* const* paths, size_t path_count,
+                                            const uint64_t* indices, size_t frames) {
   return guarded([&] {
     require(paths != nullptr && indices != nullptr && path_count > 0 && frames > 0,
             "A batch takes at least one frame of at least one file");

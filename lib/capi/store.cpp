@@ -50,7 +50,8 @@ cudaipc_status cudaipc_store_get_info(cudaipc_store* store, int64_t timeout_ms,
     const FormatRef format = usable(store).session.wait_for_format(deadline_of(timeout_ms));
     if (!format) return report(CUDAIPC_TIMED_OUT, "The producer has not answered yet");
     cudaipc_store_info found{0, format->video().width(), format->video().height(), 0, 1};
-    const auto rate = parse_fraction_text(structure_field(format->caps(), "framerate").value_or(""));
+    const auto rate =
+        parse_fraction_text(structure_field(format->caps(), "framerate").value_or(""));
     if (rate && rate->numerator > 0 && rate->denominator > 0) {
       found.framerate_numerator = rate->numerator;
       found.framerate_denominator = rate->denominator;

@@ -64,8 +64,9 @@ cudaipc_video_info describe(cudaipc_video& self, const TrackInfo& track) {
 cudaipc_status take_frame(cudaipc_video_reader& self, int64_t timeout_ms, cudaipc_frame*& result) {
   std::optional<FrameResult> next = self.reader.next(deadline_of(timeout_ms));
   if (!next) {
-    return self.reader.at_end() ? report(CUDAIPC_END_OF_STREAM, "All of those frames have been read")
-                                : report(CUDAIPC_TIMED_OUT, "The frame did not come in time");
+    return self.reader.at_end()
+               ? report(CUDAIPC_END_OF_STREAM, "All of those frames have been read")
+               : report(CUDAIPC_TIMED_OUT, "The frame did not come in time");
   }
   if (const auto* error = std::get_if<Error>(&*next)) throw Error(*error);
   auto frame = self.maker->received(std::get<Frame>(*next));
@@ -78,14 +79,16 @@ cudaipc_status take_frame(cudaipc_video_reader& self, int64_t timeout_ms, cudaip
 }  // namespace
 
 cudaipc_video_reader::cudaipc_video_reader(cudaipc_video& video, VideoReader::Order order)
-    : maker(video.maker), reader(source_of(video), std::move(order), video.video.options().read_ahead) {}
+    : maker(video.maker),
+      reader(source_of(video), std::move(order), video.video.options().read_ahead) {}
 
 cudaipc_status cudaipc_video_open(const char* path, const cudaipc_video_options* options,
                                   cudaipc_video** video) {
   return guarded([&] {
     auto& result = result_at(video);
     require(path != nullptr, "The path is NULL");
-    result = new cudaipc_video(path, VideoOptions(with_defaults(CUDAIPC_VIDEO_OPTIONS_INIT, options)));
+    result =
+        new cudaipc_video(path, VideoOptions(with_defaults(CUDAIPC_VIDEO_OPTIONS_INIT, options)));
     return CUDAIPC_OK;
   });
 }
@@ -147,15 +150,17 @@ void cudaipc_video_reader_close(cudaipc_video_reader* reader) {
   if (reader != nullptr && !reader->stamp.inherited()) delete reader;
 }
 
-cudaipc_status cudaipc_video_request_batch(cudaipc_video* video, const uint64_t* indices, size_t count,
-                                           cudaipc_transform* transform, cudaipc_batch_request** request) {
+cudaipc_status cudaipc_video_request_batch(cudaipc_video* video, const uint64_t* indices,
+                                           size_t count, cudaipc_transform* transform,
+                                           cudaipc_batch_request** request) {
   return guarded([&] {
     auto& result = result_at(request);
     cudaipc_video& self = usable(video);
     require(indices != nullptr || count == 0, "The list of indices is NULL");
     BatchJob::check_rows(1, count);
     const VideoOptions& options = self.video.options();
-    std::shared_ptr<Transform> chosen = transform != nullptr ? usable(transform).transform : nullptr;
+    std::shared_ptr<Transform> chosen =
+        transform != nullptr ? usable(transform).transform : nullptr;
     if (!chosen) {
       const std::lock_guard lock(self.mutex);
       chosen = self.conversion = BatchJob::transform_for(options, self.conversion);

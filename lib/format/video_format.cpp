@@ -80,8 +80,8 @@ constexpr PixelFormat grey(std::string_view name, uint8_t depth) {
 }
 
 // Files have these, but the elements do not take them.
-constexpr std::array kGreyFormats{grey("GRAY8", 8), grey("GRAY10_LE16", 10), grey("GRAY12_LE16", 12),
-                                  grey("GRAY16_LE", 16)};
+constexpr std::array kGreyFormats{grey("GRAY8", 8), grey("GRAY10_LE16", 10),
+                                  grey("GRAY12_LE16", 12), grey("GRAY16_LE", 16)};
 
 const PixelFormat& pixel_format_named(std::string_view name) {
   const auto* const found = std::ranges::find(kGreyFormats, name, &PixelFormat::name);
@@ -175,7 +175,8 @@ VideoFormat VideoFormat::converted(std::string_view rgb_format, bool is_transpos
     }
     fields += ", " + key + "=(fraction)" + value;
   }
-  return make(rgb_format, is_transposed ? height_ : width_, is_transposed ? width_ : height_, fields);
+  return make(rgb_format, is_transposed ? height_ : width_, is_transposed ? width_ : height_,
+              fields);
 }
 
 uint32_t VideoFormat::rows(unsigned plane) const {

@@ -60,7 +60,8 @@ class CUDAIPC_EXPORT VideoFormat {
   static VideoFormat make(std::string_view pixel_format, uint32_t width, uint32_t height,
                           std::string_view more_fields = {});
   // What a picture of this format becomes when it is turned into RGB.
-  [[nodiscard]] VideoFormat converted(std::string_view rgb_format, bool is_transposed = false) const;
+  [[nodiscard]] VideoFormat converted(std::string_view rgb_format,
+                                      bool is_transposed = false) const;
 
   // "video/x-raw, ...", without a memory feature.
   [[nodiscard]] const std::string& caps() const { return caps_; }

@@ -742,7 +742,7 @@ typedef struct cudaipc_video_options {
   const char* colorimetry; /* Such as "bt709", in place of what the file states. NULL = none. */
   int device;              /* A GPU's ordinal, CUDAIPC_HOST or CUDAIPC_ANY_DEVICE. */
   cudaipc_context
-      cuda_context; /* NULL = that GPU's primary one. See cudaipc_context_wait_unused. */
+      cuda_context;    /* NULL = that GPU's primary one. See cudaipc_context_wait_unused. */
   uint64_t read_ahead; /* Bytes of frames that a reader may decode ahead; 0 = the default. */
 } cudaipc_video_options;
 
@@ -761,16 +761,16 @@ typedef struct cudaipc_video_info {
   uint64_t duration;
   const uint64_t* timestamps; /* One for each frame. They start at 0, and rise strictly. */
   int track;
-  int rotation; /* The stored picture is upright when turned clockwise by these degrees, */
-  int mirrored; /* and then, if this is set, flipped left to right. */
+  int rotation;          /* The stored picture is upright when turned clockwise by these degrees, */
+  int mirrored;          /* and then, if this is set, flipped left to right. */
   const char* container; /* FFmpeg's names for them. */
   const char* codec;
   const char* colorimetry; /* Of the stored picture. */
   const char* warning;     /* What is wrong with a file that can still be read, or NULL. */
 } cudaipc_video_info;
 
-/* Never blocks: the file is indexed in the background, and CUDA is not started. `path` names a file,
- * or a folder of JPEG or PNG pictures. It is CUDAIPC_ERROR_UNAVAILABLE without FFmpeg. */
+/* Never blocks: the file is indexed in the background, and CUDA is not started. `path` names a
+ * file, or a folder of JPEG or PNG pictures. It is CUDAIPC_ERROR_UNAVAILABLE without FFmpeg. */
 cudaipc_status cudaipc_video_open(const char* path, const cudaipc_video_options* options,
                                   cudaipc_video** video);
 

@@ -88,7 +88,8 @@ std::shared_ptr<Region> allocate_shared(Transport transport, const std::shared_p
                                         RegionKey key, uint64_t size);
 
 // Memory for this process alone: on `gpu`, or on the host if that is null.
-CUDAIPC_EXPORT std::shared_ptr<Region> allocate_private(const std::shared_ptr<Gpu>& gpu, uint64_t size);
+CUDAIPC_EXPORT std::shared_ptr<Region> allocate_private(const std::shared_ptr<Gpu>& gpu,
+                                                        uint64_t size);
 
 // Maps another process's region, read-only where the transport allows.
 std::shared_ptr<Region> import_region(const RegionHandle& handle, const std::shared_ptr<Gpu>& gpu);

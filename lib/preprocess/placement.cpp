@@ -95,7 +95,8 @@ Axis Placement::Extent::axis(const TransformOptions& options, int32_t byte_strid
           .byte_stride = is_mirrored ? -byte_stride : byte_stride};
 }
 
-void Placement::lay_out(RowJob& job, const TransformOptions& options, int32_t pixel_bytes, int32_t line_bytes) const {
+void Placement::lay_out(RowJob& job, const TransformOptions& options, int32_t pixel_bytes,
+                        int32_t line_bytes) const {
   job.x = across_.axis(options, pixel_bytes);
   job.y = down_.axis(options, line_bytes);
   job.to = 0;

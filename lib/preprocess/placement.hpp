@@ -34,7 +34,8 @@ class CUDAIPC_EXPORT Placement {
   [[nodiscard]] bool is_transposed() const { return is_transposed_; }
 
   // Sets the job's axes and its `to`, for a picture whose first byte is at 0.
-  void lay_out(RowJob& job, const TransformOptions& options, int32_t pixel_bytes, int32_t line_bytes) const;
+  void lay_out(RowJob& job, const TransformOptions& options, int32_t pixel_bytes,
+               int32_t line_bytes) const;
 
   [[nodiscard]] cudaipc_placement describe() const;
 

@@ -115,8 +115,10 @@ TransformPlan::TransformPlan(const TransformOptions& options,
   const bool is_planar = options->layout == CUDAIPC_LAYOUT_CHW;
   const auto pixel_bytes =
       static_cast<int32_t>(options.sample_bytes() * (is_planar ? 1 : options.format().channels));
-  const auto line_bytes = static_cast<int32_t>(layout != nullptr ? layout->stride[0] : pixel_bytes * width_);
-  const uint64_t plane_step = layout != nullptr ? layout->offset[1] - layout->offset[0] : plane_bytes;
+  const auto line_bytes =
+      static_cast<int32_t>(layout != nullptr ? layout->stride[0] : pixel_bytes * width_);
+  const uint64_t plane_step =
+      layout != nullptr ? layout->offset[1] - layout->offset[0] : plane_bytes;
   output_ =
       output_job(options, static_cast<int32_t>(is_planar ? plane_step : options.sample_bytes()));
   for (size_t row = 0; row < rows_.size(); ++row) {

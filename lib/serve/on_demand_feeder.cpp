@@ -31,8 +31,8 @@ uint64_t most_frames_ahead(const Feeder::Setup& setup) {
   return std::min(wanted, setup.plan.memory_budget / frame_bytes / kCachedFramesPerFrameAhead);
 }
 
-// Decodes what a FrameCache lacks. A frame gets its slot before a decoder is asked for it, so a full
-// budget holds up no decoder. Feeder says who owns and calls it.
+// Decodes what a FrameCache lacks. A frame gets its slot before a decoder is asked for it, so a
+// full budget holds up no decoder. Feeder says who owns and calls it.
 class OnDemandFeeder final : public Feeder {
  public:
   explicit OnDemandFeeder(const Setup& setup)
@@ -123,7 +123,8 @@ class OnDemandFeeder final : public Feeder {
         shortage_.reset();
         if (supply_->reserve()) return true;
       } catch (const Error& error) {
-        // The device may have less to give than the budget allows, and the cache then stays smaller.
+        // The device may have less to give than the budget allows, and the cache then stays
+        // smaller.
         if (error.code() != Errc::OutOfMemory && error.code() != Errc::OutOfFds) throw;
         shortage_ = error;
       }

@@ -40,7 +40,7 @@ struct ServerStatus {
   uint64_t estimated_bytes = 0;  // The least budget that would do.
   Transport transport = Transport::Host;
   bool uses_nvdec = false;
-  FormatRef format;      // That of frame 0.
+  FormatRef format;       // That of frame 0.
   uint64_t readable = 0;  // The frames that readers can ask for now.
   uint64_t bytes = 0;
 };

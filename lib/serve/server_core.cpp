@@ -79,7 +79,8 @@ void ServerCore::run() {
 bool ServerCore::step() {
   try {
     if (!feeder_) {
-      if (const TrackRef track = video_->track(Clock::now() + time_limits::kServerStep)) open(track);
+      if (const TrackRef track = video_->track(Clock::now() + time_limits::kServerStep))
+        open(track);
       return true;
     }
     if (feeder_->step()) return true;
@@ -144,8 +145,9 @@ std::string ServerCore::content_id(const VideoTrack& track) const {
   const TrackOptions& chosen = options_.video.track;
   std::string id = std::string(plan_.format->video().pixels().name) + ":" + fingerprint(path_);
   if (!track.is_current()) {
-    throw Error(Errc::StreamChanged,
-                info.name + " has changed while it was being opened. Serve it once it is complete.");
+    throw Error(
+        Errc::StreamChanged,
+        info.name + " has changed while it was being opened. Serve it once it is complete.");
   }
   if (chosen.track != CUDAIPC_FIRST_TRACK && info.track != 0) {
     id += ":track=" + std::to_string(info.track);

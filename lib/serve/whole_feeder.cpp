@@ -71,8 +71,9 @@ class WholeFeeder final : public Feeder {
   }
 
   [[nodiscard]] Error too_small() const {
-    return {Errc::OutOfMemory, "The memory-budget of " + byte_count_text(setup_.plan.memory_budget) +
-                                   " cannot hold " + setup_.plan.track->info().name +
+    return {Errc::OutOfMemory, "The memory-budget of " +
+                                   byte_count_text(setup_.plan.memory_budget) + " cannot hold " +
+                                   setup_.plan.track->info().name +
                                    ", whose frames change in size. Raise memory-budget, or serve "
                                    "it on demand."};
   }

@@ -5,7 +5,8 @@
 namespace cudaipc {
 
 BatchDecoder::BatchDecoder(VideoOptions options, std::shared_ptr<Transform> transform)
-    : options_(std::move(options)), transform_(BatchJob::transform_for(options_, std::move(transform))) {
+    : options_(std::move(options)),
+      transform_(BatchJob::transform_for(options_, std::move(transform))) {
   decode_library();
 }
 
@@ -25,7 +26,9 @@ void BatchDecoder::submit(std::span<const std::string> paths, std::span<const ui
   }
   if (!pool_) pool_ = options_.open_pool();
   Submission submission{
-      std::make_shared<BatchJob>(transform_, pool_, std::vector(indices.begin(), indices.end()), paths.size(), true), {}};
+      std::make_shared<BatchJob>(transform_, pool_, std::vector(indices.begin(), indices.end()),
+                                 paths.size(), true),
+      {}};
   for (size_t file = 0; file < paths.size(); ++file) {
     const auto start = [weak_job = std::weak_ptr(submission.job), file, options = options_,
                         notices = notices_](const TrackRef& track, const Error* error) {
@@ -43,7 +46,8 @@ void BatchDecoder::submit(std::span<const std::string> paths, std::span<const ui
 std::unique_ptr<Batch> BatchDecoder::get(Deadline deadline) {
   for (;;) {
     std::unique_lock lock(mutex_);
-    if (submitted_.empty()) throw Error(Errc::InvalidArgument, "No batch is on its way: submit one first");
+    if (submitted_.empty())
+      throw Error(Errc::InvalidArgument, "No batch is on its way: submit one first");
     const std::shared_ptr<BatchJob> job = submitted_.front().job;
     lock.unlock();
     if (!job->wait(deadline)) return nullptr;

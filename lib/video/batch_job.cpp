@@ -12,7 +12,8 @@ std::string size_text(uint32_t width, uint32_t height) {
 }
 
 uint64_t picture_bytes(const TransformOptions& options, const Placement& placement) {
-  return uint64_t{placement.width()} * placement.height() * options.format().channels * options.sample_bytes();
+  return uint64_t{placement.width()} * placement.height() * options.format().channels *
+         options.sample_bytes();
 }
 
 void check_bytes(const TransformOptions& options, const Placement& placement, size_t rows) {
@@ -35,11 +36,13 @@ BatchJob::BatchJob(std::shared_ptr<Transform> transform, std::shared_ptr<Decoder
       placements_(indices_.size()),
       pending_(indices_.size() + files) {}
 
-std::shared_ptr<Transform> BatchJob::transform_for(const VideoOptions& options, std::shared_ptr<Transform> given) {
+std::shared_ptr<Transform> BatchJob::transform_for(const VideoOptions& options,
+                                                   std::shared_ptr<Transform> given) {
   if (given) return given;
   if (options.conversion) return std::make_shared<Transform>(*options.conversion);
-  throw Error(Errc::InvalidArgument,
-              "Frames in that format have no one array. Give a transform, or a format such as RGB.");
+  throw Error(
+      Errc::InvalidArgument,
+      "Frames in that format have no one array. Give a transform, or a format such as RGB.");
 }
 
 void BatchJob::check_rows(uint64_t files, uint64_t frames) {
@@ -54,7 +57,9 @@ void BatchJob::check_rows(uint64_t files, uint64_t frames) {
 // A batch's boxes map back to the upright frame, which is the one that its user knows.
 Placement BatchJob::place(const File& file, const VideoFormat& format) const {
   const bool is_turned = file.orientation.rotate % 180 != 0;
-  return {transform_->options(), {}, is_turned ? format.height() : format.width(),
+  return {transform_->options(),
+          {},
+          is_turned ? format.height() : format.width(),
           is_turned ? format.width() : format.height()};
 }
 
@@ -65,7 +70,8 @@ void BatchJob::start(size_t file, const TrackRef& track, const View& orientation
   check_bytes(transform_->options(), first, indices_.size());
   std::vector<WantedFrame> wanted;
   for (size_t row = file * frames(); row < (file + 1) * frames(); ++row) {
-    if (indices_[row] >= info.length()) throw no_such_frame(indices_[row], {0, info.length(), true}, info.name);
+    if (indices_[row] >= info.length())
+      throw no_such_frame(indices_[row], {0, info.length(), true}, info.name);
     wanted.push_back({indices_[row], row});
   }
   if (indices_.empty()) array_for(first, 0, pool_->gpu() ? pool_->gpu()->copy_stream() : nullptr);
@@ -100,11 +106,12 @@ std::byte* BatchJob::array_for(const Placement& placement, size_t row, CUstream 
   const std::lock_guard lock(allocation_mutex_);
   if (array_ == nullptr) allocate(placement, stream);
   if (placement.width() == width_ && placement.height() == height_) return array_;
-  throw Error(Errc::InvalidArgument,
-              "Frame " + std::to_string(indices_[row]) + " of " + files_[row / frames()].track->info().name +
-                  " is " + size_text(placement.width(), placement.height()) +
-                  ", but another of the batch is " + size_text(width_, height_) +
-                  ". Give a transform with a width and a height.");
+  throw Error(Errc::InvalidArgument, "Frame " + std::to_string(indices_[row]) + " of " +
+                                         files_[row / frames()].track->info().name + " is " +
+                                         size_text(placement.width(), placement.height()) +
+                                         ", but another of the batch is " +
+                                         size_text(width_, height_) +
+                                         ". Give a transform with a width and a height.");
 }
 
 void BatchJob::write(size_t row, const FormatRef& format, const Picture& picture, CUstream stream) {

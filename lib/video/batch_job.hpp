@@ -16,14 +16,16 @@ namespace cudaipc {
 
 // One batch that is being decoded. Each picture goes from its decoder through the transform and
 // straight into its row. Whoever waits for it owns it, and any thread may call it.
-class CUDAIPC_EXPORT BatchJob final : public PictureSink, public std::enable_shared_from_this<BatchJob> {
+class CUDAIPC_EXPORT BatchJob final : public PictureSink,
+                                      public std::enable_shared_from_this<BatchJob> {
  public:
   // `indices` has as many for each of `files`. Without `has_file_axis`, there is one file.
   BatchJob(std::shared_ptr<Transform> transform, std::shared_ptr<DecoderPool> pool,
            std::vector<uint64_t> indices, size_t files, bool has_file_axis);
 
   // The transform for batches of files that are read with `options`: `given`, or else a conversion.
-  static std::shared_ptr<Transform> transform_for(const VideoOptions& options, std::shared_ptr<Transform> given);
+  static std::shared_ptr<Transform> transform_for(const VideoOptions& options,
+                                                  std::shared_ptr<Transform> given);
   // Throws Errc::InvalidArgument for a batch of too many frames.
   static void check_rows(uint64_t files, uint64_t frames);
 

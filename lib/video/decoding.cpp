@@ -14,14 +14,16 @@ struct LoadedLibrary {
   std::string problem;
 };
 
-// It uses the engine's C++ interface, so it lies beside the engine and has the same hash in its name.
+// It uses the engine's C++ interface, so it lies beside the engine and has the same hash in its
+// name.
 std::string library_path() {
   constexpr std::string_view kEngine = "libcudaipc-engine-";
   Dl_info self{};
   dladdr(reinterpret_cast<const void*>(&decode_library), &self);
   std::filesystem::path path(self.dli_fname != nullptr ? self.dli_fname : "");
   const std::string name = path.filename();
-  return path.replace_filename("libcudaipc-decode-" + name.substr(std::min(kEngine.size(), name.size())));
+  return path.replace_filename("libcudaipc-decode-" +
+                               name.substr(std::min(kEngine.size(), name.size())));
 }
 
 LoadedLibrary load() {

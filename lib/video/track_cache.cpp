@@ -17,7 +17,8 @@ class TrackCache {
  public:
   std::shared_ptr<TrackRequest> request(const std::string& path, const TrackOptions& options) {
     const DecodeLibrary& library = decode_library();
-    if (path.empty()) throw Error(Errc::NoSuchFile, "The path is empty. Give that of a video file.");
+    if (path.empty())
+      throw Error(Errc::NoSuchFile, "The path is empty. Give that of a video file.");
     // The process may change its folder while the file is open.
     std::error_code no_folder;
     const std::filesystem::path absolute = std::filesystem::absolute(path, no_folder);

@@ -71,8 +71,8 @@ bool VideoOptions::copies(const TrackInfo& info, const VideoFormat& decoded) con
 
 FormatRef VideoOptions::frame_format(const TrackInfo& info, const FormatRef& decoded) const {
   if (!conversion || copies(info, decoded->video())) return decoded;
-  return std::make_shared<const StreamFormat>(decoded->video().converted(
-      conversion->format().name, orientation(info).rotate % 180 != 0));
+  return std::make_shared<const StreamFormat>(
+      decoded->video().converted(conversion->format().name, orientation(info).rotate % 180 != 0));
 }
 
 }  // namespace cudaipc

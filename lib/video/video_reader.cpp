@@ -23,7 +23,8 @@ uint64_t window_for(VideoSource& source, uint64_t count, uint64_t read_ahead) {
   constexpr uint64_t kMostFrames = 2048;
   if (count <= 1) return 1;
   const uint64_t bytes = read_ahead != 0 ? read_ahead : default_read_ahead(source.gpu());
-  return std::clamp<uint64_t>(bytes / source.format()->video().compact_layout().size, 1, kMostFrames);
+  return std::clamp<uint64_t>(bytes / source.format()->video().compact_layout().size, 1,
+                              kMostFrames);
 }
 
 }  // namespace
@@ -58,7 +59,8 @@ void VideoReader::ask_ahead() {
     if (asked_ + next_size_ - taken_ > window_) return;
     std::vector<uint64_t> indices(next_size_);
     for (uint64_t at = 0; at < next_size_; ++at) indices[at] = order_[asked_ + at];
-    parts_.push_back({source_->request(indices, [signal = signal_] { signal->raise(); }), next_size_});
+    parts_.push_back(
+        {source_->request(indices, [signal = signal_] { signal->raise(); }), next_size_});
     asked_ += std::exchange(next_size_, 0);
   }
 }

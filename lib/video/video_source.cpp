@@ -10,8 +10,11 @@ namespace cudaipc {
 
 // What a source's requests need, for as long as a decoder may still write for one of them.
 struct VideoSource::Shared {
-  Shared(TrackRef source_track, std::shared_ptr<DecoderPool> decoders, VideoOptions given, Allocate allocator)
-      : track(std::move(source_track)), pool(std::move(decoders)), options(std::move(given)),
+  Shared(TrackRef source_track, std::shared_ptr<DecoderPool> decoders, VideoOptions given,
+         Allocate allocator)
+      : track(std::move(source_track)),
+        pool(std::move(decoders)),
+        options(std::move(given)),
         allocate(std::move(allocator)) {}
 
   FormatRef frame_format(const FormatRef& decoded) {
@@ -22,7 +25,8 @@ struct VideoSource::Shared {
   }
 
   // The work is only queued on a GPU, so `frame` has its slot even if this throws.
-  void write(PublishedFrame& frame, const FormatRef& decoded, const Picture& picture, CUstream stream) {
+  void write(PublishedFrame& frame, const FormatRef& decoded, const Picture& picture,
+             CUstream stream) {
     const std::shared_ptr<Gpu>& gpu = pool->gpu();
     frame.format = frame_format(decoded);
     const VideoFormat& format = frame.format->video();
@@ -58,12 +62,14 @@ struct VideoSource::Shared {
 // The frames of one request, as the decoders make them.
 class VideoSource::Results final : public PictureSink {
  public:
-  Results(std::shared_ptr<Shared> source, std::span<const uint64_t> indices, std::function<void()> listener)
+  Results(std::shared_ptr<Shared> source, std::span<const uint64_t> indices,
+          std::function<void()> listener)
       : source_(std::move(source)), listener_(std::move(listener)), entries_(indices.size()) {
     for (size_t at = 0; at < indices.size(); ++at) entries_[at].index = indices[at];
   }
 
-  void write(size_t tag, const FormatRef& format, const Picture& picture, CUstream stream) override {
+  void write(size_t tag, const FormatRef& format, const Picture& picture,
+             CUstream stream) override {
     Entry& entry = entries_[tag];
     const TrackInfo& track = source_->track->info();
     entry.frame = std::make_shared<PublishedFrame>();
@@ -71,7 +77,9 @@ class VideoSource::Results final : public PictureSink {
     info.index = info.offset = entry.index;
     info.offset_end = entry.index + 1;
     info.pts = track.timestamps[entry.index];
-    info.duration = (info.offset_end < track.length() ? track.timestamps[info.offset_end] : track.duration) - info.pts;
+    info.duration =
+        (info.offset_end < track.length() ? track.timestamps[info.offset_end] : track.duration) -
+        info.pts;
     source_->write(*entry.frame, format, picture, stream);
   }
 
@@ -121,9 +129,10 @@ class VideoSource::Request final : public FrameRequest {
   std::shared_ptr<Results> results_;
 };
 
-VideoSource::VideoSource(TrackRef track, std::shared_ptr<DecoderPool> pool, const VideoOptions& options,
-                         Allocate allocate)
-    : shared_(std::make_shared<Shared>(std::move(track), std::move(pool), options, std::move(allocate))) {}
+VideoSource::VideoSource(TrackRef track, std::shared_ptr<DecoderPool> pool,
+                         const VideoOptions& options, Allocate allocate)
+    : shared_(std::make_shared<Shared>(std::move(track), std::move(pool), options,
+                                       std::move(allocate))) {}
 
 VideoSource::~VideoSource() {
   set_listener(nullptr);

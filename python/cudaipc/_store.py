@@ -14,7 +14,15 @@ from typing import Any, SupportsIndex, overload
 
 from . import _dataloader, _log, _native, _options
 from ._batch import Batch
-from ._errors import Closed, Error, InvalidArgument, NoSuchFrame, ProducerLost, StreamChanged, Timeout
+from ._errors import (
+    Closed,
+    Error,
+    InvalidArgument,
+    NoSuchFrame,
+    ProducerLost,
+    StreamChanged,
+    Timeout,
+)
 from ._frame import Frame
 
 # Pickling and fork() wait for a producer's answer until a store is this old, and at least for a

@@ -114,7 +114,8 @@ Batch get_batch(const Video& self, const std::vector<uint64_t>& indices,
   return wait_for_batch(self, started);
 }
 
-BatchDecoder open_batch_decoder(const VideoOptions& given, const std::optional<Transform>& transform) {
+BatchDecoder open_batch_decoder(const VideoOptions& given,
+                                const std::optional<Transform>& transform) {
   const cudaipc_video_options options = video_options(given);
   cudaipc_batch_decoder* handle = nullptr;
   check(without_gil([&, prepare = handle_of(transform)] {

@@ -9,8 +9,11 @@
 int main(int argc, char** argv) try {
   using namespace cudaipc::fuzz;
   require(argc == 2, "the one argument is the corpus's folder");
-  for (const auto& [name, target] :
-       {std::pair{"native", &native}, {"stock", &stock}, {"text", &text}, {"session", &session}, {"video", &video}}) {
+  for (const auto& [name, target] : {std::pair{"native", &native},
+                                     {"stock", &stock},
+                                     {"text", &text},
+                                     {"session", &session},
+                                     {"video", &video}}) {
     const auto folder = std::filesystem::path(argv[1]) / name;
     require(!std::filesystem::is_empty(folder), "every target has a corpus");
     for (const auto& entry : std::filesystem::directory_iterator(folder)) {

@@ -46,8 +46,9 @@ void frame_order(std::string_view bytes) {
   }
   auto order = predict_order(packets, 0);
   if (!order) return;
-  require(std::cmp_equal(order->size(), std::ranges::count_if(packets, &ScannedPacket::has_picture)),
-          "each picture has one place");
+  require(
+      std::cmp_equal(order->size(), std::ranges::count_if(packets, &ScannedPacket::has_picture)),
+      "each picture has one place");
   reorder_depth(*order);
   const std::vector<uint64_t> times = rising_times(packets, *order, 1e-3, 40);
   require(times.empty() || times[0] == 0, "times start at 0");
@@ -63,7 +64,8 @@ void video(Input input) {
         return std::string(bytes.substr(std::min<uint64_t>(offset, bytes.size()), count));
       },
       bytes.size());
-  for (const auto inspect : {inspect_mpeg2, inspect_mpeg4, inspect_vp8, inspect_vp9, inspect_ffv1}) {
+  for (const auto inspect :
+       {inspect_mpeg2, inspect_mpeg4, inspect_vp8, inspect_vp9, inspect_ffv1}) {
     require(inspect(bytes).pictures <= 1, "a packet shows one picture at most");
   }
   frame_order(bytes);
@@ -73,7 +75,8 @@ void video(Input input) {
   const std::string_view first = bytes.substr(1, byte_at(bytes, 0));
   const std::string_view second = bytes.substr(1 + first.size());
   for (const bool is_hevc : {false, true}) nal_units(is_hevc, first, second);
-  require((is_naturally_before(first, second) != is_naturally_before(second, first)) == (first != second),
+  require((is_naturally_before(first, second) != is_naturally_before(second, first)) ==
+              (first != second),
           "of two names, exactly one comes first");
 }
 

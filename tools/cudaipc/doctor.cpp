@@ -94,8 +94,8 @@ Findings examine() {
   examine_gstreamer(findings);
   for (const Transport transport : {Transport::Mmap, Transport::Legacy}) {
     findings.modes.push_back(findings.gpus.empty() ? TransportCheck{.transport = transport,
-                                                                 .verdict = Verdict::Unavailable,
-                                                                 .reason = "There is no GPU."}
+                                                                    .verdict = Verdict::Unavailable,
+                                                                    .reason = "There is no GPU."}
                                                    : check_transport(transport));
   }
   findings.modes.push_back(check_transport(Transport::Host));

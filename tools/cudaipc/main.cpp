@@ -9,8 +9,8 @@
 #include "base/error.hpp"
 #include "common/terminal.hpp"
 #include "cudaipc/commands.hpp"
-#include "cudaipc/transport_check.hpp"
 #include "cudaipc/size.hpp"
+#include "cudaipc/transport_check.hpp"
 #include "format/video_format.hpp"
 
 namespace cudaipc::command {
@@ -94,7 +94,8 @@ CLI::App* add_serve(CLI::App& app, ServeOptions& options) {
   add_address(*command, options.address);
   std::vector<std::string> formats{"native"};
   for (const PixelFormat& format : pixel_formats()) formats.emplace_back(format.name);
-  command->add_option("--format", options.format, "The pixel format, by its GStreamer name, or native")
+  command
+      ->add_option("--format", options.format, "The pixel format, by its GStreamer name, or native")
       ->check(CLI::IsMember(formats).description(""))
       ->capture_default_str();
   const auto read_size = [&options](const std::string& text) {
@@ -144,7 +145,8 @@ CLI::App* add_probe(CLI::App& app, ProbeOptions& options) {
 int run(int argc, char** argv) {
   if (argc == 4 && argv[1] == std::string_view(kCheckProducer))
     return produce_check_picture(argv[2], argv[3]);
-  if (argc == 3 && argv[1] == std::string_view(kCheckConsumer)) return consume_check_picture(argv[2]);
+  if (argc == 3 && argv[1] == std::string_view(kCheckConsumer))
+    return consume_check_picture(argv[2]);
 
   CLI::App app("Inspects and serves video frames shared between processes.", "cudaipc");
   app.set_version_flag("--version", "cudaipc " CUDAIPC_COMMAND_VERSION);

@@ -49,7 +49,7 @@ class History final : public FrameSource {
 
   int64_t limit_;
   std::string name_;
-  std::deque<FrameRef> frames_;  // The last has the index count_ - 1.
+  std::deque<FrameRef> frames_;         // The last has the index count_ - 1.
   std::map<uint64_t, Error> failures_;  // By index, for each of those that is null.
   FormatRef format_;
   uint64_t count_ = 0;

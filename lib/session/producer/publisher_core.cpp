@@ -76,7 +76,8 @@ void PublisherCore::serve(std::shared_ptr<FrameSource> source) {
   served_ = std::move(source);
   context_.served = served_.get();
   // The listener runs under the source's lock, which comes after ours.
-  served_->set_listener([loop = context_.loop, service = context_.service] { loop->post(service); });
+  served_->set_listener(
+      [loop = context_.loop, service = context_.service] { loop->post(service); });
 }
 
 void PublisherCore::set_format(const StreamFormat& format) {

@@ -12,7 +12,8 @@ using Times = std::vector<uint64_t>;
 
 std::vector<ScannedPacket> ranked(std::initializer_list<int64_t> ranks) {
   std::vector<ScannedPacket> packets;
-  for (const int64_t rank : ranks) packets.push_back({.pts = rank, .rank = rank, .has_picture = true});
+  for (const int64_t rank : ranks)
+    packets.push_back({.pts = rank, .rank = rank, .has_picture = true});
   return packets;
 }
 
@@ -56,8 +57,9 @@ TEST_CASE("times keep their gaps, and go on where they repeat or start again") {
 }
 
 TEST_CASE("names are ordered by the value of their numbers") {
-  const std::vector<std::string_view> names{"00.png", "1.png",       "002.png",      "9.png",
-                                            "010.png", "frame_9.png", "frame_10.png", "frame_10b.png"};
+  const std::vector<std::string_view> names{"00.png",       "1.png",        "002.png",
+                                            "9.png",        "010.png",      "frame_9.png",
+                                            "frame_10.png", "frame_10b.png"};
   for (size_t one = 0; one < names.size(); ++one) {
     for (size_t other = 0; other < names.size(); ++other) {
       CHECK(is_naturally_before(names[one], names[other]) == (one < other));

@@ -32,7 +32,8 @@ TEST_CASE("both fields of an H.264 packet are counted, and further slices are no
 TEST_CASE("an HEVC picture that a higher temporal layer may refer to is not disposable") {
   const std::string lowest_layer = annex_b({"\x00\x01\x80"s});
   CHECK(NalSyntax{.is_hevc = true}.inspect(lowest_layer).is_disposable);
-  CHECK_FALSE(NalSyntax{.is_hevc = true, .highest_temporal_id = 1}.inspect(lowest_layer).is_disposable);
+  CHECK_FALSE(
+      NalSyntax{.is_hevc = true, .highest_temporal_id = 1}.inspect(lowest_layer).is_disposable);
 }
 
 TEST_CASE("a unit that is longer than its packet is malformed, unless only the head was read") {
