@@ -1,5 +1,4 @@
 # gst-cudaipc on Debian 13 with Debian's own GStreamer. See docs/operate/install.md.
-# Each stage's commands have been run in a Debian 13 chroot, and the result tried there with no GPU.
 # This file has not been built with Docker.
 
 FROM debian:13 AS build
@@ -9,10 +8,12 @@ RUN sed -i 's/^Components: main$/Components: main contrib non-free/' /etc/apt/so
     && apt-get update \
     && apt-get install -y --no-install-recommends \
         g++ dpkg-dev meson pkgconf libhwy-dev libcli11-dev nlohmann-json3-dev nvidia-cuda-dev \
-        libgstreamer-plugins-bad1.0-dev libgl-dev python3-dev python3-nanobind
+        libgstreamer-plugins-bad1.0-dev libgl-dev python3-dev python3-nanobind \
+        libavformat-dev libswscale-dev libffmpeg-nvenc-dev
 COPY . /source
 RUN meson setup /build /source --prefix /usr \
-        -Dplugin=enabled -Dtools=enabled -Dpython=enabled -Dexamples=disabled -Dtests=disabled \
+        -Dplugin=enabled -Dtools=enabled -Dpython=enabled -Ddecode=enabled \
+        -Dexamples=disabled -Dtests=disabled \
     && meson install -C /build --destdir /staged --strip
 
 FROM debian:13

@@ -6,10 +6,11 @@ newest_gstreamer=1.28
 # Prints the first thing that the system lacks, or nothing.
 missing_from_system() {
   local name
-  for name in pkg-config meson ninja python3 gst-launch-1.0 gst-inspect-1.0; do
+  for name in pkg-config meson ninja python3 ffmpeg gst-launch-1.0 gst-inspect-1.0; do
     command -v "$name" >/dev/null || { echo "$name" && return; }
   done
-  for name in gstreamer-{,video-,app-,cuda-}'1.0 >= 1.24' gl libhwy CLI11 nlohmann_json; do
+  for name in gstreamer-{,video-,app-,cuda-}'1.0 >= 1.24' gl libhwy CLI11 nlohmann_json \
+    lib{avformat,avcodec,swscale} ffnvcodec; do
     pkg-config --exists "$name" || { echo "$name" && return; }
   done
   pkg-config --exists doctest || [[ -e /usr/include/doctest/doctest.h ]] || { echo doctest && return; }

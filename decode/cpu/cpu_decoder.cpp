@@ -134,7 +134,9 @@ int CpuDecoder::feed(Run& run) {
     if (is_past_wanted && !run.is_continued && !may_be_second_field) break;
 
     const bool is_leading = track.leads(next_, start_);
-    if (is_leading && track.codec_id() != AV_CODEC_ID_H264) continue;
+    // H.264 counts its pictures, and an irregular packet may hold a part of the next.
+    if (is_leading && track.codec_id() != AV_CODEC_ID_H264 && start_ >= track.first_regular_packet)
+      continue;
     const AVPacket& packet = reader_->read(next_);
     const bool is_disposable = track.is_disposable(next_, bytes_of(packet));
     if (is_disposable && !run.wants(next_) && (!is_past_wanted || is_leading)) continue;

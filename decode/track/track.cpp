@@ -45,8 +45,8 @@ const Sequence& Track::sequence_at(uint32_t packet) const {
 }
 
 bool Track::leads(uint32_t packet, uint32_t start) const {
-  return start >= first_regular_packet && packets[packet].order >= 0 &&
-         packets[packet].order < packets[start].order;
+  const PacketEntry& entry = packets[packet];
+  return entry.start < start && entry.order >= 0 && entry.order < packets[start].order;
 }
 
 bool Track::is_disposable(uint32_t packet, std::string_view bytes) const {

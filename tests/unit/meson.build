@@ -1,4 +1,10 @@
 if doctest_dep.found()
+  decode_tests = bitstream_sources
+  decode_tests_dep = []
+  if has_decode
+    decode_tests = files('video/video_source.cpp')
+    decode_tests_dep = declare_dependency(link_with: decode_objects)
+  endif
   test(
     'library',
     executable(
@@ -22,9 +28,9 @@ if doctest_dep.found()
       'session/store_identity.cpp',
       'transport/shared_queue.cpp',
       'wire/messages.cpp',
-      bitstream_sources,
+      decode_tests,
       include_directories: ['.', decode_includes],
-      dependencies: [cudaipc_objects_dep, doctest_dep],
+      dependencies: [decode_tests_dep, cudaipc_objects_dep, doctest_dep],
       override_options: ['optimization=0'],
     ),
     env: {'CUDAIPC_WIRE_REFERENCES': meson.current_source_dir() / '../compat/references/wire-v1.txt'},

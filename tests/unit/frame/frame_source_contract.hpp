@@ -18,8 +18,16 @@
 //   void finish()
 namespace cudaipc::test {
 
+inline constexpr uint64_t kContractFrames = 700;
+
 inline StreamFormat contract_format() {
-  return TensorFormat("uint64", {4});
+  return VideoFormat::make("GRAY8", 32, 1);
+}
+
+// A file adds its rate and colorimetry to the caps.
+inline bool is_contract_format(const StreamFormat& format) {
+  const VideoFormat& video = format.video();
+  return video.pixels().name == "GRAY8" && video.width() == 32 && video.height() == 1;
 }
 
 inline void fill_frame(std::byte* data, uint64_t index) {
@@ -32,7 +40,7 @@ inline bool is_frame(const FrameResult& result, uint64_t index) {
   std::array<std::byte, 32> wanted{};
   fill_frame(wanted.data(), index);
   return frame != nullptr && frame->info().index == index &&
-         frame->format()->caps() == contract_format().caps() &&
+         is_contract_format(*frame->format()) &&
          std::memcmp(frame->picture().base, wanted.data(), wanted.size()) == 0;
 }
 
@@ -85,8 +93,40 @@ class Waiter {
   uint64_t calls_ = 0;
 };
 
+using Indices = std::vector<uint64_t>;
+
+// What holds once a source has all of its kContractFrames, as a file has from the start.
+inline void check_finished_source(FrameSource& source, Waiter& waiter) {
+  const FrameSource::Range range = source.range();
+  CHECK(range.finished);
+  CHECK(range.count == kContractFrames);
+  CHECK(is_contract_format(*source.format()));
+
+  INFO("indices come in any order and with repeats, and an error ends only its own");
+  Dice dice(1);
+  for (int round = 0; round < 20; ++round) {
+    Indices indices(1 + dice.below(40));
+    for (uint64_t& index : indices) index = dice.below(4) == 0 ? indices[0] : dice.below(750);
+    const auto request = source.request(indices);
+    // Every other request is cancelled half-way.
+    for (size_t at = indices.size(); at-- > (round % 2) * indices.size() / 2;) {
+      CAPTURE(indices[at]);
+      const FrameResult result = waiter.take(*request, at);
+      const bool exists = indices[at] >= range.first && indices[at] < range.count;
+      CHECK((exists ? is_frame(result, indices[at]) : is_error(result, Errc::NoSuchFrame)));
+    }
+  }
+
+  INFO("requests do not take each other's results");
+  const auto one = source.request(Indices{650, 651});
+  const auto other = source.request(Indices{651, 650});
+  CHECK(is_frame(waiter.take(*other, 0), 651));
+  CHECK(is_frame(waiter.take(*one, 1), 651));
+  CHECK(is_frame(waiter.take(*one, 0), 650));
+  CHECK(is_frame(waiter.take(*other, 1), 650));
+}
+
 TEST_CASE_TEMPLATE_DEFINE("the contract of a frame source", Fixture, frame_source_contract) {
-  using Indices = std::vector<uint64_t>;
   for (const int64_t kept : {-1, 600}) {
     CAPTURE(kept);
     Fixture fixture(kept);
@@ -103,38 +143,15 @@ TEST_CASE_TEMPLATE_DEFINE("the contract of a frame source", Fixture, frame_sourc
     CHECK_FALSE(source.range().finished);
 
     INFO("the end gives the format and the length, and fails what lies past it");
-    fixture.add_frames(697);
+    fixture.add_frames(kContractFrames - 3);
     fixture.finish();
     waiter.until([&] { return source.range().finished; });
-    const FrameSource::Range range = source.range();
-    CHECK(range.first == (kept < 0 ? 0 : 100));
-    CHECK(range.count == 700);
+    CHECK(source.range().first == (kept < 0 ? 0 : 100));
     CHECK(source.format()->caps() == contract_format().caps());
     CHECK(source.keeps_every_frame() == (kept < 0));
     CHECK(is_error(waiter.take(*early, 1), Errc::NoSuchFrame));
 
-    INFO("indices come in any order and with repeats, and an error ends only its own");
-    Dice dice(1);
-    for (int round = 0; round < 20; ++round) {
-      Indices indices(1 + dice.below(40));
-      for (uint64_t& index : indices) index = dice.below(4) == 0 ? indices[0] : dice.below(750);
-      const auto request = source.request(indices);
-      // Every other request is cancelled half-way.
-      for (size_t at = indices.size(); at-- > (round % 2) * indices.size() / 2;) {
-        CAPTURE(indices[at]);
-        const FrameResult result = waiter.take(*request, at);
-        const bool exists = indices[at] >= range.first && indices[at] < range.count;
-        CHECK((exists ? is_frame(result, indices[at]) : is_error(result, Errc::NoSuchFrame)));
-      }
-    }
-
-    INFO("requests do not take each other's results");
-    const auto one = source.request(Indices{650, 651});
-    const auto other = source.request(Indices{651, 650});
-    CHECK(is_frame(waiter.take(*other, 0), 651));
-    CHECK(is_frame(waiter.take(*one, 1), 651));
-    CHECK(is_frame(waiter.take(*one, 0), 650));
-    CHECK(is_frame(waiter.take(*other, 1), 650));
+    check_finished_source(source, waiter);
 
     INFO("a held frame never changes, even once it has been evicted");
     CHECK(is_frame(held, 2));
