@@ -1,11 +1,12 @@
 # The library itself is made in lib/, because the engine looks for it in its own folder.
 decode_deps = []
 foreach name, version : {
+  # Later folders are searched first, and this one may hold the headers of another FFmpeg.
+  'ffnvcodec': '>= 11.1',
   'libavformat': '>= 59.27',
   'libavcodec': '>= 59.37',
   'libavutil': '>= 57.28',
   'libswscale': '>= 6.7',
-  'ffnvcodec': '>= 11.1',
 }
   decode_deps += dependency(name, version: version, include_type: 'system', required: get_option('decode'))
 endforeach

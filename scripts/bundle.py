@@ -78,9 +78,6 @@ def copy_decode_library(decode_build: Path, ffmpeg: Path, bundle: Path) -> None:
     """Puts the one that was built for the slim FFmpeg in place of the build's own."""
     for path in (bundle / "build").rglob("libcudaipc-decode-*.so"):
         copy(decode_build / "lib" / path.name, path)
-    for path in ffmpeg.glob("lib/*.so.*"):
-        if re.search(r"\.so\.\d+$", path.name):
-            copy(path, bundle / "runtime/lib" / path.name)
     copy(ffmpeg / "share/slim-ffmpeg", bundle / "runtime/share/slim-ffmpeg")
 
 

@@ -7,6 +7,8 @@ source "$root/scripts/compat.sh"
 source "$root/scripts/environment.sh"
 # shellcheck source=scripts/fuzz.sh
 source "$root/scripts/fuzz.sh"
+# shellcheck source=scripts/portable.sh
+source "$root/scripts/portable.sh"
 # shellcheck source=scripts/sanitize.sh
 source "$root/scripts/sanitize.sh"
 
@@ -110,15 +112,15 @@ bundle() {
   # The system's GStreamer cannot be moved to another machine; conda-forge's can.
   [[ -n ${CUDAIPC_ENV:-} ]] || CUDAIPC_GSTREAMER=${CUDAIPC_GSTREAMER:-$newest_gstreamer}
   build_targets
-  local ffmpeg=$root/.build/ffmpeg-slim whole=$build
-  "$root/scripts/slim-ffmpeg.sh" "$ffmpeg"
+  local whole=$build
+  make_slim_ffmpeg
   # conda-forge's FFmpeg is too large and is GPL, so the decode library is built again.
   (
     build+=-slim
-    prepend PKG_CONFIG_PATH "$ffmpeg/lib/pkgconfig"
+    prepend PKG_CONFIG_PATH "$slim_ffmpeg/lib/pkgconfig"
     CUDAIPC_MESON_OPTIONS+=$(printf ' -D%s=disabled' plugin python tools examples tests)
     build_step compile
   )
   build_step python3 "$root/scripts/bundle.py" "$prefix" "$whole" "$root/bundle" \
-    --decode-build "$whole-slim" --ffmpeg "$ffmpeg"
+    --decode-build "$whole-slim" --ffmpeg "$slim_ffmpeg"
 }

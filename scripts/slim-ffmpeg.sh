@@ -1,17 +1,18 @@
 #!/usr/bin/env bash
-# slim-ffmpeg.sh PREFIX: builds the FFmpeg libraries of ./run bundle from the distribution's source.
+# slim-ffmpeg.sh PREFIX: builds the bundle's and the wheel's FFmpeg from the distribution's source.
 #
-# They are under the LGPL and only read video, so they are a fraction of the size of a usual FFmpeg.
-# The script needs Debian or Ubuntu, but not root.
+# It is under the LGPL and only reads video, so it is a fraction of the size of a usual FFmpeg. Its
+# libraries are static, so that they never meet another FFmpeg in the same process.
+# The script needs Debian or Ubuntu, but not root, and the tools of portable.sh.
 set -euo pipefail
 
 die() { printf 'slim-ffmpeg: %s\n' "$*" >&2 && exit 1; }
 
 check_tools() {
   local tool
-  for tool in apt-get dpkg-source cc make nasm pkg-config meson ninja; do
+  for tool in apt-get dpkg-source; do
     command -v "$tool" >/dev/null ||
-      die "there is no $tool: apt install dpkg-dev gcc make meson nasm pkg-config zlib1g-dev"
+      die "there is no $tool to get FFmpeg's source with: use Debian or Ubuntu, and apt install dpkg-dev"
   done
 }
 
@@ -33,9 +34,8 @@ fetch_sources() {
   dpkg-source --extract dav1d_*.dsc dav1d
 }
 
-# dav1d is linked into libavcodec, so that no other copy of it can be loaded in its place.
 build_dav1d() {
-  meson setup dav1d/build dav1d --prefix="$work/static" --libdir=lib --default-library=static \
+  meson setup dav1d/build dav1d --prefix="$prefix" --libdir=lib --default-library=static \
     -Ddebug=false -Doptimization=2 -Db_ndebug=true -Denable_tools=false -Denable_tests=false
   ninja -C dav1d/build -j "$(nproc)" install
 }
@@ -60,16 +60,15 @@ build_ffmpeg() {
   )
   cd ffmpeg
   # --enable-small would slow the decoders. -O2 in place of -O3 saves space at almost no cost.
-  PKG_CONFIG_PATH=$work/static/lib/pkgconfig ./configure --prefix="$prefix" \
-    --enable-shared --disable-static --disable-debug --optflags=-O2 --pkg-config-flags=--static \
-    --extra-cflags='-ffunction-sections -fdata-sections' --extra-ldflags=-Wl,--gc-sections \
+  PKG_CONFIG_PATH=$prefix/lib/pkgconfig:$PKG_CONFIG_PATH ./configure --prefix="$prefix" --cc="$CC" \
+    --host-cc="$CC" --enable-pic --disable-debug --optflags=-O2 --pkg-config-flags=--static \
+    --extra-cflags="$(pkg-config --cflags zlib)" --extra-ldflags="$(pkg-config --libs-only-L zlib)" \
     --disable-everything --disable-autodetect --disable-network --disable-programs --disable-doc \
     --disable-avdevice --disable-avfilter --disable-swresample \
     --enable-pthreads --enable-zlib --enable-libdav1d --enable-protocol=file \
     --enable-decoder="${decoders[*]}" --enable-parser="${parsers[*]}" \
     --enable-demuxer="${demuxers[*]}" --enable-bsf="${filters[*]}"
-  # The linker reads this variable itself, so the dollar sign need not survive configure and make.
-  LD_RUN_PATH=\$ORIGIN make -j "$(nproc)" install-libs install-headers
+  make -j "$(nproc)" install-libs install-headers
 }
 
 # The LGPL asks that whoever gets the libraries can also get their source.
@@ -109,8 +108,6 @@ flock 9
 
 check_tools
 echo "slim-ffmpeg: building into $prefix, which takes a few minutes" >&2
-# A conda environment's flags and libraries would tie the result to that environment.
-unset CFLAGS CPPFLAGS LDFLAGS LD_LIBRARY_PATH LIBRARY_PATH PKG_CONFIG_PATH
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 rm -f "$stamp"

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/cpus.hpp"
+#include "base/process.hpp"
 
 namespace cudaipc::decode {
 namespace {
@@ -61,6 +62,8 @@ void CpuDecoder::decode(Run& run, unsigned runs_at_once) {
     restart(run, 1);
     decode_wanted(run);
   }
+  // What is left at exit was never tried.
+  if (process_is_exiting()) return;
   for (const uint32_t packet : run.packets()) run.fail(packet, kDamaged);
   reader_->close_file();
 }

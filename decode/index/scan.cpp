@@ -43,17 +43,23 @@ bool headers_agree(const Scan& scan, Track& track, PacketInspector& inspector) {
   InputFile input(track.file);
   std::vector<ScannedPacket> first;
   for (size_t number = 0; number < track.packets.size(); ++number) {
-    const PacketEntry& stated = track.packets[number];
+    PacketEntry& stated = track.packets[number];
     if (number >= kFirstPackets && !stated.is_key && number + 1 < track.packets.size()) continue;
     PacketEntry entry = stated;
     ScannedPacket scanned;
     inspector.inspect(input.read(stated.position, std::min<size_t>(stated.size, kHeadBytes)),
                       stated.size > kHeadBytes, entry, scanned);
+    // The tables still know that a lost packet had a frame, so later frames keep their indices.
+    const bool is_lost = entry.is_damaged || (stated.is_key && !scanned.has_picture);
+    if (is_lost && number > 0 && number + 1 < track.packets.size()) {
+      stated.is_damaged = true;
+      continue;
+    }
     if (!scanned.has_picture || scanned.is_irregular || entry.is_recovery_point ||
         (stated.is_key && !entry.is_key) || (number > 0 && scanned.drops_earlier)) {
       return false;
     }
-    if (number < kFirstPackets) first.push_back(scanned);
+    if (number < kFirstPackets && number == first.size()) first.push_back(scanned);
     if (!inspector.has_new_sequence()) continue;
     if (number > 0) return false;
     track.sequences.push_back(inspector.take_sequence());

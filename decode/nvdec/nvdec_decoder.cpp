@@ -205,12 +205,9 @@ int NvdecDecoder::on_decode(CUVIDPICPARAMS& picture) {
       is_second_field) {
     throw Doubt("a field is missing");
   }
-  if (!is_second_field) {
-    const auto last_use =
-        std::ranges::find(submitted_.rbegin(), submitted_.rend(), surface, &Submitted::surface);
-    retire(submitted_.rend() - last_use);
-    std::erase_if(resident_, [&](const auto& resident) { return resident.second == surface; });
-  }
+  if (!is_second_field) vacate(surface);
+  // With film grain, the picture without it goes to a second surface.
+  if (track_->codec_id() == AV_CODEC_ID_AV1) vacate(picture.CodecSpecific.av1.decodePicIdx);
   session_->decode(picture);
   if (is_second_field) return 1;
   if (tells_pictures_by_display(*track_)) {
@@ -219,6 +216,13 @@ int NvdecDecoder::on_decode(CUVIDPICPARAMS& picture) {
     note_picture(surface);
   }
   return 1;
+}
+
+void NvdecDecoder::vacate(int surface) {
+  const auto last_use =
+      std::ranges::find(submitted_.rbegin(), submitted_.rend(), surface, &Submitted::surface);
+  retire(submitted_.rend() - last_use);
+  std::erase_if(resident_, [&](const auto& resident) { return resident.second == surface; });
 }
 
 int NvdecDecoder::on_display(CUVIDPARSERDISPINFO& shown) {

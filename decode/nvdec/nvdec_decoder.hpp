@@ -45,6 +45,7 @@ class NvdecDecoder final : public Decoder {
   int on_decode(CUVIDPICPARAMS& picture);
   int on_display(CUVIDPARSERDISPINFO& shown);
   void note_picture(int surface);
+  void vacate(int surface);
 
   void restart(const Run& run);
   void decode_wanted();

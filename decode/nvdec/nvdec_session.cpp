@@ -100,9 +100,10 @@ void NvdecSession::decode(CUVIDPICPARAMS& picture) {
 
 NvdecSession::Status NvdecSession::status(int surface) {
   CUVIDGETDECODESTATUS found{};
+  const CUresult result = nvcuvid()->cuvidGetDecodeStatus(decoder_, surface, &found);
   // Some GPUs and codecs have no such report.
-  if (nvcuvid()->cuvidGetDecodeStatus(decoder_, surface, &found) != CUDA_SUCCESS)
-    return Status::Whole;
+  if (result == CUDA_ERROR_NOT_SUPPORTED) return Status::Whole;
+  check_cuda(result, "cuvidGetDecodeStatus");
   if (found.decodeStatus == cuvidDecodeStatus_InProgress) return Status::Decoding;
   return found.decodeStatus >= cuvidDecodeStatus_Error ? Status::Damaged : Status::Whole;
 }

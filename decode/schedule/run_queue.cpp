@@ -145,15 +145,19 @@ std::optional<RunQueue::Job> RunQueue::take_job(std::list<Idle>& unwanted) {
 
   const uint64_t bytes = options_.bytes_for(*next);
   const auto chosen = best_idle(*next, !has_room(bytes));
-  std::unique_ptr<Decoder> decoder;
-  if (chosen != idle_.end()) {
-    decoder = std::move(chosen->decoder);
-    idle_.erase(chosen);
-  } else {
-    while (!has_room(bytes) && !idle_.empty())
+  std::list<Idle> taken;
+  if (chosen != idle_.end()) taken.splice(taken.end(), idle_, chosen);
+  // A decoder that must grow needs room just as a new one does.
+  if (taken.empty() || taken.front().decoder->bytes() < bytes) {
+    while (!has_room(bytes) && !idle_.empty()) {
       unwanted.splice(unwanted.end(), idle_, idle_.begin());
-    if (!has_room(bytes)) return std::nullopt;
+    }
+    if (!has_room(bytes)) {
+      idle_.splice(idle_.end(), taken);
+      return std::nullopt;
+    }
   }
+  std::unique_ptr<Decoder> decoder = taken.empty() ? nullptr : std::move(taken.front().decoder);
   active_.push_front({next->track().get(), next->start(), next->last_packet(),
                       std::max(bytes, decoder ? decoder->bytes() : 0)});
   Job job{std::move(*next), std::move(decoder), active_.begin(), 0};

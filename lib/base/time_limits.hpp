@@ -109,6 +109,8 @@ inline constexpr auto kReservedDecoder = 2s;
 // How long NVDEC may take for one picture before the CPU takes over, and how often it is asked.
 inline constexpr auto kNvdecPicture = 10s;
 inline constexpr auto kNvdecPoll = 100us;
+// The longest that a wait for a decoder lasts before it looks whether the process is exiting.
+inline constexpr auto kDecodingWaitSlice = 200ms;
 
 // Serving a file.
 

@@ -236,12 +236,16 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace cudaipc {
-namespace {
-HWY_EXPORT(steps);
-}
 
+// Highway's own dispatch would need its shared library, which is too new for a portable wheel.
 const LineSteps& line_steps() {
-  return *HWY_DYNAMIC_DISPATCH(steps)();
+#if HWY_TARGETS & HWY_AVX3
+  if (__builtin_cpu_supports("x86-64-v4")) return *N_AVX3::steps();
+#endif
+#if HWY_TARGETS & HWY_AVX2
+  if (__builtin_cpu_supports("x86-64-v3")) return *N_AVX2::steps();
+#endif
+  return *HWY_STATIC_DISPATCH(steps)();
 }
 
 }  // namespace cudaipc

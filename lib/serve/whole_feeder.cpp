@@ -26,15 +26,12 @@ class WholeFeeder final : public Feeder {
  public:
   explicit WholeFeeder(const Setup& setup)
       : setup_(setup),
-        format_(setup.plan.format),
+        format_(announce(setup)),
         supply_(std::make_shared<SlotSupply>(setup.publisher.pool(), frame_bytes(), too_small())),
         reader_(std::make_shared<VideoSource>(
                     setup.plan.track, setup.decoders, setup.options.video,
                     [supply = supply_](uint64_t size) { return supply->take(size); }),
-                {.indices = {}, .first = 0, .count = setup.plan.length}, read_ahead()) {
-    setup.publisher.set_format(*format_);
-    setup.publisher.expect_frames(setup.plan.length);
-  }
+                {.indices = {}, .first = 0, .count = setup.plan.length}, read_ahead()) {}
   WholeFeeder(const WholeFeeder&) = delete;
   WholeFeeder& operator=(const WholeFeeder&) = delete;
   ~WholeFeeder() override { supply_->close(); }
@@ -60,6 +57,13 @@ class WholeFeeder final : public Feeder {
   }
 
  private:
+  // The pool must know what is to come before the reader starts, because decoders then take slots.
+  static FormatRef announce(const Setup& setup) {
+    setup.publisher.set_format(*setup.plan.format);
+    setup.publisher.expect_frames(setup.plan.length);
+    return setup.plan.format;
+  }
+
   [[nodiscard]] uint64_t frame_bytes() const {
     return setup_.publisher.layout_for(*setup_.plan.format).size;
   }

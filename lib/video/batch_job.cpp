@@ -137,7 +137,9 @@ void BatchJob::finish(size_t /*row*/, const Error* error) noexcept {
 
 bool BatchJob::wait(Deadline deadline) {
   std::unique_lock lock(mutex_);
-  while (pending_ > 0 && !error_ && Clock::now() < deadline) wait_until(done_, lock, deadline);
+  while (pending_ > 0 && !error_ && Clock::now() < deadline) {
+    wait_until(done_, lock, decoding_wait_slice(deadline));
+  }
   return pending_ == 0 || error_.has_value();
 }
 

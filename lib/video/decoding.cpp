@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "base/process.hpp"
+#include "base/time_limits.hpp"
 
 namespace cudaipc {
 namespace {
@@ -36,6 +37,11 @@ LoadedLibrary load() {
 }
 
 }  // namespace
+
+Deadline decoding_wait_slice(Deadline deadline) {
+  if (process_is_exiting()) throw Error(Errc::Closed, "The process is exiting.");
+  return std::min(deadline, Clock::now() + time_limits::kDecodingWaitSlice);
+}
 
 const DecodeLibrary& decode_library() {
   // Never destroyed: helper threads use it while the process exits.

@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/export.hpp"
+#include "base/time.hpp"
 #include "cuda/gpu.hpp"
 #include "cudaipc.h"
 #include "format/stream_format.hpp"
@@ -117,6 +118,10 @@ struct DecodeLibrary {
   // In lower-case hexadecimal. The engine itself links nothing that has it.
   std::string (*sha256)(std::string_view bytes);
 };
+
+// When a wait for the library's threads should look again. They stop at exit and answer nothing
+// more, so it then throws Errc::Closed, and an exit handler can join the thread that waited.
+Deadline decoding_wait_slice(Deadline deadline);
 
 // Loads the library on first use. Throws Errc::Unavailable if it or FFmpeg is missing.
 CUDAIPC_EXPORT const DecodeLibrary& decode_library();

@@ -133,7 +133,9 @@ class TrackCache {
 
 TrackRef TrackRequest::wait(Deadline deadline) {
   std::unique_lock lock(mutex_);
-  while (!track_ && !error_ && Clock::now() < deadline) wait_until(done_, lock, deadline);
+  while (!track_ && !error_ && Clock::now() < deadline) {
+    wait_until(done_, lock, decoding_wait_slice(deadline));
+  }
   if (error_) throw Error(*error_);
   return track_;
 }

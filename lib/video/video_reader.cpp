@@ -37,6 +37,12 @@ VideoReader::VideoReader(std::shared_ptr<VideoSource> source, Order order, uint6
   ask_ahead();
 }
 
+VideoReader::~VideoReader() {
+  // A program may keep many videos open, and each would keep all that it once read ahead.
+  parts_.clear();
+  if (window_ > 1) source_->free_idle_memory();
+}
+
 uint64_t VideoReader::next_part_size() const {
   // A GOP that is longer than this is asked for in parts, which its decoder takes one by one.
   const uint64_t most = std::min(order_.size() - asked_, std::max<uint64_t>(window_ / 2, 1));
@@ -79,7 +85,8 @@ std::optional<FrameResult> VideoReader::next(Deadline deadline) {
         return result;
       }
     }
-    if (!signal_->wait_beyond(seen, deadline)) return std::nullopt;
+    const Deadline slice = decoding_wait_slice(deadline);
+    if (!signal_->wait_beyond(seen, slice) && slice == deadline) return std::nullopt;
   }
 }
 

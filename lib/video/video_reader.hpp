@@ -29,6 +29,9 @@ class CUDAIPC_EXPORT VideoReader {
 
   // `read_ahead` is in bytes, and 0 is the default for the device.
   VideoReader(std::shared_ptr<VideoSource> source, Order order, uint64_t read_ahead);
+  VideoReader(const VideoReader&) = delete;
+  VideoReader& operator=(const VideoReader&) = delete;
+  ~VideoReader();
 
   // The next frame or its error. Nothing at `deadline`, and once at_end().
   std::optional<FrameResult> next(Deadline deadline);

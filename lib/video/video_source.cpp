@@ -146,6 +146,10 @@ const std::shared_ptr<Gpu>& VideoSource::gpu() const {
   return shared_->pool->gpu();
 }
 
+void VideoSource::free_idle_memory() {
+  shared_->memory.let_go();
+}
+
 FormatRef VideoSource::format() {
   return shared_->frame_format(shared_->pool->format_of(*shared_->track));
 }

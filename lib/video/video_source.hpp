@@ -28,6 +28,8 @@ class CUDAIPC_EXPORT VideoSource final : public FrameSource {
 
   [[nodiscard]] const TrackRef& track() const;
   [[nodiscard]] const std::shared_ptr<Gpu>& gpu() const;
+  // Frames that are still held are freed when they are released.
+  void free_idle_memory();
 
   // That of frame 0.
   FormatRef format() override;

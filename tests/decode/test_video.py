@@ -3,9 +3,11 @@
 import ctypes
 import gc
 import math
+import os
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ import pytest
 import clips
 import cudaipc
 import videos
+from harness import wait_until
 from pictures import require_reference
 from videos import everywhere, host_only, pictures_of, pixels, require_frames, require_same, turned
 from workers import in_child, needs
@@ -302,3 +305,20 @@ def test_a_batch_is_transformed_from_the_decoders_own_samples(lab):
     batch = opened().batch([index], cudaipc.Transform(**options))
     rgb = clips.rgb(clips.reference("h264").frames[index]) / 255
     require_reference(pixels(batch)[0], rgb, **options)
+
+
+@host_only
+@in_child
+def test_an_open_video_does_not_keep_what_it_once_read_ahead(lab):
+    def resident():
+        return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+
+    path, frames = lab.folder / "plain.y4m", 40
+    picture = b"FRAME\n" + bytes(640 * 480 * 3 // 2)
+    path.write_bytes(b"YUV4MPEG2 W640 H480 F25:1 C420jpeg\n" + picture * frames)
+    kept = [cudaipc.Video(path) for _ in range(9)]
+    assert len(list(kept[0])) == frames
+    before = resident()
+    for video in kept[1:]:
+        assert len(list(video)) == frames
+    wait_until(lambda: resident() - before < 2 * frames * 640 * 480 * 3, "the memory to be freed")

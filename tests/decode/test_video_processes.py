@@ -127,3 +127,9 @@ print(frame.index)
 """
     program = Program(lab, sys.executable, "-c", script, clips.path("h264"))
     assert (program.finish(), program.stderr) == ("0\n", "")
+
+
+@host_only
+def test_an_exit_handler_can_join_a_thread_that_waits_for_a_frame(lab):
+    program = Program(lab, lab.runtime.build / "tests/capi/video-exit", clips.path("h264"))
+    assert "The process is exiting" in program.finish()

@@ -132,6 +132,7 @@ nvdec("hevc-temporal-layers.mp4", hevc("temporal-layers=1:b-pyramid=0"))
 nvdec("vp9-hidden-frames.webm", vp9(ALT_REF, frames=40))
 # VP8 finds a hidden frame worth its bits only when the waves are broader.
 lossy("vp8-hidden-frames.webm", vp8(f"{ALT_REF} -vf scale=192:128,crop=96:64"))
+exact("av1-film-grain.mp4", av1("-cpu-used 8 -aom-params film-grain-test=1"))
 exact("av1-hidden-frames.mkv", av1("-cpu-used 6 -lag-in-frames 16", size=SMALL, frames=24))
 
 # Starts that are not a clean keyframe.
