@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+NEEDS_FFMPEG = "video-tests"  # It is linked to the environment's, which is far too large.
 SIZE_LIMIT_MIB = 55
 SOURCES = (
     "run",
@@ -60,7 +61,7 @@ def build_products(build: Path) -> Iterator[Path]:
         for path in (Path(folder, name) for name in names):
             # A library is loaded by its soname, so its full version number is not needed.
             unused = re.search(r"\.(a|so\.\d+\.\d+\.\d+)$", path.name)
-            if path.parent != build and path.exists() and not unused:
+            if path.parent != build and path.exists() and not unused and path.name != NEEDS_FFMPEG:
                 yield path
 
 
@@ -113,6 +114,8 @@ def write_unit_test_script(build: Path, bundle: Path) -> None:
 
     lines = ["status=0"]
     for test in json.loads((build / "meson-info/intro-tests.json").read_text()):
+        if Path(test["cmd"][0]).name == NEEDS_FFMPEG:
+            continue
         variables = dict(test["env"])
         libraries = relocated(variables.pop("LD_LIBRARY_PATH", str(build / "lib")))
         words = [f"{name}={value}" for name, value in variables.items()] + test["cmd"]

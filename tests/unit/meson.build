@@ -1,10 +1,4 @@
 if doctest_dep.found()
-  decode_tests = bitstream_sources
-  decode_tests_dep = []
-  if has_decode
-    decode_tests = files('video/video_source.cpp')
-    decode_tests_dep = declare_dependency(link_with: decode_objects)
-  endif
   test(
     'library',
     executable(
@@ -28,13 +22,28 @@ if doctest_dep.found()
       'session/store_identity.cpp',
       'transport/shared_queue.cpp',
       'wire/messages.cpp',
-      decode_tests,
+      bitstream_sources,
       include_directories: ['.', decode_includes],
-      dependencies: [decode_tests_dep, cudaipc_objects_dep, doctest_dep],
+      dependencies: [cudaipc_objects_dep, doctest_dep],
       override_options: ['optimization=0'],
     ),
     env: {'CUDAIPC_WIRE_REFERENCES': meson.current_source_dir() / '../compat/references/wire-v1.txt'},
     timeout: 180,
   )
+  # It is a program of its own because it links FFmpeg, which the bundle leaves out.
+  if has_decode
+    test(
+      'video',
+      executable(
+        'video-tests',
+        'main.cpp',
+        'video/video_source.cpp',
+        include_directories: ['.', decode_includes],
+        link_with: decode_objects,
+        dependencies: [cudaipc_objects_dep, doctest_dep],
+        override_options: ['optimization=0'],
+      ),
+    )
+  endif
   subdir('gst')
 endif
