@@ -7,7 +7,7 @@ FROM debian:13 AS build
 RUN sed -i 's/^Components: main$/Components: main contrib non-free/' /etc/apt/sources.list.d/debian.sources \
     && apt-get update \
     && apt-get install -y --no-install-recommends \
-        g++ dpkg-dev meson pkgconf libhwy-dev libcli11-dev nlohmann-json3-dev nvidia-cuda-dev \
+        g++ dpkg-dev meson pkgconf libhwy-dev libcli11-dev nlohmann-json3-dev libpng-dev nvidia-cuda-dev \
         libgstreamer-plugins-bad1.0-dev libgl-dev python3-dev python3-nanobind \
         libavformat-dev libswscale-dev libffmpeg-nvenc-dev
 COPY . /source

@@ -45,7 +45,9 @@ nanobind_dep = declare_dependency(
 native_sources = files(
   'native/arrays.cpp',
   'native/calls.cpp',
+  'native/discovery.cpp',
   'native/dlpack.cpp',
+  'native/history.cpp',
   'native/live_batcher.cpp',
   'native/log.cpp',
   'native/module.cpp',

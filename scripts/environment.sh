@@ -9,7 +9,7 @@ missing_from_system() {
   for name in pkg-config meson ninja python3 ffmpeg gst-launch-1.0 gst-inspect-1.0; do
     command -v "$name" >/dev/null || { echo "$name" && return; }
   done
-  for name in gstreamer-{,video-,app-,cuda-}'1.0 >= 1.24' gl libhwy CLI11 nlohmann_json \
+  for name in gstreamer-{,video-,app-,cuda-}'1.0 >= 1.24' gl libhwy CLI11 nlohmann_json libpng \
     lib{avformat,avcodec,swscale} ffnvcodec; do
     pkg-config --exists "$name" || { echo "$name" && return; }
   done

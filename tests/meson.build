@@ -17,3 +17,8 @@ subdir('unit')
 subdir('support/quirks')
 subdir('support/sanitize')
 subdir('support/no-fences')
+
+if is_variable('command_dep')
+  # The command as a build without the plugin makes it.
+  executable('cudaipc-without-gstreamer', no_gstreamer_check, dependencies: command_dep)
+endif

@@ -1,5 +1,5 @@
-if dependency('gstreamer-video-1.0', version: '>= 1.24', required: get_option('tools')).found()
-  subdir('common')
-  subdir('cudaipc')
+subdir('common')
+subdir('cudaipc')
+if gst_found
   subdir('demo')
 endif

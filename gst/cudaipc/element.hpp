@@ -9,10 +9,12 @@
 #include "cudaipc/common/formats.hpp"
 #include "cudaipc/common/logging.hpp"
 #include "cudaipc/memory/device.hpp"
+#include "transport/address.hpp"
 
 // What the two elements have in common.
 namespace cudaipc::gst {
 
+GType device_provider_type();
 GType sink_type();
 GType source_type();
 
@@ -100,8 +102,6 @@ struct ElementInstance {
     G_OBJECT_CLASS(parent_class)->finalize(object);
   }
 };
-
-inline constexpr const char* kDefaultAddress = "/tmp/gst.cuda.ipc";
 
 // A property that takes effect when the element next starts.
 inline constexpr auto kSettingFlags = static_cast<GParamFlags>(

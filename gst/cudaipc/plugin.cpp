@@ -76,6 +76,8 @@ gboolean init_plugin(GstPlugin* plugin) {
       add_plain_names(plugin) &&
       add_element(plugin, "cudaipcsink2", subtype(sink_type(), "GstCudaipcSink2")) &&
       add_element(plugin, "cudaipcsrc2", subtype(source_type(), "GstCudaipcSrc2")) &&
+      gst_device_provider_register(plugin, "cudaipcdeviceprovider", GST_RANK_MARGINAL,
+                                   device_provider_type()) != FALSE &&
       gst_tracer_register(plugin, "cudaipc", tracer) != FALSE;
   return registered ? TRUE : FALSE;
 }

@@ -26,6 +26,8 @@ inline constexpr size_t kFetches =
     4096;  // In one message, and unanswered beyond the history's size.
 inline constexpr uint32_t kStockHeld = 256;  // A stock source cannot be told a limit.
 inline constexpr size_t kStickyEvents = 64;
+inline constexpr size_t kPins = 256;             // Of one reader at a time.
+inline constexpr uint64_t kHistoriesInAPin = 2;  // A pin's length, as a multiple of the history.
 inline constexpr size_t kBacklogBytes = size_t{16} << 20;  // Events that a consumer has not read.
 
 // What a caller may ask of a transform. Each of its pictures is held to kFrameBytes.

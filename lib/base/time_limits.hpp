@@ -95,10 +95,21 @@ inline constexpr auto kHangUpAfterFailedImport = 300ms;
 inline constexpr auto kHangUpPoll = 1ms;
 // How long a lossless consumer has to read what a producer queued before it crashed.
 inline constexpr auto kReadAfterCrash = 1s;
-// How long a store keeps a fetched frame for a caller that timed out and may ask again.
+// How long a store keeps a frame or an answer for a caller that timed out and may ask again.
 inline constexpr auto kUnclaimedFrame = 1s;
 // How long a camera must have been silent before live batches stop waiting for it.
 inline constexpr auto kFrozenCamera = 1s;
+
+// Watching streams.
+
+// A producer measures its rate over one to two of these.
+inline constexpr auto kRateWindow = 1s;
+// How long a producer has to answer, by default, before it is listed as frozen.
+inline constexpr auto kDiscoveryAnswer = 1s;
+// How long answers are gathered, to be shown in order, before a slow producer is left for later.
+inline constexpr auto kDiscoveryRound = 100ms;
+// The pause between two looks at the folders, for whoever follows streams as they come and go.
+inline constexpr auto kDiscoveryInterval = 500ms;
 
 // Decoding files.
 

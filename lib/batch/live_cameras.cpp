@@ -2,10 +2,12 @@
 
 #include <poll.h>
 #include <sys/epoll.h>
+#include <sys/timerfd.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cstdlib>
 #include <ranges>
 
 #include "base/limits.hpp"
@@ -14,6 +16,7 @@ namespace cudaipc {
 namespace {
 
 constexpr uint64_t kDoorbellNumber = 0;
+constexpr uint64_t kTimerNumber = UINT64_MAX;
 
 // Aligning needs a few frames of each camera to choose from, since their delays differ.
 constexpr size_t kAlignmentDepth = 4;
@@ -47,6 +50,29 @@ void LiveCameras::watch(int fd, uint64_t number) {
   if (epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, fd, &event) != 0) {
     throw system_error("watch a camera", errno);
   }
+}
+
+int LiveCameras::fd() {
+  const std::lock_guard lock(mutex_);
+  if (!timer_) {
+    Fd timer(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
+    if (!timer) throw system_error("make a timer", errno);
+    watch(timer.get(), kTimerNumber);
+    timer_ = std::move(timer);
+    make_fd_readable_at(kNoWait);
+  }
+  return epoll_.get();
+}
+
+void LiveCameras::make_fd_readable_at(Deadline time) {
+  if (!timer_) return;
+  itimerspec setting{};  // All zeros stops the timer.
+  if (time != kForever) {
+    const auto parts =
+        std::lldiv(std::max<int64_t>(time.time_since_epoch().count(), 1), std::nano::den);
+    setting.it_value = {parts.quot, parts.rem};
+  }
+  timerfd_settime(timer_.get(), TFD_TIMER_ABSTIME, &setting, nullptr);
 }
 
 LiveCameras::Members::iterator LiveCameras::find(const std::string& address) {
@@ -106,7 +132,11 @@ Wait LiveCameras::next(Deadline deadline, std::vector<Row>& rows) {
     if (last) wait_for(*last, std::min(look_at, deadline), lock);
     wait_for_events(last ? kNoWait : std::min(look_at, deadline), lock);
     look_at = take_rows(rows);
-    if (!rows.empty() || are_all_over()) return Wait::Done;
+    // After a batch there may be another, and the end is given again and again.
+    const bool is_done = !rows.empty() || are_all_over();
+    make_fd_readable_at(is_done ? kNoWait : look_at);
+    if (is_done && rows.empty()) throw_first_failure();
+    if (is_done) return Wait::Done;
     if (Clock::now() >= deadline) return Wait::TimedOut;
     refuse_to_wait_at_exit();
   }
@@ -187,11 +217,13 @@ Deadline LiveCameras::take_rows(std::vector<Row>& rows) {
 
 bool LiveCameras::are_all_over() const {
   const auto is_over = [](const Member& member) { return member.camera->is_over(); };
-  if (members_.empty() || !std::ranges::all_of(std::views::values(members_), is_over)) return false;
+  return !members_.empty() && std::ranges::all_of(std::views::values(members_), is_over);
+}
+
+void LiveCameras::throw_first_failure() const {
   for (const Member& member : std::views::values(members_)) {
     if (const auto& failure = member.camera->failure()) throw Error(*failure);
   }
-  return true;
 }
 
 }  // namespace cudaipc

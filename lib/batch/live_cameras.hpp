@@ -44,6 +44,8 @@ class CUDAIPC_EXPORT LiveCameras {
   // Fills `rows` with one for each camera, in the order in which they were added. It is left empty
   // once every stream has ended; if any of them failed, that error is thrown instead.
   Wait next(Deadline deadline, std::vector<Row>& rows);
+  // Readable when next(kNoWait) may have something; now and then it has not.
+  int fd();
   // Counts the frames of those rows as dropped, because no batch could be made of them.
   void mark_lost(std::span<const Row> rows);
 
@@ -58,6 +60,7 @@ class CUDAIPC_EXPORT LiveCameras {
 
   Members::iterator find(const std::string& address);
   void watch(int fd, uint64_t number);
+  void make_fd_readable_at(Deadline time);
   void wait_for(uint64_t number, Deadline deadline, std::unique_lock<std::mutex>& lock);
   void wait_for_events(Deadline deadline, std::unique_lock<std::mutex>& lock);
   // Gives the time at which to look again, unless it has filled `rows`.
@@ -65,6 +68,7 @@ class CUDAIPC_EXPORT LiveCameras {
   // The camera that a begun batch will most likely have to wait for longest.
   [[nodiscard]] std::optional<uint64_t> last_to_come() const;
   [[nodiscard]] bool are_all_over() const;
+  void throw_first_failure() const;
 
   const Options options_;
   Warnings warnings_;
@@ -73,6 +77,7 @@ class CUDAIPC_EXPORT LiveCameras {
   DeadlineMutex reading_;
 
   std::mutex mutex_;
+  Fd timer_;  // In the epoll set, once somebody has asked for fd().
   Members members_;
   std::map<std::string, uint64_t> numbers_;
   uint64_t last_number_ = 0;

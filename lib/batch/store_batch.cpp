@@ -55,6 +55,7 @@ std::unique_ptr<Batch> StoreBatch::get(Deadline deadline) {
     allocate(any);
   }
   while (next_ < indices_.size()) {
+    if (!pin_ && !pin(deadline)) return nullptr;
     const size_t count = std::min(kPrefetchedFrames, indices_.size() - next_);
     prefetch_ = store.request(std::span(indices_).subspan(next_, count));
     Frame frame = store.get(indices_[next_], deadline);
@@ -63,9 +64,22 @@ std::unique_ptr<Batch> StoreBatch::get(Deadline deadline) {
     if (++next_ < indices_.size() && Clock::now() >= deadline) return nullptr;
   }
   prefetch_.reset();
+  pin_.reset();
   if (!batch_) throw Error(Errc::InvalidArgument, "The batch has been taken already.");
   (void)batch_->data(CUDAIPC_NO_STREAM);
   return std::move(batch_);
+}
+
+bool StoreBatch::pin(Deadline deadline) {
+  const auto [least, most] = std::ranges::minmax(indices_);
+  try {
+    pin_ = source_->store().pin({least, std::min(most, kNone - 2) + 1}, deadline);
+  } catch (const Error& error) {
+    // A producer of version 1.0.0 is read without one. Any other refusal comes again.
+    if (error.code() != Errc::Refused) throw;
+    pin_.emplace();
+  }
+  return pin_.has_value();
 }
 
 void StoreBatch::allocate(const Frame& first) {

@@ -30,8 +30,8 @@ class CUDAIPC_EXPORT BatchingStore {
 };
 
 // Copies a store's frames into one array, each as it comes. So it holds only a few at a time, and
-// may take more than the producer could lend at once. A C handle owns it, and one thread at a time
-// calls it.
+// may take more than the producer could lend at once. They are pinned meanwhile. A C handle owns
+// it, and one thread at a time calls it.
 class CUDAIPC_EXPORT StoreBatch {
  public:
   StoreBatch(std::shared_ptr<BatchingStore> source, std::vector<uint64_t> indices);
@@ -40,12 +40,15 @@ class CUDAIPC_EXPORT StoreBatch {
   std::unique_ptr<Batch> get(Deadline deadline);
 
  private:
+  // False at `deadline`.
+  bool pin(Deadline deadline);
   void allocate(const Frame& first);
   void add(Frame frame);
 
   const std::shared_ptr<BatchingStore> source_;
   const std::vector<uint64_t> indices_;
   size_t next_ = 0;
+  std::optional<StorePin> pin_;
   std::unique_ptr<FrameRequest> prefetch_;
   FormatRef format_;
   std::shared_ptr<Gpu> gpu_;

@@ -137,6 +137,14 @@ cudaipc_status cudaipc_live_batcher_get(cudaipc_live_batcher* batcher, int64_t t
   });
 }
 
+cudaipc_status cudaipc_live_batcher_get_fd(cudaipc_live_batcher* batcher, int* fd) {
+  return guarded([&] {
+    auto& result = result_at(fd) = -1;
+    result = usable(batcher).cameras.fd();
+    return CUDAIPC_OK;
+  });
+}
+
 cudaipc_status cudaipc_live_batcher_get_stats(cudaipc_live_batcher* batcher, const char* address,
                                               cudaipc_subscriber_stats* stats) {
   return guarded([&] {

@@ -2,6 +2,7 @@ lib_sources += files(
   'batch.cpp',
   'batch_decoder.cpp',
   'boundary.cpp',
+  'discovery.cpp',
   'frame.cpp',
   'live_batcher.cpp',
   'log.cpp',

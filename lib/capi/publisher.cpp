@@ -253,7 +253,8 @@ cudaipc_status cudaipc_publisher_get_stats(cudaipc_publisher* publisher,
                  .evicted = now.evicted,
                  .history = now.history,
                  .regions = now.regions,
-                 .bytes = now.bytes},
+                 .bytes = now.bytes,
+                 .frame_age = now.activity ? now.activity->frame_age : kNone},
                 stats);
     return CUDAIPC_OK;
   });

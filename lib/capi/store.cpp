@@ -29,6 +29,19 @@ struct cudaipc_store {
   std::set<std::string> identities;
 };
 
+struct cudaipc_pin {
+  ProcessStamp stamp;
+  StorePin pin;
+};
+
+namespace {
+
+cudaipc_status report_no_answer() {
+  return report(CUDAIPC_TIMED_OUT, "The producer has not answered yet");
+}
+
+}  // namespace
+
 cudaipc_status cudaipc_store_open(const char* address, const cudaipc_store_options* options,
                                   cudaipc_store** store) {
   return guarded([&] {
@@ -48,7 +61,7 @@ cudaipc_status cudaipc_store_get_info(cudaipc_store* store, int64_t timeout_ms,
                                       cudaipc_store_info* info) {
   return guarded([&] {
     const FormatRef format = usable(store).session.wait_for_format(deadline_of(timeout_ms));
-    if (!format) return report(CUDAIPC_TIMED_OUT, "The producer has not answered yet");
+    if (!format) return report_no_answer();
     cudaipc_store_info found{0, format->video().width(), format->video().height(), 0, 1};
     const auto rate =
         parse_fraction_text(structure_field(format->caps(), "framerate").value_or(""));
@@ -81,6 +94,51 @@ cudaipc_status cudaipc_store_get(cudaipc_store* store, uint64_t index, int64_t t
     result = store->frames.received(loan).release();
     return CUDAIPC_OK;
   });
+}
+
+cudaipc_status cudaipc_store_get_span(cudaipc_store* store, int64_t timeout_ms,
+                                      cudaipc_span* kept) {
+  return guarded([&] {
+    auto& result = result_at(kept);
+    const auto span = usable(store).session.locate(0, deadline_of(timeout_ms));
+    if (!span) return report_no_answer();
+    result = {span->first, span->stop};
+    return CUDAIPC_OK;
+  });
+}
+
+cudaipc_status cudaipc_store_index_at(cudaipc_store* store, uint64_t clock_time, int64_t timeout_ms,
+                                      uint64_t* index) {
+  return guarded([&] {
+    auto& result = result_at(index);
+    const auto span =
+        usable(store).session.locate(std::max<uint64_t>(clock_time, 1), deadline_of(timeout_ms));
+    if (!span) return report_no_answer();
+    if (span->empty()) {
+      return report(CUDAIPC_ERROR_NO_SUCH_FRAME,
+                    "The producer keeps no frame that has a time: it has had none yet, or decodes "
+                    "them on demand");
+    }
+    result = span->first;
+    return CUDAIPC_OK;
+  });
+}
+
+cudaipc_status cudaipc_store_pin(cudaipc_store* store, cudaipc_span* span, int64_t timeout_ms,
+                                 cudaipc_pin** pin) {
+  return guarded([&] {
+    auto& result = result_at(pin);
+    require(span != nullptr, "The span is NULL");
+    auto granted = usable(store).session.pin({span->first, span->stop}, deadline_of(timeout_ms));
+    if (!granted) return report_no_answer();
+    *span = {granted->span.first, granted->span.stop};
+    result = new cudaipc_pin{{}, std::move(*granted)};
+    return CUDAIPC_OK;
+  });
+}
+
+void cudaipc_pin_close(cudaipc_pin* pin) {
+  if (pin != nullptr && !pin->stamp.inherited()) delete pin;
 }
 
 cudaipc_status cudaipc_store_request_batch(cudaipc_store* store, const uint64_t* indices,

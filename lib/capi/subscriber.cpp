@@ -42,6 +42,7 @@ SubscriberOptions session_options(const char* address, const cudaipc_subscriber_
   options.busy_poll = given.busy_poll != 0;
   options.reconnect = static_cast<Reconnect>(given.reconnect);
   options.connection_timeout_ms = given.connection_timeout_ms;
+  options.stall_timeout_ms = given.stall_timeout_ms;
   options.choose_gpu = gpu_chooser(given.cuda_context, given.cuda_device_id);
   return options;
 }
@@ -60,7 +61,8 @@ void write_subscriber_stats(const SubscriberStats& now, uint64_t copied,
                .imports = now.imports,
                .reconnects = now.reconnects,
                .regions = now.regions,
-               .bytes = now.bytes},
+               .bytes = now.bytes,
+               .frame_age = now.frame_age},
               stats);
 }
 

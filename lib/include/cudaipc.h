@@ -293,12 +293,15 @@ typedef struct cudaipc_subscriber_options {
   int cuda_device_id;            /* The GPU to use frames on; -1 = the producer's. */
   cudaipc_context
       cuda_context; /* NULL = that GPU's primary one. See cudaipc_context_wait_unused. */
+  /* After so long with no frame, a frozen producer is CUDAIPC_ERROR_PRODUCER_LOST, and one that is
+   * only quiet is a warning. 0 = never. */
+  int64_t stall_timeout_ms;
 } cudaipc_subscriber_options;
 
 /* clang-format off */
 #define CUDAIPC_SUBSCRIBER_OPTIONS_INIT                                                     \
   {sizeof(cudaipc_subscriber_options), CUDAIPC_DELIVERY_LATEST, CUDAIPC_RECONNECT_NEVER, 0, \
-   8, 0.0, 5000, 0, -1, NULL}
+   8, 0.0, 5000, 0, -1, NULL, 0}
 /* clang-format on */
 
 typedef struct cudaipc_subscriber_stats {
@@ -313,10 +316,12 @@ typedef struct cudaipc_subscriber_stats {
   uint64_t imports;
   uint64_t reconnects;
   uint64_t regions;
-  uint64_t bytes; /* In the regions that are mapped now. */
+  uint64_t bytes;     /* In the regions that are mapped now. */
+  uint64_t frame_age; /* Nanoseconds since the last frame was received, or CUDAIPC_NONE. */
 } cudaipc_subscriber_stats;
 
-/* Never blocks: it connects in the background. `address` is a socket's path, or "@name". */
+/* Never blocks: it connects in the background. `address` is a socket's path, "@name", or a
+ * cudaipc:// URI of either. */
 cudaipc_status cudaipc_subscriber_open(const char* address,
                                        const cudaipc_subscriber_options* options,
                                        cudaipc_subscriber** subscriber);
@@ -418,6 +423,7 @@ typedef struct cudaipc_publisher_stats {
   uint64_t history;
   uint64_t regions;
   uint64_t bytes;
+  uint64_t frame_age; /* Nanoseconds since the last frame was published, or CUDAIPC_NONE. */
 } cudaipc_publisher_stats;
 
 /* Listens at once. */
@@ -512,6 +518,68 @@ cudaipc_status cudaipc_store_get(cudaipc_store* store, uint64_t index, int64_t t
 cudaipc_status cudaipc_store_get_identity(cudaipc_store* store, const char** identity);
 
 void cudaipc_store_close(cudaipc_store* store);
+
+/* The last seconds of a live history. These ask the producer, and never wait for a frame. One of
+ * version 1.0.0 gives CUDAIPC_ERROR_REFUSED. */
+
+typedef struct cudaipc_pin cudaipc_pin;
+
+/* The frames from `first` up to, but not including, `stop`. */
+typedef struct cudaipc_span {
+  uint64_t first;
+  uint64_t stop;
+} cudaipc_span;
+
+cudaipc_status cudaipc_store_get_span(cudaipc_store* store, int64_t timeout_ms, cudaipc_span* kept);
+
+/* The newest kept frame that was due by `clock_time`, or else the oldest. With none, it is
+ * CUDAIPC_ERROR_NO_SUCH_FRAME. */
+cudaipc_status cudaipc_store_index_at(cudaipc_store* store, uint64_t clock_time, int64_t timeout_ms,
+                                      uint64_t* index);
+
+/* Keeps frames readable through `store` until the pin is closed, even those yet to come. A stop of
+ * CUDAIPC_NONE means after the newest. `span` is cut to what is pinned: nothing that has been
+ * evicted, and at most twice a bounded history's length. */
+cudaipc_status cudaipc_store_pin(cudaipc_store* store, cudaipc_span* span, int64_t timeout_ms,
+                                 cudaipc_pin** pin);
+void cudaipc_pin_close(cudaipc_pin* pin);
+
+/* Finding streams */
+
+typedef struct cudaipc_discovery cudaipc_discovery;
+
+typedef enum cudaipc_stream_state {
+  CUDAIPC_STREAM_LIVE = 0,
+  CUDAIPC_STREAM_ENDED = 1,
+  CUDAIPC_STREAM_FROZEN = 2,     /* Its producer does not answer. */
+  CUDAIPC_STREAM_STALE = 3,      /* Its producer has died. */
+  CUDAIPC_STREAM_UNREACHABLE = 4 /* For another reason, such as its permissions. */
+} cudaipc_stream_state;
+
+/* It may gain fields at its end. Those after `problem` are empty unless that is NULL. */
+typedef struct cudaipc_found_stream {
+  const char* address;
+  cudaipc_stream_state state;
+  const char* problem;
+  const char* caps;
+  cudaipc_ipc_mode ipc_mode;
+  double rate;        /* Frames a second, lately. */
+  uint64_t frame_age; /* CUDAIPC_NONE, with a rate of 0, before a frame and from version 1.0.0. */
+  uint64_t published;
+  uint64_t history;
+  uint32_t num_clients;
+} cudaipc_found_stream;
+
+/* Finds the sockets in `folders` that have this library's lock file beside them. With no folders,
+ * it takes those in the variable CUDAIPC_FOLDERS, or else /tmp. A producer that does not answer
+ * within `answer_ms`, which is from 1 to a day, is frozen. */
+cudaipc_status cudaipc_discovery_open(const char* const* folders, size_t folder_count,
+                                      int64_t answer_ms, cudaipc_discovery** discovery);
+/* Gives the streams as they answer, and then CUDAIPC_END_OF_STREAM. It is for one thread at a time,
+ * and `stream` is valid until the next call. */
+cudaipc_status cudaipc_discovery_next(cudaipc_discovery* discovery, int64_t timeout_ms,
+                                      const cudaipc_found_stream** stream);
+void cudaipc_discovery_close(cudaipc_discovery* discovery);
 
 /* Batches */
 
@@ -709,6 +777,9 @@ cudaipc_status cudaipc_live_batcher_remove(cudaipc_live_batcher* batcher, const 
 cudaipc_status cudaipc_live_batcher_get(cudaipc_live_batcher* batcher, int64_t timeout_ms,
                                         cudaipc_batch** batch);
 
+/* As cudaipc_subscriber_get_fd(), for cudaipc_live_batcher_get(). */
+cudaipc_status cudaipc_live_batcher_get_fd(cudaipc_live_batcher* batcher, int* fd);
+
 /* Hands over the frame of a row of such a batch, which otherwise goes with the batch. It is NULL if
  * the row has none, or it has been taken. `address` may be NULL; its text lasts as the batch does.
  */
@@ -800,7 +871,7 @@ cudaipc_status cudaipc_video_request_batch(cudaipc_video* video, const uint64_t*
                                            size_t count, cudaipc_transform* transform,
                                            cudaipc_batch_request** request);
 /* The same for copies of a store's frames, which need one size and format. They are copied during
- * cudaipc_batch_request_get(), and may be more than max_held. */
+ * cudaipc_batch_request_get(), which pins them first, and may be more than max_held. */
 cudaipc_status cudaipc_store_request_batch(cudaipc_store* store, const uint64_t* indices,
                                            size_t count, cudaipc_batch_request** request);
 /* Takes the batch, once. Any stream may read it at once. */

@@ -1,6 +1,10 @@
 #include "transport/address.hpp"
 
+#include <sys/stat.h>
+
+#include <algorithm>
 #include <cerrno>
+#include <charconv>
 #include <cstddef>
 #include <filesystem>
 
@@ -28,15 +32,57 @@ void name_lossless(const Fd& socket) {
   }
 }
 
+// `quoted` is the whole URI, for errors.
+std::string address_in(std::string_view uri, const std::string& quoted) {
+  uri.remove_prefix(kUriScheme.size());
+  if (uri.find('?') != std::string_view::npos) {
+    throw Error(Errc::Address, "The address " + quoted +
+                                   " has a query, which only GStreamer's URI handler takes. Give "
+                                   "those settings as options, or write a ? in a name as %3F.");
+  }
+  std::string plain;
+  for (size_t at = 0; at < uri.size(); ++at) {
+    auto byte = static_cast<uint8_t>(uri[at]);
+    if (byte == '%') {
+      const std::string_view digits = uri.substr(at + 1, 2);
+      const char* const end = std::to_address(digits.end());
+      if (digits.size() != 2 || std::from_chars(end - 2, end, byte, 16).ptr != end) {
+        throw Error(Errc::Address,
+                    "The address " + quoted + " has a broken % escape. Write a % itself as %25.");
+      }
+      at += 2;
+    }
+    plain += static_cast<char>(byte);
+  }
+  return plain.empty() ? kDefaultAddress : plain;
+}
+
+// An empty file may be a placeholder, which a socket is about to replace.
+void refuse_file_at(const std::string& path, const std::string& quoted) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0) return;
+  throw Error(Errc::Address, "The address " + quoted +
+                                 " is a file, not a socket. Read a video with cudaipc.Video, or "
+                                 "give it an address with `cudaipc serve` or cudaipc.serve().");
+}
+
 }  // namespace
 
-Address::Address(const std::string& text) : quoted_("\"" + printable(text) + "\"") {
+bool is_uri(std::string_view text) {
+  return std::ranges::equal(text.substr(0, kUriScheme.size()), kUriScheme, {}, [](char letter) {
+    return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  });
+}
+
+Address::Address(const std::string& given) : quoted_("\"" + printable(given) + "\"") {
+  const std::string text = is_uri(given) ? address_in(given, quoted_) : given;
   constexpr size_t kLongest = sizeof socket_address_.sun_path - 1;
   if (text.empty() || text == "@" || text.find('\0') != std::string::npos) {
     throw Error(Errc::Address, "The address " + quoted_ +
                                    " is empty or holds a NUL. Give a socket's path, or @name.");
   }
   if (text.size() > kLongest) {
+    refuse_file_at(text, quoted_);
     throw Error(Errc::Address, "The address " + quoted_ + " is too long: it has " +
                                    std::to_string(text.size()) + " bytes and a socket allows " +
                                    std::to_string(kLongest) +
@@ -64,7 +110,12 @@ std::pair<Fd, int> Address::try_connect(bool lossless) const {
   return {Fd(), problem};
 }
 
+void Address::refuse_file() const {
+  if (!is_abstract()) refuse_file_at(path_, quoted_);
+}
+
 void Address::throw_if_lasting(int error_number) const {
+  if (error_number != ENOENT) refuse_file();
   switch (error_number) {
     case ENOENT:
     case ECONNREFUSED:

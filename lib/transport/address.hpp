@@ -4,17 +4,23 @@
 #include <sys/un.h>
 
 #include <string>
+#include <string_view>
 
 #include "base/export.hpp"
 #include "base/fd.hpp"
 
 namespace cudaipc {
 
-// A socket's path, or "@name" for an abstract socket. It is an immutable value.
+inline constexpr const char* kDefaultAddress = "/tmp/gst.cuda.ipc";
+inline constexpr std::string_view kUriScheme = "cudaipc://";
+
+CUDAIPC_EXPORT bool is_uri(std::string_view text);
+
+// A socket's path, "@name" for an abstract socket, or a URI of either. It is an immutable value.
 class CUDAIPC_EXPORT Address {
  public:
   // Throws Errc::Address for one that can never work.
-  explicit Address(const std::string& text);
+  explicit Address(const std::string& given);
 
   [[nodiscard]] bool is_abstract() const { return path_.empty(); }
   // Absolute, so that it still holds after a change of directory.
@@ -29,6 +35,8 @@ class CUDAIPC_EXPORT Address {
   // Never blocks. Gives a socket, or an empty Fd and the errno. With `lossless`, the socket gets a
   // name that is_named_lossless() recognises.
   [[nodiscard]] std::pair<Fd, int> try_connect(bool lossless = false) const;
+  // Throws Errc::Address if the path names a file with content, such as a video.
+  void refuse_file() const;
   // Throws unless a failure to connect with this errno may pass with time.
   void throw_if_lasting(int error_number) const;
   // Why nobody answers, as a sentence.

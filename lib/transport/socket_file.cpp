@@ -33,6 +33,13 @@ void throw_address_in_use(const Address& address) {
                                       "another address.");
 }
 
+bool has_our_lock_file(const std::string& path) {
+  const auto socket = status_of(path);
+  const auto lock = status_of(path + ".lock");
+  return socket && lock && S_ISSOCK(socket->st_mode) && S_ISREG(lock->st_mode) &&
+         lock->st_size == 0;
+}
+
 SocketFile::SocketFile(const Address& address, unsigned perms)
     : address_(address), perms_(perms), lock_path_(address.path() + ".lock") {
   lock();

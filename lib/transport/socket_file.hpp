@@ -39,4 +39,8 @@ class SocketFile {
 
 [[noreturn]] void throw_address_in_use(const Address& address);
 
+// Whether `path` is a socket with a lock file such as ours beside it. It connects to nothing, and
+// does not try the lock, which would make a producer that is just starting fail.
+bool has_our_lock_file(const std::string& path);
+
 }  // namespace cudaipc

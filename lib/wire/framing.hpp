@@ -31,6 +31,10 @@ enum class Type : uint8_t {
   Fetch = 38,
   Release = 39,
   FetchMany = 40,
+  Locate = 45,
+  Pin = 46,
+  Unpin = 47,
+  FetchPinned = 48,
   // From a native producer.
   Welcome = 64,
   Report = 65,
@@ -44,6 +48,7 @@ enum class Type : uint8_t {
   Progress = 73,
   Stored = 74,
   FetchFailed = 75,
+  Span = 80,
 };
 
 inline bool is_native(Type type) {

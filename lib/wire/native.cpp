@@ -1,5 +1,7 @@
 #include "wire/native.hpp"
 
+#include <cmath>
+
 #include "base/limits.hpp"
 
 namespace cudaipc {
@@ -26,6 +28,14 @@ void fields(auto& io, Is<FetchMany> auto& m) {
 }
 void fields(auto& io, Is<FetchFailed> auto& m) {
   io(m.index, m.text);
+}
+void fields(auto& io, Is<Locate> auto& m) {
+  io(m.id, m.clock_time);
+}
+void fields(auto& io, auto& m)
+  requires requires { m.span; }
+{
+  io(m.id, m.span.first, m.span.stop);
 }
 void fields(auto& io, Is<Format> auto& m) {
   io(m.caps);
@@ -66,6 +76,10 @@ void fields(auto& io, Is<ConsumerStats> auto& m) {
 void fields(auto& io, Is<PublisherStats> auto& m) {
   io(m.transport, m.caps, m.finished, m.published, m.sent, m.dropped, m.copied, m.evicted,
      m.regions, m.bytes, m.history, m.consumers);
+  if constexpr (requires { io.rest(); }) {
+    if (io.rest().size() >= sizeof(Activity)) m.activity.emplace();
+  }
+  if (m.activity) io(m.activity->frame_age, m.activity->rate);
 }
 
 }  // namespace cudaipc
@@ -96,6 +110,15 @@ void check(const FetchMany& fetch) {
 }
 void check(const FetchFailed& failed) {
   check_limit(failed.text.size(), limits::kTextBytes, "the size of a reason");
+}
+void check(const Span& answer) {
+  if (answer.span.stop < answer.span.first)
+    throw_malformed("a span of frames ends before it begins");
+}
+void check(const PublisherStats& report) {
+  if (report.activity && !(std::isfinite(report.activity->rate) && report.activity->rate >= 0)) {
+    throw_malformed("its rate is not a number of frames a second");
+  }
 }
 void check(const Format& format) {
   check_limit(format.caps.size(), limits::kCapsBytes, "the size of the caps");
@@ -179,6 +202,11 @@ CUDAIPC_CODEC(Await);
 CUDAIPC_CODEC(Fetch);
 CUDAIPC_CODEC(FetchMany);
 CUDAIPC_CODEC(FetchFailed);
+CUDAIPC_CODEC(Locate);
+CUDAIPC_CODEC(Pin);
+CUDAIPC_CODEC(Unpin);
+CUDAIPC_CODEC(FetchPinned);
+CUDAIPC_CODEC(Span);
 CUDAIPC_CODEC(Release);
 CUDAIPC_CODEC(Format);
 CUDAIPC_CODEC(Region);

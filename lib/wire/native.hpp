@@ -58,6 +58,30 @@ struct FetchFailed {
   std::string text;
 };
 
+// Asks for the kept frames from the one that was current at `clock_time` on, or with 0 for all.
+struct Locate {
+  static constexpr Type kType = Type::Locate;
+  uint64_t id = 0;
+  uint64_t clock_time = 0;
+};
+
+// Has the producer keep frames for this reader, even once they have left the history.
+struct Pin {
+  static constexpr Type kType = Type::Pin;
+  uint64_t id = 0;
+  IndexSpan span;  // A stop of kNone means after the newest frame.
+};
+
+using Unpin = Number<Type::Unpin>;              // A Pin's id.
+using FetchPinned = Number<Type::FetchPinned>;  // The index of a frame that only a pin keeps.
+
+// The answer to the Locate or the Pin of that id.
+struct Span {
+  static constexpr Type kType = Type::Span;
+  uint64_t id = 0;
+  IndexSpan span;
+};
+
 // Where frames are never rewritten, an answer also describes others of its block of this many.
 inline constexpr uint64_t kNeighbourBlock = 256;
 

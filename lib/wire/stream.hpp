@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,22 @@ struct Event {
   uint32_t type = 0;       // A GstEventType.
   std::string sticky_key;  // If not empty, late joiners get the newest event with this key.
   std::string text;
+};
+
+// The frames from `first` up to, but not including, `stop`.
+struct IndexSpan {
+  uint64_t first = 0;
+  uint64_t stop = 0;
+
+  [[nodiscard]] bool empty() const { return first >= stop; }
+  [[nodiscard]] bool contains(uint64_t index) const { return index >= first && index < stop; }
+  bool operator==(const IndexSpan&) const = default;
+};
+
+// How a producer's frames have been coming lately.
+struct Activity {
+  uint64_t frame_age = 0;  // Nanoseconds since the last frame was published.
+  double rate = 0;         // Frames a second.
 };
 
 struct ConsumerStats {
@@ -53,6 +70,8 @@ struct PublisherStats {
   uint64_t bytes = 0;    // In all regions.
   uint64_t history = 0;  // Frames kept for access by index.
   std::vector<ConsumerStats> consumers;
+  // Nothing before the first frame, and from a producer of version 1.0.0.
+  std::optional<Activity> activity = std::nullopt;
 };
 
 inline const char* protocol_name(bool stock) {

@@ -15,6 +15,8 @@ from . import _log, _native
 from ._batch import Batch
 from ._batch_decoder import BatchDecoder
 from ._batch_reader import BatchReader
+from ._capture import Capture
+from ._discovery import StreamInfo, streams
 from ._errors import (
     AddressError,
     BadFile,
@@ -38,6 +40,7 @@ from ._errors import (
 )
 from ._frame import Frame, Plane
 from ._live_batcher import LiveBatch, LiveBatcher
+from ._pin import Pin
 from ._publisher import Publisher, PublisherStats
 from ._serve import serve
 from ._store import FrameStore
@@ -54,6 +57,7 @@ __all__ = [
     "Batch",
     "BatchDecoder",
     "BatchReader",
+    "Capture",
     "Closed",
     "DamagedFileWarning",
     "EndOfStream",
@@ -70,12 +74,14 @@ __all__ = [
     "NoSuchFile",
     "NoSuchFrame",
     "OutOfMemory",
+    "Pin",
     "Plane",
     "ProducerLost",
     "Publisher",
     "PublisherStats",
     "Refused",
     "StreamChanged",
+    "StreamInfo",
     "Subscriber",
     "SubscriberStats",
     "Timeout",
@@ -83,6 +89,7 @@ __all__ = [
     "Unavailable",
     "Video",
     "serve",
+    "streams",
     "wait",
 ]
 

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from . import _native, _options
+from . import _async, _native, _options
 from ._batch import Batch
 from ._errors import EndOfStream, InvalidArgument
 from ._frame import Frame
@@ -77,6 +77,7 @@ class LiveBatcher:
         reconnect: Literal["never", "on-error", "always"] = "always",
         connection_timeout: float | None = 5,
         cuda_device_id: int = -1,
+        stall_timeout: float | None = None,
     ) -> None:
         if isinstance(addresses, (str, bytes, os.PathLike)):
             raise TypeError("LiveBatcher takes a list of addresses, not one address")
@@ -93,7 +94,9 @@ class LiveBatcher:
             float(max_rate),
             _options.connection_timeout_ms(connection_timeout),
             _options.integer("cuda_device_id", cuda_device_id, -1),
+            _options.stall_timeout_ms(stall_timeout),
         )
+        self._waiters = _async.Waiters()
         # A signal handler may change the cameras while its thread holds this.
         self._lock = threading.RLock()
         self._pid = os.getpid()
@@ -156,6 +159,7 @@ class LiveBatcher:
     def close(self) -> None:
         """Leaves the streams. Batches stay valid; a waiting get() raises Closed."""
         self._native.close()
+        self._waiters.wake_all()
 
     def __iter__(self) -> LiveBatcher:
         return self
@@ -170,6 +174,18 @@ class LiveBatcher:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __aiter__(self) -> LiveBatcher:
+        return self
+
+    async def __anext__(self) -> LiveBatch:
+        return await self._waiters.next(self.get, self._native.fileno)
+
+    async def __aenter__(self) -> LiveBatcher:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
         self.close()
 
     def __repr__(self) -> str:

@@ -17,6 +17,7 @@ RECONNECTS = ("never", "on-error", "always")
 
 MAX_INT32 = 2**31 - 1
 MAX_INT64 = 2**63 - 1
+DAY_SECONDS = 86400
 
 
 def address(given: Address) -> bytes:
@@ -53,3 +54,11 @@ def connection_timeout_ms(seconds: float | None) -> int:
     if seconds is not None and not seconds >= 0:
         raise InvalidArgument(f"connection_timeout must be 0 or more seconds, not {seconds}")
     return math.ceil(seconds * 1000) if seconds and seconds < MAX_INT32 else -1
+
+
+def stall_timeout_ms(seconds: float | None) -> int:
+    if seconds and not 0.1 <= seconds <= DAY_SECONDS:
+        raise InvalidArgument(
+            f"stall_timeout must be from 0.1 to {DAY_SECONDS} seconds, or None, not {seconds}"
+        )
+    return round(seconds * 1000) if seconds else 0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, Literal
 
@@ -30,6 +30,8 @@ class PublisherStats:
     history: int
     regions: int
     bytes: int
+    frame_age: float | None = field(default=None, compare=False)
+    """Seconds since the last frame was published."""
 
 
 class Publisher:

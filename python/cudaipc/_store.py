@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
 import itertools
+import math
 import operator
 import os
 import time
 import weakref
-from collections.abc import Iterable, Iterator
-from typing import Any, SupportsIndex, overload
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, SupportsIndex, TypeVar, overload
 
 from . import _dataloader, _log, _native, _options
 from ._batch import Batch
@@ -20,10 +22,12 @@ from ._errors import (
     InvalidArgument,
     NoSuchFrame,
     ProducerLost,
+    Refused,
     StreamChanged,
     Timeout,
 )
 from ._frame import Frame
+from ._pin import Pin
 
 # Pickling and fork() wait for a producer's answer until a store is this old, and at least for a
 # round trip.
@@ -32,6 +36,9 @@ _ROUND_TRIP_SECONDS = 0.02
 _RESTART_CHECK_SECONDS = 0.1  # While an unpickled Frame is awaited.
 _MOST_STORES_FOR_PICKLED_FRAMES = 64
 _MOST_FRAMES_IN_A_BATCH = 65535  # The library's limit, by which no huge list is made first.
+_AFTER_THE_NEWEST = 2**64 - 1  # CUDAIPC_NONE
+
+_Answer = TypeVar("_Answer")
 
 # The parts of an identity that lib/session/consumer/store_identity.cpp writes first.
 _RUN, _LENGTH, _NO_LENGTH = slice(2, 18), slice(18, 34), "f" * 16
@@ -125,6 +132,41 @@ class FrameStore:
         return Frame(native, self._source)
 
     @property
+    def first(self) -> int | None:
+        """The oldest frame that is kept now; None before there is one.
+
+        This, `last` and index_at() ask the producer, but never wait for a frame.
+        """
+        kept = range(*self._ask(_native.Store.span))
+        return kept[0] if kept else None
+
+    @property
+    def last(self) -> int | None:
+        """The newest frame; None before there is one."""
+        kept = range(*self._ask(_native.Store.span))
+        return kept[-1] if kept else None
+
+    def index_at(self, clock_time: float) -> int:
+        """The newest kept frame that was due by that time.monotonic_ns(), or else the oldest."""
+        if math.isnan(clock_time):
+            raise InvalidArgument("clock_time must be a number of nanoseconds, not NaN")
+        nanoseconds = int(min(max(clock_time, 0), _options.MAX_INT64))
+        return self._ask(lambda native: native.index_at(nanoseconds))
+
+    def pin(self, start: SupportsIndex = 0, stop: SupportsIndex | None = None) -> Pin:
+        """Keeps frames from being evicted, by default all that are kept now.
+
+        `stop` may lie in the future. The result's `indices` leave out what had been evicted
+        already, and are at most twice as many as a bounded history holds.
+        """
+        first = _options.integer("start", start, 0, _options.MAX_INT64)
+        end = _AFTER_THE_NEWEST
+        if stop is not None:
+            end = _options.integer("stop", stop, 0, _options.MAX_INT64)
+        pinned, first, end = self._ask(lambda native: native.pin(first, end))
+        return Pin(self, pinned, range(first, end))
+
+    @property
     def width(self) -> int:
         """This, `height` and `fps` wait for the producer. Where they change, they may be either."""
         return self._describe()[0]
@@ -160,18 +202,16 @@ class FrameStore:
         """A frame, or for a slice a copy of its frames in one batch, as Video gives."""
         if not isinstance(index, slice):
             return self.get(index)
-        indices = self._indices_of(index)
-        if len(indices) > _MOST_FRAMES_IN_A_BATCH:
-            raise InvalidArgument(
-                f"A batch may have {_MOST_FRAMES_IN_A_BATCH} frames at most, not {len(indices)}. "
-                "Split the slice, or iterate over the store."
-            )
-        try:
-            native = (self._native or self._connect()).batch(list(indices))
-        except ProducerLost as lost:
-            raise self._cause_of(lost) from None
+        with contextlib.ExitStack() as pins:
+            indices = self._indices_of(index, pins)
+            if len(indices) > _MOST_FRAMES_IN_A_BATCH:
+                raise InvalidArgument(
+                    f"A batch may have {_MOST_FRAMES_IN_A_BATCH} frames at most, not "
+                    f"{len(indices)}. Split the slice, or iterate over the store."
+                )
+            batch = self._ask(lambda native: native.batch(list(indices)))
         self._note_identity()
-        return Batch(native)
+        return Batch(batch)
 
     def __iter__(self) -> Iterator[Frame]:
         """From frame 0 on, as they come. An evicted frame raises, and is not the end."""
@@ -229,8 +269,11 @@ class FrameStore:
         return native
 
     def _describe(self) -> tuple[int, int, float]:
+        return self._ask(_native.Store.describe)
+
+    def _ask(self, call: Callable[[_native.Store], _Answer]) -> _Answer:
         try:
-            return (self._native or self._connect()).describe()
+            return call(self._native or self._connect())
         except ProducerLost as lost:
             raise self._cause_of(lost) from None
 
@@ -238,11 +281,16 @@ class FrameStore:
         """A store that owns its producer knows more than that it has failed."""
         return lost
 
-    def _indices_of(self, part: slice) -> range:
+    def _indices_of(self, part: slice, pins: contextlib.ExitStack) -> range:
         """Waits for the end of the stream only if the slice depends on where that is."""
         start, stop = part.start or 0, part.stop
         if stop is not None and min(start, stop) >= 0 and (part.step or 1) > 0:
             indices = range(stop)[part]
+            # The first frames could be evicted during the wait for the last. A producer of
+            # version 1.0.0 is read without a pin, and any other refusal comes again.
+            with contextlib.suppress(Refused):
+                span = (min(each, _options.MAX_INT64) for each in (start, stop))
+                pins.enter_context(self.pin(*span))
             if not indices or not self._lies_past_the_end(indices[-1]):
                 return indices
         return range(len(self))[part]

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import collections
 import dataclasses
-from typing import Literal
+from typing import Any, Literal
 
-from . import _log, _native, _options, _streams
+from . import _async, _log, _native, _options, _streams
 from ._errors import Closed, EndOfStream, Error, Timeout
 from ._frame import Frame
 
@@ -29,23 +29,26 @@ class SubscriberStats:
     reconnects: int
     regions: int
     bytes: int
+    frame_age: float | None = dataclasses.field(default=None, compare=False)
+    """Seconds since the last frame was received."""
 
 
-def stats_from(fields: tuple[int, ...]) -> SubscriberStats:
+def stats_from(fields: tuple[Any, ...]) -> SubscriberStats:
     mode, connected, *figures = fields
     transport = _options.IPC_MODES[mode]
     return SubscriberStats(None if transport == "auto" else transport, bool(connected), *figures)
 
 
 class Subscriber:
-    """The frames of a cudaipcsink or a Publisher. Iteration ends with the stream.
+    """The frames of a cudaipcsink or a Publisher. Iteration, async too, ends with the stream.
 
     It connects in the background, so making one never blocks. The options mean what cudaipcsrc's
     properties do. `buffer_size` is 1 for "latest" and 3 for "lossless" unless it is given. Frames
     that are held beyond `max_held` are copies.
 
     `connection_timeout` is in seconds. 0 and None mean no limit, unlike in the C API, where 0 means
-    no wait.
+    no wait. After `stall_timeout` seconds with no frame, a frozen producer raises ProducerLost, and
+    one that is only quiet is logged as a warning.
 
     Its caller owns it, and any thread may use it. Each frame goes to one thread.
     """
@@ -62,6 +65,7 @@ class Subscriber:
         reconnect: Literal["never", "on-error", "always"] = "never",
         connection_timeout: float | None = 5,
         cuda_device_id: int = -1,
+        stall_timeout: float | None = None,
     ) -> None:
         self.address = address
         self._native = _native.open_subscriber(
@@ -74,7 +78,9 @@ class Subscriber:
             _options.connection_timeout_ms(connection_timeout),
             bool(busy_poll),
             _options.integer("cuda_device_id", cuda_device_id, -1),
+            _options.stall_timeout_ms(stall_timeout),
         )
+        self._waiters = _async.Waiters()
         # What wait() has found for the next get().
         self._found: collections.deque[_native.Frame | Error] = collections.deque()
         self._key = object()  # Stands for this object in wait(), without keeping it alive.
@@ -120,6 +126,7 @@ class Subscriber:
         """Leaves the stream. Frames and tensors stay valid; a waiting get() raises Closed."""
         self._native.close()
         self._found = collections.deque([Closed()])  # wait() finds it ready from now on.
+        self._waiters.wake_all()
 
     def __iter__(self) -> Subscriber:
         return self
@@ -134,6 +141,18 @@ class Subscriber:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __aiter__(self) -> Subscriber:
+        return self
+
+    async def __anext__(self) -> Frame:
+        return await self._waiters.next(self.get, self._native.fileno)
+
+    async def __aenter__(self) -> Subscriber:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
         self.close()
 
     def __repr__(self) -> str:

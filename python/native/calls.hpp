@@ -29,10 +29,15 @@ nb::str lenient_text(const char* text);
 
 void log_warning(const char* text);
 
+inline nb::object seconds_or_none(uint64_t nanoseconds) {
+  return nanoseconds == CUDAIPC_NONE ? nb::none()
+                                     : nb::float_(static_cast<double>(nanoseconds) / 1e9);
+}
+
 inline nb::tuple as_tuple(const cudaipc_subscriber_stats& now) {
   return nb::make_tuple(static_cast<int>(now.ipc_mode), now.connected != 0, now.received,
                         now.dropped, now.skipped, now.copied, now.held, now.imports, now.reconnects,
-                        now.regions, now.bytes);
+                        now.regions, now.bytes, seconds_or_none(now.frame_age));
 }
 
 // Runs a call of the C API, which never throws.

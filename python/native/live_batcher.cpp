@@ -11,7 +11,8 @@ using LiveBatcher = Endpoint<cudaipc_live_batcher>;
 
 LiveBatcher open_live_batcher(const Transform& transform, double max_wait_ms, double align_ms,
                               int delivery, int reconnect, uint32_t buffer_size, uint32_t max_held,
-                              double max_rate, int64_t connection_timeout_ms, int device) {
+                              double max_rate, int64_t connection_timeout_ms, int device,
+                              int64_t stall_timeout_ms) {
   cudaipc_subscriber_options subscriber = CUDAIPC_SUBSCRIBER_OPTIONS_INIT;
   subscriber.delivery = static_cast<cudaipc_delivery>(delivery);
   subscriber.reconnect = static_cast<cudaipc_reconnect>(reconnect);
@@ -20,6 +21,7 @@ LiveBatcher open_live_batcher(const Transform& transform, double max_wait_ms, do
   subscriber.max_rate = max_rate;
   subscriber.connection_timeout_ms = connection_timeout_ms;
   subscriber.cuda_device_id = device;
+  subscriber.stall_timeout_ms = stall_timeout_ms;
   const cudaipc_live_batcher_options options{sizeof options, max_wait_ms, align_ms, &subscriber};
   cudaipc_live_batcher* handle = nullptr;
   check(cudaipc_live_batcher_open(nullptr, 0, &options, transform.handle().get(), &handle));
@@ -61,6 +63,14 @@ void bind_live_batcher(nb::module_& module) {
       .def_prop_ro("closed", &LiveBatcher::closed)
       .def("close", &LiveBatcher::close)
       .def("get", next_batch, "timeout"_a.none())
+      .def("fileno",
+           [](const LiveBatcher& self) {
+             int fd = -1;
+             check(without_gil([&, held = self.handle()] {
+               return cudaipc_live_batcher_get_fd(held.get(), &fd);
+             }));
+             return fd;
+           })
       .def("add",
            [](const LiveBatcher& self, const nb::bytes& address) {
              call_with_address(self, address, cudaipc_live_batcher_add);

@@ -5,7 +5,9 @@
 #include <nanobind/stl/vector.h>
 
 #include "arrays.hpp"
+#include "discovery.hpp"
 #include "dlpack.hpp"
+#include "history.hpp"
 #include "log.hpp"
 #include "transform.hpp"
 #include "video.hpp"
@@ -67,7 +69,8 @@ void bind_closing(Bound& bound) {
 
 Subscriber open_subscriber(const nb::bytes& address, int delivery, int reconnect,
                            uint32_t buffer_size, uint32_t max_held, double max_rate,
-                           int64_t connection_timeout_ms, bool busy_poll, int device) {
+                           int64_t connection_timeout_ms, bool busy_poll, int device,
+                           int64_t stall_timeout_ms) {
   cudaipc_subscriber_options options = CUDAIPC_SUBSCRIBER_OPTIONS_INIT;
   options.delivery = static_cast<cudaipc_delivery>(delivery);
   options.reconnect = static_cast<cudaipc_reconnect>(reconnect);
@@ -75,6 +78,7 @@ Subscriber open_subscriber(const nb::bytes& address, int delivery, int reconnect
   options.max_held = max_held;
   options.max_rate = max_rate;
   options.connection_timeout_ms = connection_timeout_ms;
+  options.stall_timeout_ms = stall_timeout_ms;
   options.busy_poll = busy_poll ? 1 : 0;
   options.cuda_device_id = device;
   cudaipc_subscriber* handle = nullptr;
@@ -220,8 +224,8 @@ void bind_publisher(nb::module_& module) {
     now.struct_size = sizeof now;
     check(cudaipc_publisher_get_stats(self.handle().get(), &now));
     return nb::make_tuple(static_cast<int>(now.ipc_mode), now.num_clients, now.published, now.sent,
-                          now.dropped, now.copied, now.evicted, now.history, now.regions,
-                          now.bytes);
+                          now.dropped, now.copied, now.evicted, now.history, now.regions, now.bytes,
+                          seconds_or_none(now.frame_age));
   });
 }
 
@@ -263,6 +267,7 @@ void bind_store(nb::module_& module) {
   bind_closing<Store>(bound);
   bound.def("describe", describe_store);
   bound.def("batch", batch_of_store);
+  bind_history(module, bound);
   bound.def("identity", [](const Store& self) {
     const std::shared_ptr<cudaipc_store> held = self.handle();
     const char* identity = nullptr;
@@ -346,4 +351,5 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_server(module);
   bind_live_batcher(module);
   bind_batch_reader(module);
+  bind_discovery(module);
 }

@@ -16,7 +16,7 @@ REFERENCES = Path(__file__).parent / "references"
 UPDATING = os.environ.get("CUDAIPC_UPDATE_REFERENCES") == "1"
 # The base classes' properties change with GStreamer, but these have defaults that are our choice.
 CHOSEN = ("async", "do-timestamp", "enable-last-sample", "max-lateness", "qos", "sync")
-MADE_BY_THE_PACKAGE = ("Batch", "Frame", "Plane")
+MADE_BY_THE_PACKAGE = ("Batch", "Frame", "Pin", "Plane")
 
 
 def require_reference(name, lines, adapt=lambda text: text):

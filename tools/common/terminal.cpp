@@ -29,6 +29,10 @@ std::string in_quotes(std::string_view text) {
   return std::string("'").append(printable(text)).append("'");
 }
 
+void warn(const std::string& text) {
+  std::fprintf(stderr, "warning: %s\n", printable(text).c_str());
+}
+
 StopSignals::StopSignals() {
   sigset_t signals;
   sigemptyset(&signals);

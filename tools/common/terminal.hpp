@@ -20,6 +20,9 @@ int report_errors(const char* program, const std::function<int()>& body) noexcep
 // 'text', safe for a terminal.
 std::string in_quotes(std::string_view text);
 
+// One line on standard error. Any thread may call it.
+void warn(const std::string& text);
+
 // Turns SIGINT and SIGTERM into something to wait for. Make it before any thread starts. Children
 // inherit the blocked signals, so that Ctrl-C reaches only their parent. A command owns one,
 // and any thread may call it.

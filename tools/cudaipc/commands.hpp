@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "cudaipc.h"
 
@@ -15,12 +16,40 @@ struct DoctorOptions {
 int doctor(const DoctorOptions& options);
 
 struct StatOptions {
-  std::string address;
+  std::vector<std::string> addresses;  // Several only with `prometheus`.
   bool watch = false;
   bool json = false;
+  bool prometheus = false;
   double interval_s = 1;
 };
 int stat(const StatOptions& options);
+
+struct ListOptions {
+  std::vector<std::string> folders;
+  bool watch = false;
+  bool json = false;
+  double timeout_s = 1;
+};
+int list(const ListOptions& options);
+
+struct CatOptions {
+  std::string address;
+  std::string delivery = "latest";
+  double last_s = 0;  // 0 = follow the live stream.
+  double timeout_s = 5;
+};
+int cat(const CatOptions& options);
+
+struct FeedOptions {
+  std::string address;
+  std::string ipc_mode = "auto";
+  std::string colorimetry;  // Empty = what the header implies.
+  unsigned perms = 0600;
+  int32_t history = 0;
+  int32_t clients = 0;
+  bool sync = true;
+};
+int feed(const FeedOptions& options);
 
 struct SnapshotOptions {
   std::string address;

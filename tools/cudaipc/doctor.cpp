@@ -4,18 +4,17 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "common/pipeline.hpp"
 #include "common/terminal.hpp"
 #include "cuda/driver.hpp"
 #include "cuda/gpu.hpp"
 #include "cudaipc/commands.hpp"
+#include "cudaipc/gstreamer_check.hpp"
 #include "cudaipc/json.hpp"
 #include "cudaipc/transport_check.hpp"
 
 namespace cudaipc::command {
 namespace {
 
-using tools::Owned;
 using Verdict = TransportCheck::Verdict;
 
 // One GPU as the report names it. It is a plain value.
@@ -29,9 +28,7 @@ struct Findings {
   std::string no_gpu;  // Why there is none, or "".
   std::string cuda_version;
   std::vector<GpuIdentity> gpus;
-  std::string gstreamer_version;
-  std::string plugin_file;  // Empty if GStreamer cannot load it.
-  std::string name_owner;   // The plugin that `cudaipcsink` comes from, or "".
+  std::optional<GstreamerCheck> gstreamer;
   std::vector<TransportCheck> modes;
 
   [[nodiscard]] bool a_gpu_mode_works() const {
@@ -42,7 +39,8 @@ struct Findings {
 
   [[nodiscard]] bool healthy() const {
     const bool host_works = modes.back().verdict == Verdict::Works;
-    return !plugin_file.empty() && host_works && (gpus.empty() || a_gpu_mode_works()) &&
+    return (!gstreamer || !gstreamer->plugin_file.empty()) && host_works &&
+           (gpus.empty() || a_gpu_mode_works()) &&
            std::ranges::count(modes, Verdict::Failed, &TransportCheck::verdict) == 0;
   }
 };
@@ -66,32 +64,10 @@ void examine_driver(Findings& findings) {
   }
 }
 
-// Loads the element's plugin, as making the element would, and gives that plugin.
-Owned<GstPlugin> load_plugin_of(const char* element) {
-  const Owned<GstElementFactory> factory(gst_element_factory_find(element));
-  if (!factory) return nullptr;
-  const Owned<GstPluginFeature> loaded(gst_plugin_feature_load(GST_PLUGIN_FEATURE(factory.get())));
-  return Owned<GstPlugin>(loaded ? gst_plugin_feature_get_plugin(loaded.get()) : nullptr);
-}
-
-void examine_gstreamer(Findings& findings) {
-  gst_init(nullptr, nullptr);
-  findings.gstreamer_version = Owned<char>(gst_version_string()).get();
-  findings.gstreamer_version.erase(0, findings.gstreamer_version.find(' ') + 1);
-  // In the order of `cudaupload ! cudaipcsink`: loading a plugin can change who owns a name.
-  load_plugin_of("cudaupload");
-  if (const auto owner = load_plugin_of("cudaipcsink")) {
-    findings.name_owner = gst_plugin_get_name(owner.get());
-  }
-  if (const auto ours = load_plugin_of("cudaipcsink2")) {
-    findings.plugin_file = gst_plugin_get_filename(ours.get());
-  }
-}
-
 Findings examine() {
   Findings findings;
   examine_driver(findings);
-  examine_gstreamer(findings);
+  findings.gstreamer = check_gstreamer();
   for (const Transport transport : {Transport::Mmap, Transport::Legacy}) {
     findings.modes.push_back(findings.gpus.empty() ? TransportCheck{.transport = transport,
                                                                     .verdict = Verdict::Unavailable,
@@ -124,12 +100,12 @@ std::string remedy_for(const TransportCheck& mode, const Findings& findings) {
   return remedy + ".";
 }
 
-std::string gstreamer_remedy(const Findings& findings) {
-  if (findings.plugin_file.empty()) {
+std::string gstreamer_remedy(const GstreamerCheck& check) {
+  if (check.plugin_file.empty()) {
     return "Add the folder of libgstcudaipc.so to GST_PLUGIN_PATH; it installs "
            "into " CUDAIPC_PLUGIN_FOLDER ".";
   }
-  if (findings.name_owner == "cudaipc") return "";
+  if (check.name_owner == "cudaipc") return "";
   return "Set GST_TRACERS=cudaipc, or write cudaipcsink2 and cudaipcsrc2.";
 }
 
@@ -152,10 +128,13 @@ Json to_json(const Findings& findings) {
   for (const GpuIdentity& gpu : findings.gpus) {
     report["gpus"].push_back({{"name", gpu.name}, {"uuid", gpu.uuid}});
   }
-  report["gstreamer"] = {{"version", findings.gstreamer_version},
-                         {"plugin", or_null(findings.plugin_file)},
-                         {"names", or_null(findings.name_owner)},
-                         {"remedy", or_null(gstreamer_remedy(findings))}};
+  report["gstreamer"] = nullptr;
+  if (const auto& check = findings.gstreamer) {
+    report["gstreamer"] = {{"version", check->version},
+                           {"plugin", or_null(check->plugin_file)},
+                           {"names", or_null(check->name_owner)},
+                           {"remedy", or_null(gstreamer_remedy(*check))}};
+  }
   for (const TransportCheck& mode : findings.modes) {
     report["modes"][name_of(mode.transport)] = {{"status", name_of(mode.verdict)},
                                                 {"reason", or_null(mode.reason)},
@@ -184,10 +163,14 @@ void print_text(const Findings& findings) {
   for (size_t i = 0; i < findings.gpus.size(); ++i) {
     print_row("GPU " + std::to_string(i), findings.gpus[i].name + ", " + findings.gpus[i].uuid);
   }
-  print_row("GStreamer", findings.gstreamer_version);
-  print_row("plugin", findings.plugin_file.empty() ? "not found" : findings.plugin_file);
-  print_row("names", describe_names(findings.name_owner));
-  print_remedy(gstreamer_remedy(findings));
+  if (const auto& check = findings.gstreamer) {
+    print_row("GStreamer", check->version);
+    print_row("plugin", check->plugin_file.empty() ? "not found" : check->plugin_file);
+    print_row("names", describe_names(check->name_owner));
+    print_remedy(gstreamer_remedy(*check));
+  } else {
+    print_row("GStreamer", "not checked: this build has no plugin");
+  }
   for (const TransportCheck& mode : findings.modes) {
     print_row(name_of(mode.transport),
               name_of(mode.verdict) + (mode.reason.empty() ? "" : ": " + mode.reason));

@@ -18,18 +18,19 @@ namespace {
 
 constexpr double kDaySeconds = 86400;
 
-void add_address(CLI::App& command, std::string& address) {
-  command.add_option("ADDRESS", address, "The socket: a path, or @name for an abstract one")
+void add_address(CLI::App& command, auto& address) {
+  command.add_option("ADDRESS", address, "The socket: a path, @name, or a cudaipc:// URI")
       ->required();
 }
 
-void add_seconds(CLI::App& command, const char* name, double& seconds, const char* description) {
+CLI::Option* add_seconds(CLI::App& command, const char* name, double& seconds,
+                         const char* description) {
   // CLI::Range would let "nan" through.
   const auto in_range = [](const std::string& text) {
     const double value = std::strtod(text.c_str(), nullptr);
     return value >= 0.01 && value <= kDaySeconds ? "" : "must be from 0.01 to 86400 seconds";
   };
-  command.add_option(name, seconds, description)
+  return command.add_option(name, seconds, description)
       ->type_name("SECONDS")
       ->check(in_range)
       ->capture_default_str();
@@ -51,6 +52,21 @@ void add_number(CLI::App& command, const char* name, Number& number, Number leas
   command.add_option_function<std::string>(name, read, description)->type_name("N");
 }
 
+void add_sharing(CLI::App& command, std::string& ipc_mode, unsigned& perms) {
+  command.add_option("--ipc-mode", ipc_mode, "How the memory is shared")
+      ->check(CLI::IsMember({"auto", "mmap", "legacy", "host"}))
+      ->capture_default_str();
+  const auto read_mode = [&perms](const std::string& text) {
+    if (text.empty() || text.size() > 4 ||
+        text.find_first_not_of("01234567") != std::string::npos ||
+        (perms = std::stoul(text, nullptr, 8)) > 0777) {
+      throw CLI::ValidationError("--perms", "must be an octal mode, such as 660");
+    }
+  };
+  command.add_option_function<std::string>("--perms", read_mode, "Who may connect; by default 600")
+      ->type_name("MODE");
+}
+
 CLI::App* add_doctor(CLI::App& app, DoctorOptions& options) {
   CLI::App* command = app.add_subcommand("doctor", "Check that frames can be shared here");
   command->add_flag("--json", options.json, "Print one JSON object");
@@ -59,10 +75,66 @@ CLI::App* add_doctor(CLI::App& app, DoctorOptions& options) {
 
 CLI::App* add_stat(CLI::App& app, StatOptions& options) {
   CLI::App* command = app.add_subcommand("stat", "Show a producer and its consumers");
-  add_address(*command, options.address);
+  add_address(*command, options.addresses);
   command->add_flag("--watch", options.watch, "Keep reporting until interrupted");
   command->add_flag("--json", options.json, "Print one JSON object a line");
   add_seconds(*command, "--interval", options.interval_s, "The time that rates are measured over");
+  command
+      ->add_flag("--prometheus", options.prometheus, "Print the metrics of one or more addresses")
+      ->excludes("--watch", "--json", "--interval");
+  command->callback([&options] {
+    if (options.addresses.size() > 1 && !options.prometheus) {
+      throw CLI::ValidationError("ADDRESS", "give one, or several with --prometheus");
+    }
+  });
+  return command;
+}
+
+CLI::App* add_list(CLI::App& app, ListOptions& options) {
+  CLI::App* command = app.add_subcommand("list", "Show the streams in some folders");
+  command->add_option("FOLDER", options.folders, "By default those in CUDAIPC_FOLDERS, or /tmp");
+  command->add_flag("--watch", options.watch, "Keep reporting streams that come, change and go");
+  command->add_flag("--json", options.json, "Print one JSON object a line");
+  add_seconds(*command, "--timeout", options.timeout_s, "A producer that takes longer is frozen");
+  return command;
+}
+
+CLI::App* add_cat(CLI::App& app, CatOptions& options) {
+  CLI::App* command = app.add_subcommand("cat", "Write a stream to standard output, as Y4M");
+  add_address(*command, options.address);
+  add_seconds(*command, "--last", options.last_s, "Write the end of its history instead, and exit")
+      ->default_str("");
+  command->add_option("--delivery", options.delivery, "Whether the producer waits for this reader")
+      ->check(CLI::IsMember({"latest", "lossless"}))
+      ->capture_default_str()
+      ->excludes("--last");
+  add_seconds(*command, "--timeout", options.timeout_s, "How long to wait for the producer");
+  return command;
+}
+
+// It becomes part of the caps, and so may hold none of their syntax.
+std::string check_colorimetry(const std::string& text) {
+  const auto is_plain = [](unsigned char each) {
+    return std::isalnum(each) != 0 || each == ':' || each == '-';
+  };
+  constexpr size_t kLongest = 32;
+  const bool is_known = text.size() <= kLongest && std::ranges::all_of(text, is_plain) &&
+                        VideoFormat::make("I420", 2, 2, "colorimetry=" + text).colorimetry();
+  return is_known ? "" : "must be as GStreamer writes it, such as bt709 or 2:4:5:1";
+}
+
+CLI::App* add_feed(CLI::App& app, FeedOptions& options) {
+  CLI::App* command = app.add_subcommand("feed", "Publish the Y4M on standard input");
+  add_address(*command, options.address);
+  command->add_flag_callback(
+      "--no-sync", [&options] { options.sync = false; },
+      "Publish each frame as it comes, and not at the header's rate");
+  add_number(*command, "--history", options.history, 0, "Keep so many frames for reading by index");
+  add_number(*command, "--wait-for-clients", options.clients, 0,
+             "Hold the first frame until so many consumers have joined");
+  command->add_option("--colorimetry", options.colorimetry, "Such as bt709, which Y4M cannot state")
+      ->check(check_colorimetry);
+  add_sharing(*command, options.ipc_mode, options.perms);
   return command;
 }
 
@@ -110,18 +182,7 @@ CLI::App* add_serve(CLI::App& app, ServeOptions& options) {
           "--memory-budget", read_size,
           "The most to hold, such as 8G; by default half of the memory")
       ->type_name("SIZE");
-  command->add_option("--ipc-mode", options.ipc_mode, "How the memory is shared")
-      ->check(CLI::IsMember({"auto", "mmap", "legacy", "host"}))
-      ->capture_default_str();
-  const auto read_mode = [&options](const std::string& text) {
-    if (text.empty() || text.size() > 4 ||
-        text.find_first_not_of("01234567") != std::string::npos ||
-        (options.perms = std::stoul(text, nullptr, 8)) > 0777) {
-      throw CLI::ValidationError("--perms", "must be an octal mode, such as 660");
-    }
-  };
-  command->add_option_function<std::string>("--perms", read_mode, "Who may connect; by default 600")
-      ->type_name("MODE");
+  add_sharing(*command, options.ipc_mode, options.perms);
   command->add_flag("--on-demand", options.on_demand,
                     "Decode frames when they are read, and cache them within the budget");
   command->add_flag("--upright", options.upright, "Apply the rotation that the file states");
@@ -153,11 +214,17 @@ int run(int argc, char** argv) {
   app.require_subcommand(0, 1);
   DoctorOptions doctor_options;
   StatOptions stat_options;
+  ListOptions list_options;
+  CatOptions cat_options;
+  FeedOptions feed_options;
   SnapshotOptions snapshot_options;
   ServeOptions serve_options;
   ProbeOptions probe_options;
   const CLI::App* doctor_command = add_doctor(app, doctor_options);
   const CLI::App* stat_command = add_stat(app, stat_options);
+  const CLI::App* list_command = add_list(app, list_options);
+  const CLI::App* cat_command = add_cat(app, cat_options);
+  const CLI::App* feed_command = add_feed(app, feed_options);
   const CLI::App* snapshot_command = add_snapshot(app, snapshot_options);
   const CLI::App* serve_command = add_serve(app, serve_options);
   const CLI::App* probe_command = add_probe(app, probe_options);
@@ -166,13 +233,18 @@ int run(int argc, char** argv) {
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    std::fprintf(stderr, "cudaipc: %s\nRun it with --help for the usage.\n",
-                 printable(error.what()).c_str());
+    // CLI11 begins some of its messages with the program's name.
+    const std::string text = printable(error.what());
+    std::fprintf(stderr, "%s%s\nRun it with --help for the usage.\n",
+                 text.starts_with("cudaipc: ") ? "" : "cudaipc: ", text.c_str());
     return tools::kExitUsage;
   }
 
   if (doctor_command->parsed()) return doctor(doctor_options);
   if (stat_command->parsed()) return stat(stat_options);
+  if (list_command->parsed()) return list(list_options);
+  if (cat_command->parsed()) return cat(cat_options);
+  if (feed_command->parsed()) return feed(feed_options);
   if (snapshot_command->parsed()) return snapshot(snapshot_options);
   if (serve_command->parsed()) return serve(serve_options);
   if (probe_command->parsed()) return probe(probe_options);

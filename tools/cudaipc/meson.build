@@ -1,30 +1,53 @@
-command_deps = [
-  dependency('CLI11', include_type: 'system', required: get_option('tools')),
-  dependency('nlohmann_json', include_type: 'system', required: get_option('tools')),
-]
-if not (command_deps[0].found() and command_deps[1].found())
-  subdir_done()
-endif
+command_deps = [tools_common_dep, dependency('dl')]
+foreach name : ['CLI11', 'nlohmann_json', 'libpng']
+  command_deps += dependency(name, include_type: 'system', required: get_option('tools'))
+  if not command_deps[-1].found()
+    subdir_done()
+  endif
+endforeach
 
-cudaipc_command = executable(
-  'cudaipc',
-  'doctor.cpp',
-  'first_frame.cpp',
-  'main.cpp',
+# These go through every sample of a picture.
+command_pixels = static_library(
+  'command-pixels',
   'png.cpp',
+  'y4m_pixels.cpp',
+  dependencies: command_deps,
+  override_options: ['optimization=2'],
+)
+command_objects = static_library(
+  'command',
+  'cat.cpp',
+  'doctor.cpp',
+  'feed.cpp',
+  'host_frame.cpp',
+  'list.cpp',
+  'main.cpp',
+  'metrics.cpp',
   'probe.cpp',
   'serve.cpp',
   'size.cpp',
   'snapshot.cpp',
+  'standard_streams.cpp',
   'stat.cpp',
   'transport_check.cpp',
+  'y4m.cpp',
   cpp_args: [
     '-DCUDAIPC_COMMAND_VERSION="@0@"'.format(meson.project_version()),
     '-DCUDAIPC_PLUGIN_FOLDER="@0@"'.format(library_folder / 'gstreamer-1.0'),
   ],
-  dependencies: [tools_common_dep, command_deps, dependency('dl')],
-  # Nothing here is on a timed path, and both libraries are slow to optimise.
+  link_whole: command_pixels,
+  dependencies: command_deps,
+  # Nothing here is on a timed path, and CLI11 and nlohmann/json are slow to optimise.
   override_options: ['optimization=0'],
+)
+command_dep = declare_dependency(link_whole: command_objects, dependencies: command_deps)
+
+# Only doctor's look at the plugin needs GStreamer, so a build without the plugin links none of it.
+no_gstreamer_check = files('no_gstreamer_check.cpp')
+cudaipc_command = executable(
+  'cudaipc',
+  gst_found ? 'gstreamer_check.cpp' : no_gstreamer_check,
+  dependencies: [command_dep, gst_found ? dependency('gstreamer-1.0', include_type: 'system') : []],
   install: true,
-  install_rpath: ':'.join(library_run_path + gst_run_path),
+  install_rpath: ':'.join(library_run_path + (gst_found ? gst_run_path : [])),
 )

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "cudaipc/first_frame.hpp"
+#include "cudaipc/host_frame.hpp"
 
 namespace cudaipc::command {
 

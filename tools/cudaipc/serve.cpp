@@ -10,6 +10,7 @@ namespace cudaipc::command {
 namespace {
 
 using namespace std::chrono_literals;
+using tools::warn;
 
 ServerOptions server_options(const ServeOptions& options) {
   cudaipc_video_options video = CUDAIPC_VIDEO_OPTIONS_INIT;
@@ -29,10 +30,6 @@ ServerOptions server_options(const ServeOptions& options) {
   serving.refuses_truncated_file = true;
   serving.ends_at_last_good_frame = true;
   return serving;
-}
-
-void warn(const std::string& text) {
-  std::fprintf(stderr, "warning: %s\n", printable(text).c_str());
 }
 
 void print_warnings(Server& server, tools::ProgressLine& progress) {

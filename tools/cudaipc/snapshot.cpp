@@ -8,16 +8,14 @@
 
 #include "base/error.hpp"
 #include "base/fd.hpp"
-#include "common/pipeline.hpp"
+#include "base/random_id.hpp"
 #include "common/terminal.hpp"
 #include "cudaipc/commands.hpp"
-#include "cudaipc/first_frame.hpp"
+#include "cudaipc/host_frame.hpp"
 #include "cudaipc/png.hpp"
 
 namespace cudaipc::command {
 namespace {
-
-using tools::Owned;
 
 // The descriptor of this process that `path` leads to, as /dev/stdout does.
 std::optional<int> own_descriptor(std::filesystem::path path) {
@@ -32,6 +30,14 @@ std::optional<int> own_descriptor(std::filesystem::path path) {
   return std::nullopt;
 }
 
+void write_all(const Fd& file, std::string_view bytes, const std::string& action) {
+  while (!bytes.empty()) {
+    const ssize_t count = write(file.get(), bytes.data(), bytes.size());
+    if (count < 0) throw system_error(action, errno);
+    bytes.remove_prefix(count);
+  }
+}
+
 void write_through(const std::string& path, std::string_view bytes) {
   const std::string action = "write " + tools::in_quotes(path);
   // Opening a descriptor's file anew would lose its position, and what the shell's >> asked for.
@@ -39,11 +45,7 @@ void write_through(const std::string& path, std::string_view bytes) {
   const Fd file(own ? fcntl(*own, F_DUPFD_CLOEXEC, 0)
                     : open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
   if (!file) throw system_error(action, errno);
-  while (!bytes.empty()) {
-    const ssize_t count = write(file.get(), bytes.data(), bytes.size());
-    if (count < 0) throw system_error(action, errno);
-    bytes.remove_prefix(count);
-  }
+  write_all(file, bytes, action);
 }
 
 // A plain file is replaced in one step, so that nobody sees half of a picture. Links, pipes and
@@ -52,12 +54,19 @@ void save(const std::string& path, const std::string& bytes) {
   std::error_code unknown;
   const auto status = std::filesystem::symlink_status(path, unknown);
   if (exists(status) && !is_regular_file(status)) return write_through(path, bytes);
-  GError* failure = nullptr;
-  if (!g_file_set_contents(path.c_str(), bytes.data(), std::ssize(bytes), &failure)) {
-    const Owned<GError> error(failure);
-    const std::string_view detail = error->message;  // It ends with the system's reason.
-    throw std::runtime_error("Could not write " + tools::in_quotes(path) + ":" +
-                             std::string(detail.substr(detail.rfind(':') + 1)));
+  const std::string action = "write " + tools::in_quotes(path);
+  const std::filesystem::path temporary =
+      std::filesystem::path(path).replace_filename(".cudaipc-" + std::to_string(random_id()));
+  const Fd file(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (!file) throw system_error(action, errno);
+  try {
+    write_all(file, bytes, action);
+    if (fsync(file.get()) != 0 || rename(temporary.c_str(), path.c_str()) != 0) {
+      throw system_error(action, errno);
+    }
+  } catch (const Error&) {
+    unlink(temporary.c_str());
+    throw;
   }
 }
 

@@ -2,12 +2,13 @@
 
 #include <cinttypes>
 #include <cstdio>
+#include <set>
 
 #include "base/error.hpp"
 #include "common/terminal.hpp"
 #include "cudaipc/commands.hpp"
 #include "cudaipc/json.hpp"
-#include "session/consumer/inspect.hpp"
+#include "cudaipc/metrics.hpp"
 
 namespace cudaipc::command {
 namespace {
@@ -43,12 +44,19 @@ Json to_json(const PublisherStats& stats, double rate) {
                          {"held", consumer.held},
                          {"dropped", consumer.dropped}});
   }
-  return {{"caps", stats.caps},           {"transport", name_of(stats.transport)},
-          {"ended", stats.finished},      {"rate", rate},
-          {"published", stats.published}, {"copied", stats.copied},
-          {"dropped", stats.dropped},     {"evicted", stats.evicted},
-          {"history", stats.history},     {"bytes", stats.bytes},
-          {"regions", stats.regions},     {"consumers", consumers}};
+  return {{"caps", stats.caps},
+          {"transport", name_of(stats.transport)},
+          {"ended", stats.finished},
+          {"rate", rate},
+          {"published", stats.published},
+          {"copied", stats.copied},
+          {"dropped", stats.dropped},
+          {"evicted", stats.evicted},
+          {"history", stats.history},
+          {"bytes", stats.bytes},
+          {"regions", stats.regions},
+          {"consumers", consumers},
+          {"frame_age", frame_age_of(stats)}};
 }
 
 void print_consumers(const std::vector<ConsumerStats>& consumers) {
@@ -67,6 +75,9 @@ void print_text(const PublisherStats& stats, double rate) {
   std::printf("caps       %s\n", stats.caps.empty() ? "none yet" : printable(stats.caps).c_str());
   std::printf("transport  %s\n", name_of(stats.transport));
   std::printf("rate       %.1f frames/s%s\n", rate, stats.finished ? "; the stream has ended" : "");
+  if (stats.activity) {
+    std::printf("frame age  %.3f s\n", static_cast<double>(stats.activity->frame_age) / 1e9);
+  }
   std::printf("frames     %" PRIu64 " published, %" PRIu64 " copied, %" PRIu64 " dropped, %" PRIu64
               " in the history\n",
               stats.published, stats.copied, stats.dropped, stats.history);
@@ -79,15 +90,33 @@ void print_text(const PublisherStats& stats, double rate) {
   if (!stats.consumers.empty()) print_consumers(stats.consumers);
 }
 
+// A producer that does not answer is a result here, and no failure.
+void print_metrics(const std::vector<std::string>& addresses) {
+  Discovery producers({}, std::chrono::milliseconds(kAnswerMs));
+  for (const std::string& address : std::set(addresses.begin(), addresses.end())) {
+    producers.ask(address);
+  }
+  const std::vector<FoundStream> streams = producers.gather(kForever);
+  for (const FoundStream& stream : streams) {
+    if (!stream.report) tools::warn(stream.problem);
+  }
+  std::fputs(prometheus_text(streams).c_str(), stdout);
+}
+
 }  // namespace
 
 int stat(const StatOptions& options) {
+  if (options.prometheus) {
+    print_metrics(options.addresses);
+    return 0;
+  }
+  const std::string& address = options.addresses.front();
   const tools::StopSignals signals;
   const std::chrono::milliseconds interval(static_cast<int64_t>(options.interval_s * 1000));
   const bool redraw = options.watch && isatty(STDOUT_FILENO) != 0;
-  Sample before = take_sample(options.address);
+  Sample before = take_sample(address);
   while (!signals.arrive_within(interval)) {
-    Sample now = take_sample(options.address);
+    Sample now = take_sample(address);
     if (options.json) {
       print_json(to_json(now.stats, frame_rate(before, now)));
     } else {

@@ -7,7 +7,7 @@
 
 #include "base/error.hpp"
 #include "common/child.hpp"
-#include "cudaipc/first_frame.hpp"
+#include "cudaipc/host_frame.hpp"
 #include "session/producer/publisher.hpp"
 
 namespace cudaipc::command {

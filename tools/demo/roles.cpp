@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "base/time.hpp"
-#include "common/pipeline.hpp"
 #include "cuda/driver.hpp"
+#include "demo/pipeline.hpp"
 #include "format/video_format.hpp"
 #include "session/producer/publisher.hpp"
 #include "video/video.hpp"

@@ -50,7 +50,8 @@ Ref<GstStructure> sink_stats(const std::optional<PublisherStats>& started,
                                {"dropped", stats.dropped},
                                {"copied", stats.copied},
                                {"evicted", stats.evicted},
-                               {"history", stats.history}});
+                               {"history", stats.history},
+                               {"frame-age", stats.activity ? stats.activity->frame_age : kNone}});
   set_skipped(structure.get(), skipped);
   set_memory(structure.get(), stats.transport == Transport::Host, stats.regions, stats.bytes);
   Value consumers(GST_TYPE_ARRAY);
@@ -75,7 +76,8 @@ Ref<GstStructure> source_stats(const SubscriberStats& stats, uint64_t copied,
                                {"copied", copied},
                                {"imports", stats.imports},
                                {"held", stats.held},
-                               {"reconnects", stats.reconnects}});
+                               {"reconnects", stats.reconnects},
+                               {"frame-age", stats.frame_age}});
   set_skipped(structure.get(), skipped);
   set_memory(structure.get(), stats.transport == Transport::Host, stats.regions, stats.bytes);
   return structure;

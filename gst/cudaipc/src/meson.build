@@ -3,6 +3,7 @@ source_logic_sources = files('producer_clock.cpp', 'timestamp_mapper.cpp')
 plugin_sources += source_logic_sources
 plugin_sources += files(
   'autoplugger.cpp',
+  'device_provider.cpp',
   'eos_request.cpp',
   'frame_buffers.cpp',
   'push_tracker.cpp',

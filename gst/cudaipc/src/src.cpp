@@ -1,5 +1,7 @@
 #include <gst/base/gstpushsrc.h>
 
+#include <cmath>
+
 #include "base/limits.hpp"
 #include "cudaipc/common/report.hpp"
 #include "cudaipc/element.hpp"
@@ -36,6 +38,7 @@ enum Property : uint8_t {
   kReconnect,
   kTimestamps,
   kIpcStats,
+  kStallTimeout,
 };
 
 guint timeout_seconds(const SubscriberOptions& options) {
@@ -46,6 +49,11 @@ guint timeout_seconds(const SubscriberOptions& options) {
 
 int64_t timeout_ms(guint seconds) {
   return seconds == 0 ? -1 : int64_t{seconds} * 1000;
+}
+
+// A time above 0 never becomes 0, which means none.
+int64_t rounded_ms(double seconds) {
+  return seconds > 0 ? std::max<int64_t>(std::llround(seconds * 1000), 1) : 0;
 }
 
 void install_properties(GObjectClass* object) {
@@ -89,6 +97,11 @@ void install_properties(GObjectClass* object) {
   install(kTimestamps, g_param_spec_enum("timestamps", "Timestamps", "Which times buffers carry",
                                          timestamps_type(), 0, kSettingFlags));
   install(kIpcStats, stats_property());
+  install(kStallTimeout,
+          g_param_spec_double("stall-timeout", "Stall timeout",
+                              "Seconds with no frame after which a frozen producer is an error, "
+                              "and a quiet one a warning (0 = never)",
+                              0, 86400, 0, kSettingFlags));
 }
 
 void set_property(GObject* object, guint id, const GValue* value, GParamSpec* spec) {
@@ -103,6 +116,7 @@ void set_property(GObject* object, guint id, const GValue* value, GParamSpec* sp
     case kDeviceId: settings.device_id = g_value_get_int(value); break;
     case kIoMode: settings.io_mode = static_cast<IoMode>(g_value_get_enum(value)); break;
     case kConnectionTimeout: options.connection_timeout_ms = timeout_ms(g_value_get_uint(value)); break;
+    case kStallTimeout: options.stall_timeout_ms = rounded_ms(g_value_get_double(value)); break;
     case kBufferSize: options.buffer_size = g_value_get_uint(value); break;
     case kProcessingDeadline: settings.processing_deadline = g_value_get_uint64(value); break;
     case kDelivery: options.delivery = static_cast<Delivery>(g_value_get_enum(value)); break;
@@ -132,6 +146,7 @@ void get_property(GObject* object, guint id, GValue* value, GParamSpec* spec) {
       case kDeviceId: g_value_set_int(value, settings.device_id); break;
       case kIoMode: g_value_set_enum(value, static_cast<gint>(settings.io_mode)); break;
       case kConnectionTimeout: g_value_set_uint(value, timeout_seconds(options)); break;
+      case kStallTimeout: g_value_set_double(value, static_cast<double>(options.stall_timeout_ms) / 1000); break;
       case kBufferSize: g_value_set_uint(value, options.buffer_size); break;
       case kProcessingDeadline: g_value_set_uint64(value, settings.processing_deadline); break;
       case kDelivery: g_value_set_enum(value, static_cast<gint>(options.delivery)); break;

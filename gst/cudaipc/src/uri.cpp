@@ -10,8 +10,6 @@
 namespace cudaipc::gst {
 namespace {
 
-constexpr std::string_view kScheme = "cudaipc://";
-
 // A property from a URI, kept by apply_uri() until the whole URI has been checked.
 struct Setting {
   GParamSpec* property;
@@ -45,10 +43,8 @@ Setting parse_setting(GObject* source, std::string_view text) {
 }
 
 void apply_uri(GObject* source, std::string_view uri) {
-  if (g_ascii_strncasecmp(std::string(uri).c_str(), kScheme.data(), kScheme.size()) != 0) {
-    reject("The URI does not begin with cudaipc://.");
-  }
-  uri.remove_prefix(kScheme.size());
+  if (!is_uri(uri)) reject("The URI does not begin with cudaipc://.");
+  uri.remove_prefix(kUriScheme.size());
   size_t end = uri.find('?');
   const std::string address = unescaped(uri.substr(0, end));
   std::vector<Setting> settings;
@@ -76,9 +72,10 @@ gboolean set_uri(GstURIHandler* handler, const gchar* uri, GError** error) {
 gchar* get_uri(GstURIHandler* handler) {
   gchar* text = nullptr;
   g_object_get(handler, "address", &text, nullptr);
-  const Ref<gchar> address(text);
+  Ref<gchar> address(text);
+  if (is_uri(address.get())) return address.release();
   const Ref<gchar> escaped(g_uri_escape_string(address.get(), "/@", FALSE));
-  return g_strconcat(std::string(kScheme).c_str(), escaped.get(), nullptr);
+  return g_strconcat(std::string(kUriScheme).c_str(), escaped.get(), nullptr);
 }
 
 void init_interface(gpointer interface, gpointer /*data*/) {

@@ -36,6 +36,7 @@ class StoreCore : public std::enable_shared_from_this<StoreCore> {
   explicit StoreCore(StoreOptions options)
       : options_(std::move(options)), address_(options_.address) {
     check_range("max-held", options_.max_held, 0, limits::kMaxHeld);
+    address_.refuse_file();
   }
 
   void connect() {
@@ -180,6 +181,21 @@ std::optional<uint64_t> Store::length(Deadline deadline) {
 Frame Store::get(uint64_t index, Deadline deadline) {
   const auto connection = core_->connection(deadline);
   return connection ? connection->get(index, deadline) : Frame();
+}
+
+std::optional<IndexSpan> Store::locate(uint64_t clock_time, Deadline deadline) {
+  const auto connection = core_->connection(deadline);
+  return connection ? connection->locate(clock_time, deadline) : std::nullopt;
+}
+
+std::optional<StorePin> Store::pin(IndexSpan wanted, Deadline deadline) {
+  const auto connection = core_->connection(deadline);
+  const auto granted = connection ? connection->pin(wanted, deadline) : std::nullopt;
+  if (!granted) return std::nullopt;
+  const auto unpin = [weak = std::weak_ptr(connection), id = granted->id](void*) {
+    if (const auto open = weak.lock()) open->unpin(id);
+  };
+  return StorePin{granted->span, std::shared_ptr<void>(nullptr, unpin)};
 }
 
 StoreIdentity Store::identity() const {

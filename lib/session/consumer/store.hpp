@@ -10,6 +10,7 @@
 #include "session/consumer/gpu_chooser.hpp"
 #include "session/consumer/store_identity.hpp"
 #include "session/core_handle.hpp"
+#include "wire/stream.hpp"
 
 namespace cudaipc {
 
@@ -20,6 +21,13 @@ struct StoreOptions {
   GpuChooser choose_gpu;                 // Empty = the primary context of the producer's GPU.
   // An earlier Store's identity(). Calls throw Errc::StreamChanged if this is another video.
   StoreIdentity expected;
+};
+
+// Keeps frames readable through its Store, even once the history has evicted them. It is a value
+// for any thread, and the frames are let go with its last copy.
+struct StorePin {
+  IndexSpan span;
+  std::shared_ptr<void> hold;
 };
 
 class StoreCore;
@@ -52,6 +60,15 @@ class CUDAIPC_EXPORT Store final : public FrameSource {
   // Where the producer keeps every frame, a frame's place is learnt once, together with its
   // neighbours'. From then on this call and the release talk to nobody and make no system call.
   Frame get(uint64_t index, Deadline deadline);
+
+  // These two ask the producer, and give nothing at `deadline`. Both throw Errc::Refused if it is
+  // of version 1.0.0.
+  //
+  // The kept frames from the one that was current at `clock_time` on, or with 0 all of them.
+  std::optional<IndexSpan> locate(uint64_t clock_time, Deadline deadline);
+  // Pins as much of `wanted` as has not been evicted, up to twice the history's length. Frames that
+  // are yet to come may be among them. A stop of kNone means after the newest.
+  std::optional<StorePin> pin(IndexSpan wanted, Deadline deadline);
 
   // What is known of the video so far. It stays available after a failure.
   [[nodiscard]] StoreIdentity identity() const;

@@ -147,7 +147,8 @@ std::optional<StoreConnection::Answer> StoreConnection::poll(uint64_t index) {
     return std::move(arrived_.extract(found).mapped().frame);
   }
   if (auto failed = failed_.extract(index)) return std::move(failed.mapped());
-  if (is_expected_video_ && (index < range_.first || (range_.finished && index >= range_.count))) {
+  const bool is_evicted = index < range_.first && !is_pinned(index);
+  if (is_expected_video_ && (is_evicted || (range_.finished && index >= range_.count))) {
     return no_such_frame(index, range_, setup_.address.quoted());
   }
   ask_for(index);
@@ -160,7 +161,8 @@ void StoreConnection::ask_for(uint64_t index) {
     if (!range_.finished) await_progress();
     return;
   }
-  if (index < range_.first) return;
+  const bool needs_pin = index < range_.first;
+  if (needs_pin && !is_pinned(index)) return;
   // Beyond the limit, a caller asks again when an answer has made room.
   if (asked_.contains(index) || asked_.size() >= limits::kFetches / 2) return;
   if (lends()) {
@@ -175,7 +177,12 @@ void StoreConnection::ask_for(uint64_t index) {
     if (next != asked_.end() && *next / wire::kNeighbourBlock == block) return;
   }
   asked_.insert(index);
-  unsent_.push_back(index);
+  if (needs_pin) {
+    asked_pinned_.insert(index);
+    send(wire::encode(wire::FetchPinned{index}));
+  } else {
+    unsent_.push_back(index);
+  }
 }
 
 void StoreConnection::send_fetches() {
@@ -231,6 +238,8 @@ void StoreConnection::on_message(const wire::Message& message) {
     on_stored(wire::decode<wire::Stored>(message.payload));
   } else if (message.type == Type::FetchFailed) {
     on_fetch_failed(wire::decode<wire::FetchFailed>(message.payload));
+  } else if (message.type == Type::Span) {
+    on_span(wire::decode<wire::Span>(message.payload));
   }
 }
 
@@ -239,8 +248,9 @@ void StoreConnection::on_progress(const wire::Progress& progress) {
   awaiting_progress_ = false;
   if (frame_format_ && has_feature(wire::kFeatureFetchMany)) stream_format_ = frame_format_;
   // This is also the answer to a request for a frame that is no longer kept.
-  const size_t refused =
-      std::erase_if(asked_, [&](uint64_t index) { return index < progress.first; });
+  const size_t refused = std::erase_if(asked_, [&](uint64_t index) {
+    return index < progress.first && !asked_pinned_.contains(index);
+  });
   if (lends()) borrowed_ -= static_cast<uint32_t>(refused);
 
   // A bounded history that was followed as it ran is a camera's, whose end says nothing of the next
@@ -261,6 +271,7 @@ void StoreConnection::on_progress(const wire::Progress& progress) {
 void StoreConnection::on_stored(wire::Stored stored) {
   const uint64_t index = stored.record.info.index;
   const bool was_asked = asked_.erase(index) > 0;
+  asked_pinned_.erase(index);
   if ((stored.loan != 0) != lends() || (lends() && !was_asked)) {
     throw_malformed("it lent a frame that was not asked for");
   }
@@ -275,6 +286,7 @@ void StoreConnection::on_stored(wire::Stored stored) {
 
 void StoreConnection::on_fetch_failed(const wire::FetchFailed& failed) {
   if (asked_.erase(failed.index) == 0) return;
+  asked_pinned_.erase(failed.index);
   if (lends()) --borrowed_;
   // Failures that nobody comes for must not pile up. A later call asks again.
   if (failed_.size() >= limits::kFetches) {

@@ -22,6 +22,10 @@ class StoreConnection final : public ProducerConnection {
   std::optional<uint64_t> length(Deadline deadline);
   Frame get(uint64_t index, Deadline deadline);
   std::unique_ptr<FrameRequest> request(std::span<const uint64_t> indices);
+  std::optional<IndexSpan> locate(uint64_t clock_time, Deadline deadline);
+  // The answer's id is for unpin().
+  std::optional<wire::Span> pin(IndexSpan wanted, Deadline deadline);
+  void unpin(uint64_t id);
   FormatRef format();
   FrameSource::Range range();
   [[nodiscard]] bool keeps_every_frame() const;
@@ -33,6 +37,15 @@ class StoreConnection final : public ProducerConnection {
   struct Arrival {
     ValidatedFrame frame;
     Deadline time;
+  };
+
+  // A Locate or a Pin. It outlasts a caller that has timed out, which may come back for its answer.
+  struct Query {
+    wire::Type type{};
+    IndexSpan arguments;  // For a Locate, the time twice.
+    std::optional<IndexSpan> answer;
+    bool is_awaited = false;
+    EventLoop::Watch expiry;
   };
 
   using Answer = std::variant<ValidatedFrame, Error>;
@@ -50,6 +63,14 @@ class StoreConnection final : public ProducerConnection {
   void stop_wanting(uint64_t index);
   void return_unwanted();
   [[nodiscard]] bool lends() const { return history_ > 0; }
+
+  // store_queries.cpp has these, and the public methods that call them.
+  std::optional<wire::Span> ask(wire::Type type, IndexSpan arguments, Deadline deadline,
+                                Lock& lock);
+  uint64_t find_or_send_query(wire::Type type, IndexSpan arguments);
+  void expire_later(uint64_t id);
+  void on_span(const wire::Span& answer);
+  [[nodiscard]] bool is_pinned(uint64_t index) const;
 
   void on_message(const wire::Message& message) override;
   void on_progress(const wire::Progress& progress);
@@ -78,6 +99,11 @@ class StoreConnection final : public ProducerConnection {
   // A frame that is never rewritten stays here, and one on loan stays until a caller takes it.
   std::unordered_map<uint64_t, Arrival> arrived_;
   std::map<uint64_t, Error> failed_;  // Each stays until a caller takes it.
+
+  uint64_t last_query_ = 0;
+  std::map<uint64_t, Query> queries_;
+  std::map<uint64_t, IndexSpan> pins_;  // By the id of each one's query.
+  std::set<uint64_t> asked_pinned_;     // Those of asked_ that no Progress answers.
 };
 
 }  // namespace cudaipc

@@ -9,6 +9,7 @@
 #include "session/adaptive_spin.hpp"
 #include "session/consumer/connector.hpp"
 #include "session/consumer/live_connection.hpp"
+#include "session/consumer/stall_watch.hpp"
 #include "transport/doorbell.hpp"
 
 namespace cudaipc {
@@ -21,6 +22,14 @@ SubscriberOptions checked(SubscriberOptions options) {
   check_range("max-held", options.max_held, 0, limits::kMaxHeld);
   check_range("delivery", static_cast<int>(options.delivery), 0, 1);
   check_range("reconnect", static_cast<int>(options.reconnect), 0, 2);
+  // A healthy producer may well need some milliseconds to answer.
+  constexpr int64_t kShortestStallMs = 100;
+  constexpr int64_t kDayMs = 86'400'000;
+  if (options.stall_timeout_ms > 0 &&
+      (options.stall_timeout_ms < kShortestStallMs || options.stall_timeout_ms > kDayMs)) {
+    throw Error(Errc::InvalidArgument,
+                "stall-timeout must be from 0.1 seconds to a day, or 0 for none.");
+  }
   if (!std::isfinite(options.max_rate) || (options.max_rate != 0 && options.max_rate < 1e-6)) {
     throw Error(Errc::InvalidArgument,
                 "max-rate must be 0, for all frames, or at least 0.000001 frames a second.");
@@ -54,7 +63,13 @@ bool is_worth_retrying(const Error& error) {
 class SubscriberCore : public std::enable_shared_from_this<SubscriberCore> {
  public:
   explicit SubscriberCore(SubscriberOptions options)
-      : options_(checked(std::move(options))), address_(options_.address) {}
+      : options_(checked(std::move(options))), address_(options_.address) {
+    address_.refuse_file();
+    if (options_.stall_timeout_ms <= 0) return;
+    stalls_ =
+        std::make_shared<StallWatch>(address_, std::chrono::milliseconds(options_.stall_timeout_ms),
+                                     [doorbell = doorbell_] { doorbell->ring(); });
+  }
 
   void connect(Clock::duration delay) {
     Connector::Callbacks callbacks;
@@ -67,6 +82,7 @@ class SubscriberCore : public std::enable_shared_from_this<SubscriberCore> {
     const int64_t timeout_ms =
         options_.reconnect == Reconnect::Never ? options_.connection_timeout_ms : -1;
     const std::lock_guard lock(mutex_);
+    if (stalls_) stalls_->start();
     if (!closed_)
       connector_ =
           Connector::start({address_, timeout_ms, options_.delivery}, delay, std::move(callbacks));
@@ -102,6 +118,7 @@ class SubscriberCore : public std::enable_shared_from_this<SubscriberCore> {
   void close() {
     const std::lock_guard lock(mutex_);
     closed_ = true;
+    if (stalls_) stalls_->stop();
     drop_connection();
     doorbell_->ring();
   }
@@ -117,6 +134,8 @@ class SubscriberCore : public std::enable_shared_from_this<SubscriberCore> {
     stats.regions = counters_->regions;
     stats.bytes = counters_->bytes;
     stats.held = counters_->held;
+    if (const uint64_t time = last_frame_time_; time != kNone)
+      stats.frame_age = monotonic_ns() - time;
     return stats;
   }
 
@@ -138,13 +157,14 @@ class SubscriberCore : public std::enable_shared_from_this<SubscriberCore> {
                                             doorbell_->writing_end());
     connection->start();
     const std::lock_guard lock(mutex_);
-    if (closed_) return;
+    if (closed_ || final_) return;
     if (!options_.connect_on_first_read) connection->join();
     if (producer_stats_.transport) ++producer_stats_.reconnects;
     producer_stats_.transport = connection->greeting().transport;
     producer_stats_.stock = stock;
     producer_stats_.knows_producer_clock =
         !stock && (connection->greeting().offer->features & wire::kFeatureStreamInfo) != 0;
+    if (stalls_) stalls_->on_greeted(stock);
     connection_ = connection;
     doorbell_->ring();
   }
@@ -216,22 +236,52 @@ class SubscriberCore : public std::enable_shared_from_this<SubscriberCore> {
     connection = connection_;
     lock.unlock();
     if (connect_outcome) return end_or_reconnect(*connect_outcome);
-    if (!connection) return {};
+    if (!connection) return report_stall(connection);
 
+    bool has_ended = false;
     try {
-      for (;;) {
+      while (!has_ended) {
         LiveConnection::Pulled pulled = connection->pull();
-        if (pulled.received.kind == Kind::Frame) last_notice_.clear();
+        if (pulled.received.kind == Kind::Frame) on_frame();
+        if (pulled.received.kind == Kind::TimedOut) break;
         if (pulled.received.kind != Kind::EndOfStream) return std::move(pulled.received);
         // A stream that has ended may resume on the same connection.
-        if (pulled.is_last || options_.reconnect != Reconnect::Always) break;
+        has_ended = pulled.is_last || options_.reconnect != Reconnect::Always;
       }
     } catch (const Error& error) {
       connection.reset();
       return end_or_reconnect({error});
     }
+    if (!has_ended) return report_stall(connection);
     connection.reset();
     return end_or_reconnect({});
+  }
+
+  void on_frame() {
+    last_notice_.clear();
+    last_frame_time_.store(monotonic_ns(), std::memory_order_relaxed);
+    if (stalls_) stalls_->on_frame();
+  }
+
+  // For when there is nothing to read, so that a stall comes after the frames before it.
+  Received report_stall(std::shared_ptr<LiveConnection>& connection) {
+    const auto verdict = stalls_ ? stalls_->take_verdict() : StallWatch::Verdict::None;
+    if (verdict == StallWatch::Verdict::None) return {};
+    const std::string producer = "The producer at " + address_.quoted();
+    const std::string limit =
+        " for the stall-timeout of " + std::to_string(options_.stall_timeout_ms) + " ms.";
+    if (verdict == StallWatch::Verdict::Frozen) {
+      connection.reset();
+      return end_or_reconnect(
+          {Error(Errc::ProducerLost, producer + " is frozen: it has given no frame and no answer" +
+                                         limit + " Resume or restart its process.")});
+    }
+    const std::string notice =
+        stats().stock ? producer + " has given no frame" + limit +
+                            " A stock cudaipcsink cannot be asked whether it is frozen."
+                      : producer + " is running, but has been quiet" + limit + " Check its camera.";
+    CUDAIPC_LOG(Consumer, Warning, notice);
+    return notice_of(notice);
   }
 
   Received end_or_reconnect(const Outcome& outcome) {
@@ -242,8 +292,9 @@ class SubscriberCore : public std::enable_shared_from_this<SubscriberCore> {
       const std::lock_guard lock(mutex_);
       drop_connection();
       if (!again) final_ = outcome;
+      if (!again && stalls_) stalls_->stop();
     }
-    if (error && again) {
+    if (error && again && last_notice_ != error->what()) {
       CUDAIPC_LOG(Consumer, Warning, address_.quoted() + ": Reconnecting. " + error->what());
     } else {
       CUDAIPC_LOG(Consumer, Info,
@@ -270,6 +321,8 @@ class SubscriberCore : public std::enable_shared_from_this<SubscriberCore> {
   std::shared_ptr<EventLoop> loop_ = EventLoop::shared();
   std::shared_ptr<Doorbell> doorbell_ = std::make_shared<Doorbell>();
   std::shared_ptr<ConsumerCounters> counters_ = std::make_shared<ConsumerCounters>();
+  std::shared_ptr<StallWatch> stalls_;  // Null without a stall time-out.
+  std::atomic<uint64_t> last_frame_time_{kNone};
   std::atomic<bool> interrupted_{false};
   std::atomic<bool> is_polled_{false};
 

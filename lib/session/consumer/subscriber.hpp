@@ -25,6 +25,7 @@ struct SubscriberOptions {
   bool busy_poll = false;
   Reconnect reconnect = Reconnect::Never;
   int64_t connection_timeout_ms = 5000;  // Negative = for ever. Unused with `reconnect`.
+  int64_t stall_timeout_ms = 0;          // 0 or less = none.
   bool wants_events = false;
   // Normally the consumer connects at once, and joins as soon as it is greeted. With this it does
   // both in next(), and joins after `choose_gpu`, so that no frame is dropped while a context is
@@ -47,6 +48,7 @@ struct SubscriberStats {
   uint64_t regions = 0;  // Mapped now, as are `bytes`.
   uint64_t bytes = 0;
   uint64_t held = 0;
+  uint64_t frame_age = kNone;  // Nanoseconds since the last frame was received.
 };
 
 struct Received {

@@ -44,6 +44,9 @@ class ConsumerConnection {
   // While it does, the connection stays open even after its end, to hear of the unmapping.
   [[nodiscard]] virtual bool maps_legacy_memory() const { return false; }
 
+  // The frames whose slots it keeps from being reused.
+  [[nodiscard]] virtual size_t frames_kept() const { return ledger_.outstanding(); }
+
   // The socket has closed. Returns the frames that the consumer may still be reading.
   std::vector<FrameRef> on_disconnected();
 

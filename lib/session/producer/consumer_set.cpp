@@ -307,7 +307,7 @@ ConsumerConnection* ConsumerSet::largest_holder() {
   ConsumerConnection* largest = nullptr;
   each([&](ConsumerConnection& consumer) {
     if (consumer.has_ended()) return;
-    if (largest == nullptr || consumer.ledger().outstanding() > largest->ledger().outstanding()) {
+    if (largest == nullptr || consumer.frames_kept() > largest->frames_kept()) {
       largest = &consumer;
     }
   });

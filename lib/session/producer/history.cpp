@@ -1,5 +1,6 @@
 #include "session/producer/history.hpp"
 
+#include <algorithm>
 #include <vector>
 
 namespace cudaipc {
@@ -61,6 +62,19 @@ void History::clear() {
   frames_.clear();
   failures_.clear();
   notify();
+}
+
+FrameRef History::frame_at(uint64_t index) const {
+  const IndexSpan kept{count_ - frames_.size(), count_};
+  return kept.contains(index) ? frames_[index - kept.first] : nullptr;
+}
+
+uint64_t History::index_at(uint64_t clock_time) const {
+  // A publisher may give its frames any times, so they cannot be searched by halves.
+  const auto found = std::find_if(frames_.rbegin(), frames_.rend(), [&](const FrameRef& frame) {
+    return frame && frame->info.clock_time <= clock_time;
+  });
+  return found != frames_.rend() ? (*found)->info.index : count_ - frames_.size();
 }
 
 std::unique_ptr<FrameRequest> History::request(std::span<const uint64_t> indices) {

@@ -32,6 +32,10 @@ class History final : public FrameSource {
   // The frames that have been announced, kept or not.
   [[nodiscard]] uint64_t count() const { return count_; }
   [[nodiscard]] bool finished() const { return finished_; }
+  // Null unless that frame is kept.
+  [[nodiscard]] FrameRef frame_at(uint64_t index) const;
+  // The newest frame that was due by `clock_time`, or else the oldest.
+  [[nodiscard]] uint64_t index_at(uint64_t clock_time) const;
 
   FormatRef format() override { return format_; }
   Range range() override { return {count_ - frames_.size(), count_, finished_}; }

@@ -106,7 +106,9 @@ std::shared_ptr<PublishedFrame> PublisherCore::next_frame(FrameInfo info, const 
   frame->format = format_;
   frame->info = std::move(info);
   frame->info.index = next_index_++;
-  if (frame->info.clock_time == kNone) frame->info.clock_time = monotonic_ns();
+  const uint64_t now = monotonic_ns();
+  if (frame->info.clock_time == kNone) frame->info.clock_time = now;
+  activity_.on_frame(Deadline(std::chrono::nanoseconds(now)));
   return frame;
 }
 
@@ -274,6 +276,7 @@ PublisherStats PublisherCore::collect_stats() {
   stats.regions = usage.regions;
   stats.bytes = usage.bytes;
   stats.history = served.count - served.first;
+  stats.activity = activity_.read(Clock::now());
   consumers_.add_stats(stats);
   return stats;
 }

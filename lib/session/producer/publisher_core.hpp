@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "session/adaptive_spin.hpp"
+#include "session/producer/activity_meter.hpp"
 #include "session/producer/announcer.hpp"
 #include "session/producer/flow_control.hpp"
 #include "session/producer/memory_budget.hpp"
@@ -90,6 +91,7 @@ class PublisherCore : public std::enable_shared_from_this<PublisherCore> {
   Announcer announcer_{context_, consumers_, early_wake_};
   FlowControl flow_control_;
   MemoryBudget budget_;
+  ActivityMeter activity_;
   AdaptiveSpin spin_{time_limits::kProducerSpin};
 
   FormatRef format_;

@@ -178,7 +178,7 @@ void PublisherCore::enforce_budget(uint64_t size, const std::optional<Error>& sh
   ConsumerConnection* consumer = consumers_.largest_holder();
   MemoryBudget::LargestHolder holder;
   if (consumer != nullptr) {
-    holder = {consumer->ledger().outstanding(), consumer->delivery() == Delivery::Lossless};
+    holder = {consumer->frames_kept(), consumer->delivery() == Delivery::Lossless};
   }
   const auto verdict = budget_.judge(holder, next_index_ + slots_acquired_, Clock::now());
   if (verdict == MemoryBudget::Verdict::Wait) return;

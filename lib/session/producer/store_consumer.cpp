@@ -4,6 +4,7 @@
 #include "base/limits.hpp"
 #include "base/log.hpp"
 #include "session/producer/native_consumer.hpp"
+#include "session/producer/pin_set.hpp"
 
 namespace cudaipc {
 namespace {
@@ -33,9 +34,16 @@ class StoreConsumer final : public NativeConsumer {
       add_fetch(wire::decode<wire::FetchMany>(message.payload).indices);
     } else if (message.type == wire::Type::Release) {
       if (!has_ended()) release(wire::decode<wire::Release>(message.payload).value);
-    } else {
+    } else if (!has_feature(wire::kFeaturePins) || !is_active() || !on_pin_message(message)) {
       NativeConsumer::on_message(message);
+      if (!is_active()) pins_.clear();
     }
+  }
+
+  void offer_frame(const FrameRef& frame) override { pins_.on_frame(frame); }
+
+  [[nodiscard]] size_t frames_kept() const override {
+    return ledger_.outstanding() + pins_.frames();
   }
 
   void service() override {
@@ -51,6 +59,7 @@ class StoreConsumer final : public NativeConsumer {
 
   void end(wire::EndReason reason, const std::string& text) override {
     fetches_.clear();
+    pins_.clear();
     NativeConsumer::end(reason, text);
   }
 
@@ -62,7 +71,58 @@ class StoreConsumer final : public NativeConsumer {
     std::unique_ptr<FrameRequest> request;
     size_t next = 0;  // The position that is answered next.
     FrameRef taken;   // Its frame, while that waits for retired regions to be unmapped.
+    bool is_pinned = false;
   };
+
+  // False for a message of another kind.
+  bool on_pin_message(const wire::Message& message) {
+    if (message.type == wire::Type::Locate) {
+      const auto query = wire::decode<wire::Locate>(message.payload);
+      answer_query(query.id, locate(query.clock_time));
+    } else if (message.type == wire::Type::Pin) {
+      const auto query = wire::decode<wire::Pin>(message.payload);
+      answer_query(query.id, pin(query));
+    } else if (message.type == wire::Type::Unpin) {
+      pins_.remove(wire::decode<wire::Unpin>(message.payload).value);
+    } else if (message.type == wire::Type::FetchPinned) {
+      const uint64_t index = wire::decode<wire::FetchPinned>(message.payload).value;
+      add_fetch({index});
+      // It is taken now, because its pin may go before the answer does.
+      fetches_.back().taken = pins_.find(index);
+      fetches_.back().is_pinned = true;
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  [[nodiscard]] bool serves_history() const { return &source_ == &context_.history; }
+
+  IndexSpan locate(uint64_t clock_time) {
+    const FrameSource::Range kept = source_.range();
+    if (clock_time == 0) return {kept.first, kept.count};
+    // Frames that are decoded on demand have no times until they are.
+    return {serves_history() ? context_.history.index_at(clock_time) : kept.count, kept.count};
+  }
+
+  IndexSpan pin(const wire::Pin& query) {
+    const FrameSource::Range kept = source_.range();
+    const bool ends_at_newest =
+        query.span.stop == kNone || (kept.finished && query.span.stop > kept.count);
+    IndexSpan span{std::max(query.span.first, kept.first),
+                   ends_at_newest ? kept.count : query.span.stop};
+    span.stop = std::max(span.first, span.stop);
+    const bool evicts = serves_history() && !source_.keeps_every_frame();
+    return evicts ? pins_.add(query.id, span, context_.history) : span;
+  }
+
+  void answer_query(uint64_t id, IndexSpan span) {
+    if (channel_.unsent_bytes() > limits::kBacklogBytes) {
+      throw_malformed("it asks again and again, and does not read the answers");
+    }
+    send_progress();
+    send(wire::encode(wire::Span{id, span}));
+  }
 
   void add_fetch(std::vector<uint64_t> indices) {
     if (indices.empty() || !is_active()) return;
@@ -94,7 +154,9 @@ class StoreConsumer final : public NativeConsumer {
   bool answer_next() {
     Fetch& fetch = fetches_.front();
     const uint64_t index = fetch.indices[fetch.next];
-    if (!fetch.taken) {
+    if (!fetch.taken && fetch.is_pinned) {
+      send(wire::encode(wire::FetchFailed{index, "No pin has it."}));
+    } else if (!fetch.taken) {
       const auto result = fetch.request->take(fetch.next);
       // A frame that exists is on its way. A later one is not awaited, as others may stand behind
       // it.
@@ -106,7 +168,7 @@ class StoreConsumer final : public NativeConsumer {
       }
     }
     // While the frame waited, the reader may have been told of its eviction, which is an answer.
-    if (index < reported_.first) fetch.taken.reset();
+    if (index < reported_.first && !fetch.is_pinned) fetch.taken.reset();
     if (fetch.taken) {
       if (!lend(fetch.taken)) return false;
       fetch.taken.reset();
@@ -172,6 +234,7 @@ class StoreConsumer final : public NativeConsumer {
   std::deque<Fetch> fetches_;
   size_t unanswered_ = 0;
   std::vector<bool> described_;
+  PinSet pins_;
 };
 
 }  // namespace

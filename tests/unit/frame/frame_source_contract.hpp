@@ -39,8 +39,7 @@ inline bool is_frame(const FrameResult& result, uint64_t index) {
   const auto* frame = std::get_if<Frame>(&result);
   std::array<std::byte, 32> wanted{};
   fill_frame(wanted.data(), index);
-  return frame != nullptr && frame->info().index == index &&
-         is_contract_format(*frame->format()) &&
+  return frame != nullptr && frame->info().index == index && is_contract_format(*frame->format()) &&
          std::memcmp(frame->picture().base, wanted.data(), wanted.size()) == 0;
 }
 

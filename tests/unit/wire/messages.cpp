@@ -109,6 +109,13 @@ std::map<std::string, Sample> samples() {
        sample(Greeting{7, Transport::Host, "caps", Offer{1, 7, 4, {5, 6}, -8, "id", "first"}})},
       {"fetch-many", sample(FetchMany{{1, 2}})},
       {"fetch-failed", sample(FetchFailed{1, "why"})},
+      {"locate", sample(Locate{1, 2})},
+      {"pin", sample(Pin{1, {2, 3}})},
+      {"unpin", sample(Unpin{1})},
+      {"fetch-pinned", sample(FetchPinned{2})},
+      {"span", sample(Span{1, {2, 3}})},
+      {"report-with-activity",
+       sample(PublisherStats{Transport::Host, "", true, 1, 2, 3, 4, 5, 6, 7, 8, {}, {{9, 2.0}}})},
       {"stock-config", sample(Greeting{7, Transport::Mmap, "caps", {}})},
       {"stock-need-data", sample(Type::NeedData)},
       {"stock-have-data", sample(stock::Have{1, layout, 3, by_handle, "caps", {}})},
@@ -171,7 +178,8 @@ TEST_CASE("a message waits until all of it is there, and may grow at its end but
     longer.resize(longer.size() + 5, std::byte{0xff});
     CHECK((each.second.decode_and_encode({whole.type, longer}) == each.second.encoded));
     if (each.first.starts_with("greeting")) continue;  // Without its offer, it is stock's.
-    for (size_t size = 0; size < whole.payload.size(); ++size) {
+    const size_t optional = each.first.ends_with("activity") ? sizeof(Activity) : 0;
+    for (size_t size = 0; size < whole.payload.size() - optional; ++size) {
       const Message cut{whole.type, whole.payload.first(size)};
       REQUIRE(error_of([&] { each.second.decode_and_encode(cut); }) == Errc::Protocol);
     }

@@ -1,4 +1,4 @@
-#include "common/pipeline.hpp"
+#include "demo/pipeline.hpp"
 
 #include <cstdio>
 #include <string_view>
@@ -53,7 +53,7 @@ std::string ipc_transport(GstElement* element) {
   return name != nullptr ? name : "unknown";
 }
 
-Pipeline::Pipeline(Warnings warnings) : warnings_(warnings) {
+Pipeline::Pipeline() {
   gst_init(nullptr, nullptr);
   pipeline_.reset(GST_ELEMENT(gst_object_ref_sink(gst_pipeline_new(nullptr))));
   bus_.reset(gst_element_get_bus(pipeline_.get()));
@@ -119,8 +119,8 @@ bool Pipeline::poll_end(GstClockTime timeout) {
   while (const Owned<GstMessage> message{
       gst_bus_timed_pop_filtered(bus_.get(), ended_ ? 0 : timeout, kWanted)}) {
     const bool is_warning = message->type == GST_MESSAGE_WARNING;
-    if (message->type == GST_MESSAGE_ERROR || (is_warning && warnings_ == Warnings::Throw)) {
-      throw PipelineError(problem_in(message.get())->message);
+    if (message->type == GST_MESSAGE_ERROR) {
+      throw std::runtime_error(problem_in(message.get())->message);
     }
     if (!is_warning) {
       ended_ = true;

@@ -1,12 +1,12 @@
-#include "cudaipc/first_frame.hpp"
+#include "cudaipc/host_frame.hpp"
 
 #include <stdexcept>
 
 #include "common/terminal.hpp"
+#include "preprocess/plan.hpp"
 #include "session/consumer/subscriber.hpp"
 
 namespace cudaipc::command {
-namespace {
 
 HostFrame download(const Frame& frame) {
   const VideoFormat& format = frame.format()->video();
@@ -17,7 +17,26 @@ HostFrame download(const Frame& frame) {
   return {.format = format, .pixels = std::move(pixels)};
 }
 
-}  // namespace
+Bytes to_rgb(const HostFrame& frame, uint32_t width) {
+  cudaipc_transform_options options = CUDAIPC_TRANSFORM_OPTIONS_INIT;
+  options.width = width;
+  options.height = frame.format.height();
+  options.layout = CUDAIPC_LAYOUT_HWC;
+  options.dtype = CUDAIPC_DTYPE_UINT8;
+  // A colorimetry that nobody knows is no reason to show nothing.
+  const VideoFormat format =
+      frame.format.colorimetry()
+          ? frame.format
+          : VideoFormat::make(frame.format.pixels().name, frame.format.width(), options.height);
+  // A transform only reads its input.
+  auto* const pixels = const_cast<std::byte*>(frame.pixels.data());
+  const TransformInput input{&format, {pixels, false, frame.format.host_layout()}, {}};
+  TransformPlan plan(TransformOptions(options), {&input, 1});
+  Bytes rgb(plan.bytes());
+  plan.run(rgb.data(), nullptr, nullptr);
+  rgb.resize(size_t{3} * width * options.height);
+  return rgb;
+}
 
 HostFrame fetch_first_frame(const std::string& address, int64_t timeout_ms) {
   // The library's own time-out goes first, because it can tell why there was no connection.

@@ -44,9 +44,7 @@ class Pipeline {
   // Runs on the streaming thread. An exception becomes the pipeline's error.
   using BufferWatcher = std::function<void(GstBuffer*, GstCaps*)>;
 
-  enum class Warnings : uint8_t { Print, Throw };
-
-  explicit Pipeline(Warnings warnings = Warnings::Print);
+  Pipeline();
   Pipeline(const Pipeline&) = delete;
   Pipeline& operator=(const Pipeline&) = delete;
   ~Pipeline() { stop(); }
@@ -78,17 +76,10 @@ class Pipeline {
 
   static GstPadProbeReturn on_buffer(GstPad* pad, GstPadProbeInfo* info, gpointer watch);
 
-  Warnings warnings_;
   Owned<GstElement> pipeline_;
   Owned<GstBus> bus_;
   std::list<Watch> watches_;
   bool ended_ = false;
-};
-
-// An error on the bus. poll_end() throws it on its caller's thread.
-class PipelineError : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
 };
 
 }  // namespace cudaipc::tools

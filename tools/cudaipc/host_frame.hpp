@@ -3,7 +3,7 @@
 #include <string>
 
 #include "format/video_format.hpp"
-#include "wire/stream.hpp"
+#include "frame/frame.hpp"
 
 namespace cudaipc::command {
 
@@ -12,6 +12,11 @@ struct HostFrame {
   VideoFormat format;
   Bytes pixels;  // In format.host_layout().
 };
+
+HostFrame download(const Frame& frame);
+
+// The picture as 8-bit RGB with no padding, stretched to `width`.
+Bytes to_rgb(const HostFrame& frame, uint32_t width);
 
 // Joins the stream at `address` for just long enough to copy its current frame.
 HostFrame fetch_first_frame(const std::string& address, int64_t timeout_ms);
