@@ -65,6 +65,8 @@ Discovery::Discovery(std::vector<std::string> folders, Clock::duration timeout)
   if (folders_.empty()) folders_ = default_folders();
 }
 
+Discovery::~Discovery() = default;
+
 void Discovery::scan() {
   std::map<std::string, ino_t> sockets;
   for (const std::string& folder : folders_) add_sockets(folder, sockets);

@@ -33,6 +33,9 @@ class CUDAIPC_EXPORT Discovery {
   // A producer that has not answered within `timeout` is frozen. Throws Errc::Address for a folder
   // that cannot be read. Without any, it takes those of CUDAIPC_FOLDERS, or else /tmp.
   Discovery(std::vector<std::string> folders, Clock::duration timeout);
+  Discovery(const Discovery&) = delete;
+  Discovery& operator=(const Discovery&) = delete;
+  ~Discovery();
 
   // Looks at the folders, and asks whoever is not being asked already.
   void scan();
