@@ -2,6 +2,7 @@ executable('c-peer', 'peer.c', dependencies: cudaipc_dep)
 executable('cpp-checks', 'checks.cpp', dependencies: cudaipc_dep, override_options: ['cpp_std=c++17'])
 executable('meta-checks', 'meta_checks.cpp', dependencies: cudaipc_dep)
 executable('video-exit', 'video_exit.cpp', dependencies: [cudaipc_dep, dependency('threads')])
+executable('watch-checks', 'watch_checks.cpp', dependencies: cudaipc_dep)
 executable(
   'stream-checks',
   'stream_checks.cpp',

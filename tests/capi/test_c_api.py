@@ -76,6 +76,14 @@ def test_metas_as_values_in_cpp(lab, claim):
     assert Program(lab, checks, claim, lab.address, lab.transport.mode).finish() == ""
 
 
+@pytest.mark.sanitize
+@pytest.mark.transports("host")
+@pytest.mark.parametrize("claim", claims_in("watch_checks.cpp"))
+def test_histories_discovery_and_health_in_cpp(lab, claim):
+    checks = lab.runtime.build / "tests/capi/watch-checks"
+    assert Program(lab, checks, claim, lab.address, lab.transport.mode).finish() == ""
+
+
 # These make the driver fail, or leave a kernel running.
 SIMULATED_ONLY = (
     "a_frame_whose_copy_fails_comes_with_the_next_call",

@@ -46,7 +46,7 @@ def is_plain(text):
 @HOST
 def test_help_succeeds_and_bad_arguments_exit_with_2(lab):
     usage = cudaipc(lab, "--help").stdout
-    for name in ("doctor", "stat", "snapshot", "serve", "probe"):
+    for name in ("doctor", "stat", "list", "cat", "feed", "snapshot", "serve", "probe"):
         assert name in usage
         assert "--help" in cudaipc(lab, name, "--help").stdout
     for arguments in (
@@ -62,9 +62,18 @@ def test_help_succeeds_and_bad_arguments_exit_with_2(lab):
         ["serve", "video", lab.address, "--max-frames=-1"],
         ["serve", "video", lab.address, "--track=-1"],
         ["probe"],
+        ["--no-such-option"],
+        ["stat", lab.address, lab.address],
+        ["stat", lab.address, "--prometheus", "--watch"],
+        ["cat", lab.address, "--last=0"],
+        ["cat", lab.address, "--last=1", "--delivery=lossless"],
+        ["feed", lab.address, "--history=-1"],
+        ["feed", lab.address, "--colorimetry=bt709,width=1"],
+        ["feed", lab.address, "--colorimetry=vivid"],
     ):
         result = cudaipc(lab, *arguments, status=2)
         assert result.stderr and is_plain(result.stderr) and not result.stdout
+        assert result.stderr.count("cudaipc:") <= 1
 
 
 # doctor

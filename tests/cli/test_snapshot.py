@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 from harness import stamps, tools
+from workers import publisher
 
 pytestmark = pytest.mark.transports("host")
 
@@ -42,13 +43,22 @@ def test_every_format_is_right_at_an_odd_size(lab, name):
 )
 def test_scaling_to_square_pixels_adds_no_border(lab, width, height, ratio, square_width):
     fields = f"format=I420,width={width},height={height},pixel-aspect-ratio={ratio}"
-    if height < 16 and lab.runtime.gstreamer_version < (1, 26):
-        with pytest.raises(AssertionError, match="under 16x16"):
-            snapshot_of_orange(lab, fields)
-        return
     picture = snapshot_of_orange(lab, fields)
     assert np.abs(picture - ORANGE).max() <= 3
     assert picture.shape == (height, square_width, 3)
+
+
+@pytest.mark.parametrize(
+    ("format", "alpha"),
+    [("RGBA", 3), ("ARGB", 0), ("ABGR", 0), ("VUYA", 3), ("GBRA", 3), ("BGRx", None)],
+)
+def test_alpha_is_kept(lab, format, alpha):
+    pixels = np.random.default_rng(0).integers(0, 256, (48, 64, 4), np.uint8)
+    with publisher(lab, format=format) as out:
+        out.publish(np.dsplit(pixels, 4) if format == "GBRA" else pixels)
+        snapshot(lab)
+    saved = np.asarray(Image.open(lab.folder / "frame.png"))[..., 3]
+    assert np.all(saved == (255 if alpha is None else pixels[..., alpha]))
 
 
 @pytest.mark.parametrize("name", ["/dev/stdout", "/dev/fd/1", "link"])

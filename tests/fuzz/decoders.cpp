@@ -64,6 +64,12 @@ class Stream {
         return (void)decoded<wire::Progress>(message);
       case Type::Stored:
         return read_record(decoded<wire::Stored>(message).record);
+      case Type::Locate:
+        return (void)decoded<wire::Locate>(message);
+      case Type::Pin:
+        return (void)decoded<wire::Pin>(message);
+      case Type::Span:
+        return (void)decoded<wire::Span>(message);
       case Type::Retire:
         return (void)decoded<wire::Retire>(message);
       default:

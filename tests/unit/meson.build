@@ -16,6 +16,7 @@ if doctest_dep.found()
       'main.cpp',
       'memory/slot_pool.cpp',
       'serve/frame_cache.cpp',
+      'session/activity_meter.cpp',
       'session/loan_ledger.cpp',
       'session/producer_parts.cpp',
       'session/rate_limit.cpp',

@@ -129,7 +129,7 @@ std::string colourspace_tag(const Y4mSampling& sampling, const Colorimetry& colo
   const bool is_deep = sampling.depth > 8;
   const std::string depth = is_deep ? std::to_string(sampling.depth) : "";
   if (sampling.kind == Y4mSampling::Kind::Grey) return "mono" + depth;
-  const std::string chroma = sampling.y_shift != 0 ? "420" : sampling.x_shift != 0 ? "422" : "444";
+  std::string chroma = sampling.y_shift != 0 ? "420" : sampling.x_shift != 0 ? "422" : "444";
   if (is_deep) return chroma + "p" + depth;
   if (sampling.y_shift == 0) return chroma;
   return colours.is_cosited_down ? "420paldv" : colours.is_cosited_across ? "420mpeg2" : "420jpeg";

@@ -94,18 +94,28 @@ def run(lab, program, *arguments, status=0, plugins="ours", env=None, **more):
     return result
 
 
+def start(lab, program, *arguments, plugins="ours", env=None, **more):
+    """Starts a program, for a `with` block at whose end it is killed."""
+    child = subprocess.Popen(**_how(lab, program, arguments, plugins, env) | more, bufsize=0)
+    return _killing(child)
+
+
 @contextlib.contextmanager
-def running(lab, program, *arguments, status=0, plugins="ours", **more):
-    """Runs a program during a `with` block, then interrupts it and requires this exit status."""
-    with subprocess.Popen(
-        **_how(lab, program, arguments, plugins, None) | more, bufsize=0
-    ) as child:
+def _killing(child):
+    with child:
         try:
             yield child
-            child.send_signal(signal.SIGINT)
-            assert child.wait(PATIENCE) == status, child.stderr and child.stderr.read()
         finally:
             child.kill()
+
+
+@contextlib.contextmanager
+def running(lab, program, *arguments, status=0, **how):
+    """Runs a program during a `with` block, then interrupts it and requires this exit status."""
+    with start(lab, program, *arguments, **how) as child:
+        yield child
+        child.send_signal(signal.SIGINT)
+        assert child.wait(PATIENCE) == status, child.stderr and child.stderr.read()
 
 
 def read_line(child):
