@@ -40,7 +40,7 @@ configure() {
   [[ -e $build/build.ninja && -e $build/prefix && $(<"$build/prefix") == "$settings" ]] && return
   say "configuring ${build#"$root"/}"
   read -ra options <<<"-Dwerror=true ${CUDAIPC_MESON_OPTIONS:-}"
-  [[ -z $prefix ]] || options+=(-D{c,cpp}_link_args="-Wl,--enable-new-dtags,-rpath,$prefix/lib")
+  [[ -z $prefix ]] || options+=(-D{c,cpp}_link_args="-Wl,--enable-new-dtags,-rpath,$prefix/lib${link_option:+,$link_option}")
   [[ -z ${CUDAIPC_SANITIZE:-} ]] || add_sanitizer_options
   rm -rf "$build"
   quietly meson setup "${options[@]}" "$build" "$root"
@@ -117,6 +117,8 @@ bundle() {
   # conda-forge's FFmpeg is too large and is GPL, so the decode library is built again.
   (
     build+=-slim
+    # The system's linker may be older than the portable assembler, and then relaxes its code wrongly.
+    link_option=--no-relax
     prepend PKG_CONFIG_PATH "$slim_ffmpeg/lib/pkgconfig"
     CUDAIPC_MESON_OPTIONS+=$(printf ' -D%s=disabled' plugin python tools examples tests)
     build_step compile

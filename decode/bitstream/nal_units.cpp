@@ -103,7 +103,9 @@ PictureFacts NalSyntax::inspect(std::string_view packet, bool is_head) const {
       inspect_avc_slice(type, unit, facts);
     }
   });
-  if (!is_whole && !is_head) return {.is_malformed = true};
+  // A lost block of a disk reads as zeros, which would pass for many empty units.
+  const bool is_blank = !packet.empty() && packet.find_first_not_of('\0') == kNowhere;
+  if (is_blank || (!is_whole && !is_head)) return {.is_malformed = true};
   facts.is_disposable &= facts.pictures > 0;
   facts.is_irregular |= facts.pictures > (is_hevc ? 1 : 2);
   return facts;

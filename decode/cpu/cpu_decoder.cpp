@@ -105,7 +105,8 @@ void CpuDecoder::restart(const Run& run, int threads) {
 bool CpuDecoder::decode_wanted(Run& run) {
   // A decoder that keeps failing at the end must not keep us here.
   unsigned errors_at_end = 0;
-  for (answer(run); run.is_wanted() && errors_at_end < kMostThreads; answer(run)) {
+  while (answer(run)) {
+    if (!run.is_wanted() || errors_at_end >= kMostThreads) return true;
     FramePtr frame = make_frame();
     int result = codec_->receive(*frame);
     if (result >= 0) {
@@ -114,8 +115,7 @@ bool CpuDecoder::decode_wanted(Run& run) {
     }
     if (result == AVERROR_EOF || (result == AVERROR(EAGAIN) && is_draining_)) {
       while (!awaited_.empty()) note_damage(awaited_.begin()->first);
-      answer(run);
-      break;
+      return answer(run);
     }
     if (result == AVERROR(EAGAIN)) result = feed(run);
     if (result >= 0) continue;
@@ -124,7 +124,7 @@ bool CpuDecoder::decode_wanted(Run& run) {
     // Packets that give no picture, such as those before the first keyframe, may well fail.
     if (awaited_.contains(next_ - 1)) note_damage(next_ - 1);
   }
-  return true;
+  return false;
 }
 
 int CpuDecoder::feed(Run& run) {
@@ -134,7 +134,8 @@ int CpuDecoder::feed(Run& run) {
     const bool is_past_wanted = next_ > run.last_packet();
     const PacketEntry& entry = track.packets[next_];
     const bool may_be_second_field = entry.order < 0 && next_ == run.last_packet() + 1;
-    if (is_past_wanted && !run.is_continued && !may_be_second_field) break;
+    // What follows a lost packet may also upset the order of the pictures before it.
+    if (is_past_wanted && (!run.is_continued || entry.is_damaged) && !may_be_second_field) break;
 
     const bool is_leading = track.leads(next_, start_);
     // H.264 counts its pictures, and an irregular packet may hold a part of the next.
@@ -180,7 +181,8 @@ void CpuDecoder::note_damage(uint32_t packet) {
   if (awaited.empty() || !awaited.mapped()) damaged_.insert(packet);
 }
 
-void CpuDecoder::answer(Run& run) {
+// False at a frame that seems damaged, if threads may have lost it to a harmless error.
+bool CpuDecoder::answer(Run& run) {
   while (!run.empty() && run.first_packet() < next_) {
     const uint32_t packet = run.first_packet();
     // Pictures that lead its keyframe belong to the GOP before, and it does not refer to them.
@@ -191,14 +193,16 @@ void CpuDecoder::answer(Run& run) {
     const bool is_unproven =
         std::any_of(awaited_.lower_bound(run.start()), awaited_.lower_bound(packet),
                     [&](const auto& other) { return !other.second && matters(other.first); });
-    if (!is_spoilt && (is_awaited || (is_unproven && held_.contains(packet)))) return;
+    if (!is_spoilt && (is_awaited || (is_unproven && held_.contains(packet)))) break;
     const auto held = held_.extract(packet);
     if (is_spoilt || held.empty()) {
+      if (codec_->settings().threads > 1) return false;
       run.fail(packet, kDamaged);
     } else {
       deliver(run, packet, *held.mapped());
     }
   }
+  return true;
 }
 
 void CpuDecoder::deliver(Run& run, uint32_t packet, const AVFrame& frame) {

@@ -34,7 +34,7 @@ class CpuDecoder final : public Decoder {
   int feed(Run& run);
   void accept(FramePtr frame, const Run& run);
   void note_damage(uint32_t packet);
-  void answer(Run& run);
+  bool answer(Run& run);
   void deliver(Run& run, uint32_t packet, const AVFrame& frame);
   void upload(const VideoFormat& format, Picture& picture);
 

@@ -32,9 +32,13 @@ void choose_codec(Track& track, const AVStream& stream) {
   if (!track.options.alpha_format.empty() && alpha != nullptr && alpha->value == std::string("1") &&
       (id == AV_CODEC_ID_VP8 || id == AV_CODEC_ID_VP9)) {
     track.codec = avcodec_find_decoder_by_name(id == AV_CODEC_ID_VP8 ? "libvpx" : "libvpx-vp9");
-    track.needs_side_data = track.codec != nullptr;
+    track.needs_side_data = true;
+    if (track.codec != nullptr) return;
+    throw Error(Errc::Unavailable, "This FFmpeg lacks libvpx, which the alpha channel of " +
+                                       track.file.name +
+                                       " needs. Ask for a format with no alpha, such as RGB.");
   }
-  if (track.codec == nullptr) track.codec = avcodec_find_decoder(id);
+  track.codec = avcodec_find_decoder(id);
   if (track.codec != nullptr) return;
   throw Error(Errc::BadFile, "This FFmpeg has no decoder for the video of " + track.file.name +
                                  " (" + avcodec_get_name(id) +
@@ -53,8 +57,7 @@ void describe_stream(Track& track, const Demuxer& demuxer, const AVStream& strea
   track.stream_id = stream.id;
   track.pixel_shape = stream.sample_aspect_ratio;
   TrackInfo& info = track.description;
-  const std::string_view names = demuxer.context().iformat->name;
-  info.container = names.substr(0, names.find(','));
+  info.container = demuxer.context().iformat->name;
   info.codec = avcodec_get_name(track.codec_id());
   info.track = stream.index;
   read_orientation(stream, info);

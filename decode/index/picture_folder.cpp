@@ -57,7 +57,7 @@ void index_folder(Track& track, const std::atomic<bool>& cancelled) {
     if (cancelled) throw Error(Errc::Closed, info.name + " was closed while it was read.");
     const auto number = static_cast<uint32_t>(track.packets.size());
     track.pictures.push_back(
-        FileRef::at(track.file.path + "/" + name, "\"" + printable(name) + "\" in " + info.name));
+        FileRef::at(track.file.path + "/" + name, "'" + printable(name) + "' in " + info.name));
     track.packets.push_back(
         {.start = number, .order = static_cast<int32_t>(number), .is_key = true});
     track.frames.push_back(number);

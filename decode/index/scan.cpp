@@ -50,8 +50,7 @@ bool headers_agree(const Scan& scan, Track& track, PacketInspector& inspector) {
     inspector.inspect(input.read(stated.position, std::min<size_t>(stated.size, kHeadBytes)),
                       stated.size > kHeadBytes, entry, scanned);
     // The tables still know that a lost packet had a frame, so later frames keep their indices.
-    const bool is_lost = entry.is_damaged || (stated.is_key && !scanned.has_picture);
-    if (is_lost && number > 0 && number + 1 < track.packets.size()) {
+    if (entry.is_damaged && number > 0 && number + 1 < track.packets.size()) {
       stated.is_damaged = true;
       continue;
     }

@@ -41,7 +41,13 @@ std::vector<int> candidate_streams(const Demuxer& demuxer, int track, const std:
     found.push_back(stream->index);
     listed += (listed.empty() ? "" : ", ") + std::to_string(stream->index);
   }
-  if (found.empty()) throw Error(Errc::BadFile, name + " has no video track. Give a video file.");
+  if (found.empty()) {
+    const bool has_audio = std::ranges::any_of(streams, [](const AVStream* stream) {
+      return stream->codecpar->codec_type == AVMEDIA_TYPE_AUDIO;
+    });
+    throw Error(Errc::BadFile, name + " holds no video" + (has_audio ? ", only audio" : "") +
+                                   ". Give a video file.");
+  }
   if (track >= 0) {
     if (std::ranges::count(found, track) > 0) return {track};
     throw Error(Errc::InvalidArgument, name + " has no video track " + std::to_string(track) +

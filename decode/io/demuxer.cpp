@@ -35,7 +35,7 @@ Demuxer::Demuxer(InputFile& input, const std::atomic<bool>* cancelled)
   rethrow();
   if (probed < 0) {
     throw Error(Errc::BadFile, name +
-                                   " is not a video file, or a playlist, which is never "
+                                   " holds no video, or is a playlist, which is never "
                                    "followed. Give the path of the video itself.");
   }
   if (std::ranges::count(kPlaylists, format->name) > 0) {

@@ -42,7 +42,7 @@ class TrackCache {
       });
       ++threads_;
     }
-    tasks_.push_back({key, "\"" + printable(path) + "\"", request, request->cancelled_});
+    tasks_.push_back({key, "'" + printable(path) + "'", request, request->cancelled_});
     queued = request;
     return request;
   }

@@ -18,6 +18,7 @@ from ._batch_reader import BatchReader
 from ._capture import Capture
 from ._discovery import StreamInfo, streams
 from ._errors import (
+    AccessDenied,
     AddressError,
     BadFile,
     Closed,
@@ -52,6 +53,7 @@ from ._wait import wait
 __version__: str = _native.version
 
 __all__ = [
+    "AccessDenied",
     "AddressError",
     "BadFile",
     "Batch",

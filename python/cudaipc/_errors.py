@@ -33,6 +33,10 @@ class AddressError(Error, OSError):
     """The address is too long, in no folder, in use, or not this user's to use."""
 
 
+class AccessDenied(AddressError, PermissionError):
+    """This user may not use the address, or read the file."""
+
+
 class Unavailable(Error):
     """There is no driver, no such GPU, or the mode cannot work here."""
 
@@ -86,7 +90,7 @@ _BY_STATUS: dict[int, type[Error]] = {
     3: InvalidArgument,
     4: AddressError,
     5: AddressError,
-    6: AddressError,
+    6: AccessDenied,
     7: NoProducer,
     8: Refused,
     9: ProducerLost,

@@ -107,6 +107,9 @@ def test_webm_with_alpha_is_served_whole_in_a_format_without_it(lab):
 
 
 def test_webm_with_alpha_keeps_it_in_a_format_that_has_it(lab):
+    if (lab.runtime.build.parent / "runtime/share/slim-ffmpeg").exists():
+        assert "lacks libvpx" in refusal(lab, tools.DATA / "alpha.webm", "--format=RGBA")
+        pytest.skip("the bundle's FFmpeg has no libvpx")
     with tools.running(lab, *arguments(lab, tools.DATA / "alpha.webm", "--format=RGBA")) as server:
         tools.read_line(server)
         tools.run(lab, "cudaipc", "snapshot", lab.address, "frame.png", "--timeout=30")

@@ -200,7 +200,8 @@ def test_each_option_takes_effect(lab):
         decoded("h264", format="native")
 
 
-@everywhere
+# The simulated driver takes a descriptor for each allocation.
+@pytest.mark.transports("host", "gpu-mmap")
 @in_child
 def test_hundreds_of_files_need_few_descriptors(lab):
     names = [NAMES[number % 2] for number in range(300)]

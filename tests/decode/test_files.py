@@ -93,7 +93,7 @@ def test_every_frame_equals_ffmpegs_in_any_order(lab, group):
 
     # The CPU takes over what NVDEC fails at, which would hide a fault in driving it.
     cudaipc.Video(shutil.copy(clips.path("h264"), lab.folder / "last"))
-    wait_until(lambda: any('/last"' in each.getMessage() for each in log.buffer), "the log's end")
+    wait_until(lambda: any("/last'" in each.getMessage() for each in log.buffer), "the log's end")
     handed_over = {each.getMessage() for each in log.buffer if "The CPU" in each.getMessage()}
     print(*sorted(handed_over), sep="\n")
-    assert not [text for text in handed_over if any(f'"{path}"' in text for path in on_nvdec)]
+    assert not [text for text in handed_over if any(f"'{path}'" in text for path in on_nvdec)]

@@ -133,8 +133,9 @@ def in_fork(function):
     child = multiprocessing.get_context("fork").Process(target=report, daemon=True)
     child.start()
     assert receiving.poll(PATIENCE), "the child gave no answer"
+    answer = receiving.recv()
     child.join()
-    return receiving.recv()
+    return answer
 
 
 def with_stand_ins(env):
