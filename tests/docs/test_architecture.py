@@ -19,7 +19,8 @@ def code_of(*paths):
 
 @pytest.fixture(scope="module")
 def sources():
-    return code_of(*ROOT.glob("lib/**/*.[ch]pp"), *ROOT.glob("gst/**/*.[ch]pp"))
+    folders = ("lib", "decode", "gst")
+    return code_of(*(path for name in folders for path in ROOT.glob(f"{name}/**/*.[ch]pp")))
 
 
 def test_each_cited_path_exists():
