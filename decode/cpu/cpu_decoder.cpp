@@ -97,6 +97,9 @@ void CpuDecoder::restart(const Run& run, int threads) {
   } else {
     codec_.emplace(track, run.start(), settings);
   }
+  const PacketEntry& first = track.packets[run.start()];
+  codec_->trust_start(track.codec_id() == AV_CODEC_ID_H264 && first.is_key &&
+                      !first.is_recovery_point);
   start_ = next_ = run.start();
   is_draining_ = has_given_picture_ = false;
 }

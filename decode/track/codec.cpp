@@ -119,6 +119,11 @@ int Codec::receive(AVFrame& frame) {
   return result;
 }
 
+void Codec::trust_start(bool is_trusted) {
+  context_->flags2 &= ~AV_CODEC_FLAG2_SHOW_ALL;
+  if (is_trusted) context_->flags2 |= AV_CODEC_FLAG2_SHOW_ALL;
+}
+
 void Codec::flush() {
   avcodec_flush_buffers(context_.get());
   is_first_ = true;

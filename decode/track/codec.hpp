@@ -38,6 +38,9 @@ class Codec {
   int receive(AVFrame& frame);
   // Forgets all pictures, so that it can start again at a keyframe.
   void flush();
+  // Says that the first packet is a whole picture. Otherwise, if that is no IDR picture, the H.264
+  // decoder of FFmpeg 5.1 drops what it still holds at the end.
+  void trust_start(bool is_trusted);
 
  private:
   const Track& track_;
