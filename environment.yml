@@ -7,7 +7,7 @@ channels:
 dependencies:
   - gstreamer=1.28
   - gst-plugins-base
-  - gst-plugins-good
+  - gst-plugins-good=1.28  # Otherwise a newer FFmpeg makes the solver take one from 2019.
   - gst-plugins-bad
   - gst-libav  # decodes H.264 and H.265 where there is no NVDEC
   # What the headers and pkg-config files of GStreamer's CUDA library need
@@ -29,6 +29,7 @@ dependencies:
   - ffnvcodec-headers
   # The cudaipc command
   - cli11
+  - libpng
   - nlohmann_json
   # The Python package
   - python=3.12

@@ -84,7 +84,7 @@ choose_environment() {
   [[ $name == 1.2[468] ]] || die "CUDAIPC_GSTREAMER must be 1.24, 1.26 or 1.28"
   prefix=$(environment_prefix "$name")
   specification=$(<"$root/environment.yml")
-  make_environment "$prefix" "${specification/gstreamer=$newest_gstreamer/gstreamer=$name}" "$missing"
+  make_environment "$prefix" "${specification//=$newest_gstreamer/=$name}" "$missing"
 }
 
 use_environment() {
@@ -103,8 +103,8 @@ add_pytorch() (
   say "adding PyTorch for the CPU to $prefix"
   # Unless GStreamer is named again, the solver is free to move it to another version.
   if "$(find_conda PyTorch)" install --yes --quiet --prefix "$prefix" \
-    --override-channels --channel conda-forge 'pytorch=*=cpu_generic*' "gstreamer=$name" \
-    </dev/null >&2; then
+    --override-channels --channel conda-forge 'pytorch=*=cpu_generic*' \
+    {gstreamer,gst-plugins-good}="$name" </dev/null >&2; then
     touch "$prefix/.pytorch"
     # Transform is compared with OpenCV, whose own wheel brings far less than conda-forge's package.
     python3 -m pip install --quiet --no-deps --root-user-action ignore opencv-python-headless >&2 ||
