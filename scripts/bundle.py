@@ -13,7 +13,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 NEEDS_FFMPEG = "video-tests"  # It is linked to the environment's, which is far too large.
-SIZE_LIMIT_MIB = 55
+SIZE_LIMIT_MIB = 60
 SOURCES = (
     "run",
     "scripts/runtime.sh",
