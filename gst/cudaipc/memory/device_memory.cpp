@@ -70,6 +70,7 @@ GstMemory* copy_with_same_layout(GstMemory* memory, gssize offset, gssize size) 
       FALSE) {
     return nullptr;
   }
+  const auto pixels = reinterpret_cast<CUdeviceptr>(mapped.data);  // Unmapping clears `mapped`.
   gst_cuda_memory_sync(original);
   gst_memory_unmap(memory, &mapped);
   try {
@@ -79,9 +80,8 @@ GstMemory* copy_with_same_layout(GstMemory* memory, gssize offset, gssize size) 
     auto slot = pool->acquire(original->info.size);
     const Gpu::Scope scope(*device->gpu());
     CUstream stream = device->gpu()->copy_stream();
-    check_cuda(driver().cuMemcpyDtoDAsync(device_pointer(slot->data()),
-                                          reinterpret_cast<CUdeviceptr>(mapped.data),
-                                          original->info.size, stream),
+    check_cuda(driver().cuMemcpyDtoDAsync(device_pointer(slot->data()), pixels, original->info.size,
+                                          stream),
                "cuMemcpyDtoDAsync");
     check_cuda(driver().cuStreamSynchronize(stream), "cuStreamSynchronize");
     return wrap_device_memory(device, std::move(slot), original->info).release();
