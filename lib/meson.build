@@ -29,7 +29,7 @@ cuda_header_dep = declare_dependency(compile_args: cuda_header_args)
 # Apart from the rest, so that a test can build the engine without it.
 fence_source = files('cuda/fence.cpp')
 lib_sources = []
-foreach folder : ['base', 'format', 'wire', 'transport', 'cuda', 'memory', 'preprocess', 'frame', 'session', 'batch', 'video', 'serve']
+foreach folder : ['base', 'format', 'wire', 'transport', 'cuda', 'memory', 'preprocess', 'draw', 'frame', 'session', 'batch', 'video', 'serve']
   subdir(folder)
 endforeach
 engine_sources = lib_sources

@@ -14,6 +14,7 @@ ORDER = (
     "lib/cuda",
     "lib/memory",
     "lib/preprocess",
+    "lib/draw",
     "lib/frame",
     "lib/session",
     "lib/batch",
@@ -27,6 +28,7 @@ ORDER = (
     "gst/cudaipc",
     "gst/cudaipc/sink",
     "gst/cudaipc/src",
+    "gst/cudaipc/overlay",
 )
 # The first of each pair may not include the second, although the order would allow it.
 INDEPENDENT = (("decode", "lib/session"), ("gst/cudaipc/src", "gst/cudaipc/sink"))

@@ -11,12 +11,13 @@
 #include "cudaipc/memory/device.hpp"
 #include "transport/address.hpp"
 
-// What the two elements have in common.
+// What the elements have in common.
 namespace cudaipc::gst {
 
 GType device_provider_type();
 GType sink_type();
 GType source_type();
+GType overlay_type();
 
 // The C++ side of an element: its settings, and the stream that exists only while it runs. The
 // element owns it, and any thread may call it.

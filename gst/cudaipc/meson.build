@@ -1,5 +1,5 @@
 plugin_sources = files('plugin.cpp')
-foreach folder : ['common', 'memory', 'meta', 'sink', 'src']
+foreach folder : ['common', 'memory', 'meta', 'sink', 'src', 'overlay']
   subdir(folder)
 endforeach
 

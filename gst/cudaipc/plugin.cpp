@@ -78,6 +78,7 @@ gboolean init_plugin(GstPlugin* plugin) {
       add_element(plugin, "cudaipcsrc2", subtype(source_type(), "GstCudaipcSrc2")) &&
       gst_device_provider_register(plugin, "cudaipcdeviceprovider", GST_RANK_MARGINAL,
                                    device_provider_type()) != FALSE &&
+      add_element(plugin, "cudaipcoverlay", overlay_type()) &&
       gst_tracer_register(plugin, "cudaipc", tracer) != FALSE;
   return registered ? TRUE : FALSE;
 }

@@ -15,11 +15,13 @@ void place(cudaipc_frame& frame, const Picture& picture, const std::shared_ptr<G
   for (unsigned plane = 0; plane < frame.info.plane_count; ++plane) {
     frame.info.planes[plane].data = picture.plane(plane);
   }
+  if (frame.info.dtype != nullptr) frame.info.tensor.data = picture.base;
 }
 
+// `slot` is null for an empty frame.
 void place(cudaipc_frame& frame, std::shared_ptr<Slot> slot, const Layout& layout) {
-  const std::shared_ptr<Gpu>& gpu = slot->region()->gpu();
-  place(frame, {slot->data(), gpu != nullptr, layout}, gpu);
+  const std::shared_ptr<Gpu>& gpu = (slot ? *slot->region() : empty_region()).gpu();
+  place(frame, {slot ? slot->data() : nullptr, gpu != nullptr, layout}, gpu);
   frame.slot = std::move(slot);
   frame.info.writable = 1;
 }
@@ -34,6 +36,36 @@ void take_timing(cudaipc_frame_info& to, const Info& from) {
   to.duration = from.duration;
   to.offset = from.offset;
   to.flags = from.flags;
+  to.stream = from.stream;
+  to.source = {from.source.stream, from.source.index};
+}
+
+void describe_video(const VideoFormat& video, const Layout& layout, cudaipc_frame_info& info) {
+  info.format = name_of(video);
+  info.width = video.width();
+  info.height = video.height();
+  info.plane_count = video.pixels().plane_count;
+  for (unsigned plane = 0; plane < info.plane_count; ++plane) {
+    const PlaneShape& shape = video.pixels().planes.at(plane);
+    info.planes[plane] = {nullptr,        video.rows(plane),  video.columns(plane),
+                          shape.channels, shape.sample_bytes, layout.stride.at(plane)};
+  }
+}
+
+void describe_tensor(const TensorFormat& format, const Layout& layout, cudaipc_frame_info& info) {
+  const ElementType& type = format.element_type();
+  info.format = CUDAIPC_FORMAT_TENSOR;
+  info.dtype = type.name.data();  // NOLINT(bugprone-suspicious-stringview-data-usage)
+  cudaipc_tensor& tensor = info.tensor;
+  tensor.device = info.device;
+  tensor.type = {type.code, type.bits, type.lanes};
+  tensor.dimensions = static_cast<uint32_t>(format.shape().size());
+  int64_t stride = type.bytes();
+  for (size_t axis = tensor.dimensions; axis-- > 0; stride *= format.shape()[axis]) {
+    tensor.shape[axis] =
+        axis > 0 ? format.shape()[axis] : static_cast<int64_t>(layout.size) / stride;
+    tensor.strides[axis] = stride;
+  }
 }
 
 // A writable frame in `slot`, with the original's times and metas.
@@ -43,7 +75,9 @@ std::unique_ptr<cudaipc_frame> derive(const cudaipc_frame& original,
   auto copy = std::make_unique<cudaipc_frame>();
   copy->description = std::move(description);
   copy->memory = original.memory;
-  place(*copy, std::move(slot), copy->description->format->video().compact_layout());
+  const StreamFormat& format = *copy->description->format;
+  place(*copy, std::move(slot),
+        format.is_video() ? format.video().compact_layout() : original.picture.layout);
   take_timing(copy->info, original.info);
   copy->info.discont = original.info.discont;
   copy->info.copied = 1;
@@ -54,9 +88,12 @@ std::unique_ptr<cudaipc_frame> derive(const cudaipc_frame& original,
 // `gpu` is the original's, or null for the host.
 std::unique_ptr<cudaipc_frame> copy_of(cudaipc_frame& original, const std::shared_ptr<Gpu>& gpu) {
   require_readable(original);
-  const VideoFormat& format = original.description->format->video();
-  auto copy = derive(original, original.description,
-                     original.memory->copies.acquire(gpu, format.compact_layout().size));
+  const StreamFormat& format = *original.description->format;
+  if (format.is_empty()) return derive(original, original.description, nullptr);
+  // Tensors of any number of rows take slots of one size, so that the slots are reused.
+  const uint64_t size =
+      format.is_video() ? format.video().compact_layout().size : format.tensor().bytes();
+  auto copy = derive(original, original.description, original.memory->copies.acquire(gpu, size));
   if (original.info.writable != 0) original.work.finish();
   copy_now(format, original.picture, copy->picture, original.work.gpu().get());
   return copy;
@@ -93,22 +130,15 @@ Description::Description(FormatRef from)
       colorimetry(structure_field(format->caps(), "colorimetry").value_or("")) {}
 
 cudaipc_frame_info Description::info(const Layout& layout, const Gpu* gpu) const {
-  const VideoFormat& video = format->video();
   cudaipc_frame_info info{};
   take_timing(info, FrameInfo{});
   info.device = gpu != nullptr ? gpu->device() : CUDAIPC_HOST;
   info.context = gpu != nullptr ? gpu->context() : nullptr;
-  info.format = name_of(video);
+  info.format = CUDAIPC_FORMAT_EMPTY;
   info.colorimetry = colorimetry.c_str();
   info.caps = format->caps().c_str();
-  info.width = video.width();
-  info.height = video.height();
-  info.plane_count = video.pixels().plane_count;
-  for (unsigned plane = 0; plane < info.plane_count; ++plane) {
-    const PlaneShape& shape = video.pixels().planes.at(plane);
-    info.planes[plane] = {nullptr,        video.rows(plane),  video.columns(plane),
-                          shape.channels, shape.sample_bytes, layout.stride.at(plane)};
-  }
+  if (format->is_video()) describe_video(format->video(), layout, info);
+  if (format->is_tensor()) describe_tensor(format->tensor(), layout, info);
   return info;
 }
 

@@ -10,6 +10,7 @@ lib_sources += files(
   'publisher.cpp',
   'server.cpp',
   'store.cpp',
+  'stream_description.cpp',
   'subscriber.cpp',
   'transform.cpp',
   'video.cpp',

@@ -1,11 +1,10 @@
 #include "session/producer/publisher.hpp"
 
-#include <climits>
-
 #include "base/limits.hpp"
 #include "capi/boundary.hpp"
 #include "capi/frame.hpp"
 #include "capi/metas.hpp"
+#include "capi/stream_description.hpp"
 #include "cuda/driver.hpp"
 #include "memory/pixel_copier.hpp"
 
@@ -21,8 +20,15 @@ struct cudaipc_publisher {
         description(std::make_shared<Description>(std::move(format))),
         layout(session.layout_for(*description->format)),
         info(description->info(layout, session.gpu().get())),
-        meta_encoder({info.width, info.height}),
-        copier(session.gpu(), context, *warnings) {}
+        // Other frames may have metas of a picture of any size.
+        meta_encoder(description->format->is_video()
+                         ? PictureSize{info.width, info.height}
+                         : PictureSize{limits::kDimension, limits::kDimension}),
+        copier(session.gpu(), context, *warnings) {
+    info.stream = session.stream_id();
+  }
+
+  [[nodiscard]] const StreamFormat& format() const { return *description->format; }
 
   ProcessStamp stamp;
   std::shared_ptr<Warnings> warnings;  // The session may warn after it has closed.
@@ -41,31 +47,11 @@ struct cudaipc_publisher {
 
 namespace {
 
-bool is_colorimetry(std::string_view text) {
-  return is_word(text) && text.size() <= limits::kTextBytes &&
-         text.find_first_of("_+/.") == std::string_view::npos;
-}
-
-VideoFormat video_format(const cudaipc_publisher_options& given) {
-  require(given.format != nullptr, "A publisher needs a format, a width and a height");
-  require(given.framerate_numerator <= INT_MAX && given.framerate_denominator <= INT_MAX &&
-              given.framerate_denominator != 0,
-          "The framerate must be a fraction of two numbers below 2^31");
-  std::string fields = "framerate=(fraction)" + std::to_string(given.framerate_numerator) + "/" +
-                       std::to_string(given.framerate_denominator);
-  if (given.colorimetry != nullptr) {
-    require(is_colorimetry(given.colorimetry),
-            "colorimetry must be as GStreamer writes it, such as bt709, sRGB or 2:4:5:1");
-    fields += std::string(", colorimetry=(string)") + given.colorimetry;
-  }
-  return VideoFormat::make(given.format, given.width, given.height, fields);
-}
-
 void choose_memory(const cudaipc_publisher_options& given, PublisherOptions& options,
                    Warnings& warnings) {
   const std::optional<Transport> wanted = wanted_transport(given.ipc_mode);
   require(given.cuda_device_id >= -1, "cuda_device_id must be a GPU's ordinal, or -1");
-  if (wanted == Transport::Host) return;
+  if (wanted == Transport::Host || std::string_view(given.format) == CUDAIPC_FORMAT_EMPTY) return;
   const bool names_gpu = given.cuda_context != nullptr || given.cuda_device_id >= 0;
   if (names_gpu || why_no_gpu().empty()) {
     options.gpu = choose_gpu(given.cuda_context, given.cuda_device_id, 0);
@@ -85,6 +71,10 @@ OutgoingFrame outgoing(cudaipc_publisher& self, const cudaipc_publish_options* o
   frame.info.duration = given.duration;
   frame.info.offset = given.offset;
   frame.info.flags = given.flags;
+  frame.info.source = {given.source.stream, given.source.index};
+  require(!frame.info.source || given.source.index != CUDAIPC_NONE,
+          "The source has not been published, so no result can be of it: publish it first");
+  if (given.rows != CUDAIPC_NONE) frame.layout.size = bytes_of_rows(self.format(), given.rows);
   frame.info.metas = encode_metas(given, self.meta_encoder);
   return frame;
 }
@@ -113,6 +103,24 @@ cudaipc_status report_full_budget() {
       "The memory budget is full, or file descriptors have run out, until a frame is released");
 }
 
+// `copy` is given the new frame's memory, unless it has no bytes.
+template <typename Copy>
+cudaipc_status publish_copy(cudaipc_publisher& self, OutgoingFrame next, int64_t timeout_ms,
+                            const Copy& copy) {
+  const Deadline deadline = deadline_of(timeout_ms);
+  const DeadlineMutex::Lock lock(self.publishing, deadline);
+  if (const auto status = wait_for_consumers(self, lock, deadline)) return status;
+
+  if (!self.format().is_empty()) {
+    next.slot = self.session.acquire(self.layout.size, deadline);
+    if (!next.slot) return report_full_budget();
+    if (next.layout.size > 0) copy(next.slot->data());
+    next.copied = true;
+  }
+  self.session.publish(std::move(next));
+  return CUDAIPC_OK;
+}
+
 }  // namespace
 
 cudaipc_status cudaipc_publisher_open(const char* address, const cudaipc_publisher_options* options,
@@ -121,7 +129,7 @@ cudaipc_status cudaipc_publisher_open(const char* address, const cudaipc_publish
     auto& result = result_at(publisher);
     require(address != nullptr, "The address is NULL");
     const auto given = with_defaults(CUDAIPC_PUBLISHER_OPTIONS_INIT, options);
-    auto format = std::make_shared<const StreamFormat>(video_format(given));
+    auto format = std::make_shared<const StreamFormat>(format_from(given));
     require(given.perms <= 0777, "perms must be a file mode, such as octal 660");
     require(given.wait_for_clients <= given.max_clients,
             "wait_for_clients could never be met: raise max_clients");
@@ -164,6 +172,8 @@ cudaipc_status cudaipc_publisher_acquire(cudaipc_publisher* publisher, int64_t t
   return guarded([&] {
     auto& result = result_at(frame);
     auto& self = usable(publisher);
+    require(!self.format().is_empty(),
+            "The stream's frames are empty, so there is nothing to acquire: publish with no frame");
     auto slot = self.session.acquire(self.layout.size, deadline_of(timeout_ms));
     if (!slot) return report_full_budget();
     result = self.frames.blank(self.description, std::move(slot), self.layout).release();
@@ -188,7 +198,9 @@ cudaipc_status cudaipc_publisher_publish(cudaipc_publisher* publisher, cudaipc_f
     next.written = frame->work.take_fence();
     next.slot = frame->slot;
     frame->info.writable = 0;
+    frame->info.source = {next.info.source.stream, next.info.source.index};
     frame->info.index = self.session.publish(std::move(next));
+    frame->info.stream = self.info.stream;
     return CUDAIPC_OK;
   });
 }
@@ -199,27 +211,36 @@ cudaipc_status cudaipc_publisher_publish_copy(cudaipc_publisher* publisher,
                                               cudaipc_stream stream, int64_t timeout_ms) {
   return guarded([&] {
     auto& self = usable(publisher);
-    require(planes != nullptr && plane_count == self.info.plane_count,
+    require(!self.format().is_tensor(), "Give a tensor to cudaipc_publisher_publish_tensor()");
+    require((planes != nullptr || plane_count == 0) && plane_count == self.info.plane_count,
             "Give as many planes as the publisher's format has");
     for (const cudaipc_pixels& plane : std::span(planes, plane_count)) {
       require(plane.data != nullptr && plane.device >= CUDAIPC_HOST,
               "Each plane needs an address, and a GPU's ordinal or CUDAIPC_HOST");
     }
-    OutgoingFrame next = outgoing(self, options);
-    const Deadline deadline = deadline_of(timeout_ms);
-    const DeadlineMutex::Lock lock(self.publishing, deadline);
-    if (const auto status = wait_for_consumers(self, lock, deadline)) return status;
+    return publish_copy(self, outgoing(self, options), timeout_ms, [&](std::byte* memory) {
+      for (unsigned index = 0; index < plane_count; ++index) {
+        cudaipc_plane to = self.info.planes[index];
+        to.data = memory + self.layout.offset.at(index);
+        self.copier.copy(planes[index], to, stream);
+      }
+    });
+  });
+}
 
-    next.slot = self.session.acquire(self.layout.size, deadline);
-    if (!next.slot) return report_full_budget();
-    for (unsigned index = 0; index < plane_count; ++index) {
-      cudaipc_plane to = self.info.planes[index];
-      to.data = next.slot->data() + self.layout.offset.at(index);
-      self.copier.copy(planes[index], to, stream);
-    }
-    next.copied = true;
-    self.session.publish(std::move(next));
-    return CUDAIPC_OK;
+cudaipc_status cudaipc_publisher_publish_tensor(cudaipc_publisher* publisher,
+                                                const cudaipc_tensor* tensor,
+                                                const cudaipc_publish_options* options,
+                                                cudaipc_stream stream, int64_t timeout_ms) {
+  return guarded([&] {
+    auto& self = usable(publisher);
+    require(tensor != nullptr, "The tensor is NULL");
+    require(with_defaults(CUDAIPC_PUBLISH_OPTIONS_INIT, options).rows == CUDAIPC_NONE,
+            "rows is only for an acquired frame: slice the tensor instead");
+    OutgoingFrame next = outgoing(self, options);
+    next.layout.size = bytes_of_tensor(self.format(), *tensor);
+    return publish_copy(self, std::move(next), timeout_ms,
+                        [&](std::byte* memory) { self.copier.copy(*tensor, memory, stream); });
   });
 }
 

@@ -62,7 +62,11 @@ cudaipc_status cudaipc_store_get_info(cudaipc_store* store, int64_t timeout_ms,
   return guarded([&] {
     const FormatRef format = usable(store).session.wait_for_format(deadline_of(timeout_ms));
     if (!format) return report_no_answer();
-    cudaipc_store_info found{0, format->video().width(), format->video().height(), 0, 1};
+    cudaipc_store_info found{0, 0, 0, 0, 1};
+    if (format->is_video()) {
+      found.width = format->video().width();
+      found.height = format->video().height();
+    }
     const auto rate =
         parse_fraction_text(structure_field(format->caps(), "framerate").value_or(""));
     if (rate && rate->numerator > 0 && rate->denominator > 0) {

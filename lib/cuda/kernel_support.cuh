@@ -48,6 +48,11 @@ CUDAIPC_INLINE float float_of(uint32_t bits) {
   return __uint_as_float(bits);
 }
 
+// The place of the lowest bit that is set.
+CUDAIPC_INLINE uint32_t lowest_bit(uint64_t bits) {
+  return __ffsll(static_cast<int64_t>(bits)) - 1;
+}
+
 // Each digit of `digits` picks a byte of the result: 0 to 3 from `low`, and 4 to 7 from `high`.
 CUDAIPC_INLINE uint32_t pick_bytes(uint32_t low, uint32_t high, uint32_t digits) {
   return __byte_perm(low, high, digits);

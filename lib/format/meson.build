@@ -1,6 +1,7 @@
 lib_sources += files(
   'analytics_metas.cpp',
   'builtin_metas.cpp',
+  'caps_text.cpp',
   'colorimetry.cpp',
   'meta_binary.cpp',
   'meta_fields.cpp',

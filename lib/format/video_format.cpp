@@ -6,12 +6,11 @@
 #include "base/error.hpp"
 #include "base/limits.hpp"
 #include "base/round.hpp"
+#include "format/caps_text.hpp"
 #include "format/structure_text.hpp"
 
 namespace cudaipc {
 namespace {
-
-constexpr std::string_view kMediaType = "video/x-raw";
 
 using Three = std::array<uint8_t, 3>;
 
@@ -50,6 +49,17 @@ constexpr PixelFormat semi_planar(std::string_view name, uint8_t depth, Three of
           {kYuv, {0, 1, 1}, offsets, depth, static_cast<uint8_t>(8 * bytes - depth)}};
 }
 
+// Its one plane stands for each of red, green and blue.
+constexpr PixelFormat grey(std::string_view name, uint8_t depth) {
+  return planar_rgb(name, depth, {0, 0, 0}, 1);
+}
+
+constexpr PixelFormat bayer(std::string_view name, uint8_t depth) {
+  PixelFormat format = grey(name, depth);
+  format.is_bayer = true;
+  return format;
+}
+
 // clang-format off
 constexpr std::array kPixelFormats{
     planar_yuv("I420", 8, 1, 1),           planar_yuv("YV12", 8, 1, 1, {0, 2, 1}),
@@ -71,25 +81,34 @@ constexpr std::array kPixelFormats{
     planar_rgb("GBR", 8, {2, 0, 1}),       planar_rgb("GBR_10LE", 10, {2, 0, 1}),
     planar_rgb("GBR_12LE", 12, {2, 0, 1}), planar_rgb("GBR_16LE", 16, {2, 0, 1}),
     planar_rgb("GBRA", 8, {2, 0, 1}, 4),   packed("VUYA", kYuv, 4, {2, 1, 0}),
+    grey("GRAY8", 8),                      grey("GRAY16_LE", 16),
+};
+
+constexpr std::array kBayerFormats{
+    bayer("bggr", 8),      bayer("gbrg", 8),      bayer("grbg", 8),      bayer("rggb", 8),
+    bayer("bggr10le", 10), bayer("gbrg10le", 10), bayer("grbg10le", 10), bayer("rggb10le", 10),
+    bayer("bggr12le", 12), bayer("gbrg12le", 12), bayer("grbg12le", 12), bayer("rggb12le", 12),
+    bayer("bggr14le", 14), bayer("gbrg14le", 14), bayer("grbg14le", 14), bayer("rggb14le", 14),
+    bayer("bggr16le", 16), bayer("gbrg16le", 16), bayer("grbg16le", 16), bayer("rggb16le", 16),
 };
 // clang-format on
 
-// Its one plane stands for each of red, green and blue.
-constexpr PixelFormat grey(std::string_view name, uint8_t depth) {
-  return planar_rgb(name, depth, {0, 0, 0}, 1);
+// Files have these, but the elements do not take them.
+constexpr std::array kFileFormats{grey("GRAY10_LE16", 10), grey("GRAY12_LE16", 12)};
+
+std::string media_type_of(const PixelFormat& pixels) {
+  return pixels.is_bayer ? "video/x-bayer" : "video/x-raw";
 }
 
-// Files have these, but the elements do not take them.
-constexpr std::array kGreyFormats{grey("GRAY8", 8), grey("GRAY10_LE16", 10),
-                                  grey("GRAY12_LE16", 12), grey("GRAY16_LE", 16)};
-
 const PixelFormat& pixel_format_named(std::string_view name) {
-  const auto* const found = std::ranges::find(kGreyFormats, name, &PixelFormat::name);
-  if (found != kGreyFormats.end()) return *found;
+  const auto* const found = std::ranges::find(kFileFormats, name, &PixelFormat::name);
+  if (found != kFileFormats.end()) return *found;
   std::string known;
-  for (const auto& format : kPixelFormats) {
-    if (format.name == name) return format;
-    known += " " + std::string(format.name);
+  for (const auto formats : {pixel_formats(), bayer_formats()}) {
+    for (const PixelFormat& format : formats) {
+      if (format.name == name) return format;
+      known += " " + std::string(format.name);
+    }
   }
   throw Error(Errc::InvalidArgument,
               "The pixel format \"" + printable(name) + "\" is not supported. Use one of:" + known);
@@ -128,20 +147,20 @@ std::span<const PixelFormat> pixel_formats() {
   return kPixelFormats;
 }
 
+std::span<const PixelFormat> bayer_formats() {
+  return kBayerFormats;
+}
+
 VideoFormat VideoFormat::from_caps(std::string_view caps) {
-  if (caps.size() > limits::kCapsBytes || !is_safe_to_parse(caps)) {
-    throw Error(Errc::InvalidArgument, "The caps are past the limit of " +
-                                           byte_count_text(limits::kCapsBytes) +
-                                           " or nest too deeply. Remove the large fields.");
+  VideoFormat format;
+  format.caps_ = plain_caps(caps);
+  const std::string_view media_type = media_type_in(caps);
+  if (media_type == "video/x-raw" || media_type == "video/x-bayer") {
+    format.pixels_ = &pixel_format_named(structure_field(format.caps_, "format").value_or(""));
   }
-  std::string_view fields = caps.substr(std::min(caps.size(), kMediaType.size()));
-  if (fields.starts_with('(')) fields.remove_prefix(fields.find(')') + 1);
-  if (!caps.starts_with(kMediaType) || !fields.starts_with(',')) {
+  if (format.pixels_ == nullptr || media_type != media_type_of(*format.pixels_)) {
     throw Error(Errc::InvalidArgument, "The caps are not those of raw video: " + printable(caps));
   }
-  VideoFormat format;
-  format.caps_ = std::string(kMediaType) + std::string(fields);
-  format.pixels_ = &pixel_format_named(structure_field(format.caps_, "format").value_or(""));
   format.width_ = dimension(format.caps_, "width");
   format.height_ = dimension(format.caps_, "height");
   format.is_interlaced_ =
@@ -158,10 +177,11 @@ VideoFormat VideoFormat::from_caps(std::string_view caps) {
 
 VideoFormat VideoFormat::make(std::string_view pixel_format, uint32_t width, uint32_t height,
                               std::string_view more_fields) {
-  return from_caps(std::string(kMediaType) + ", format=(string)" +
-                   std::string(pixel_format_named(pixel_format).name) + ", width=(int)" +
-                   std::to_string(width) + ", height=(int)" + std::to_string(height) +
-                   (more_fields.empty() ? "" : ", ") + std::string(more_fields));
+  const PixelFormat& pixels = pixel_format_named(pixel_format);
+  return from_caps(media_type_of(pixels) + ", format=(string)" + std::string(pixels.name) +
+                   ", width=(int)" + std::to_string(width) + ", height=(int)" +
+                   std::to_string(height) + (more_fields.empty() ? "" : ", ") +
+                   std::string(more_fields));
 }
 
 VideoFormat VideoFormat::converted(std::string_view rgb_format, bool is_transposed) const {
@@ -173,7 +193,7 @@ VideoFormat VideoFormat::converted(std::string_view rgb_format, bool is_transpos
     if (is_transposed && key != "framerate" && slash != std::string::npos) {
       value = value.substr(slash + 1) + "/" + value.substr(0, slash);
     }
-    fields += ", " + key + "=(fraction)" + value;
+    fields.append(", ").append(key).append("=(fraction)").append(value);
   }
   return make(rgb_format, is_transposed ? height_ : width_, is_transposed ? width_ : height_,
               fields);
@@ -216,8 +236,10 @@ Layout VideoFormat::device_layout() const {
 
 Layout VideoFormat::host_layout() const {
   const uint32_t rows_per_chroma_row = 1U << pixels_->planes[1].y_shift;
+  // GStreamer pads Bayer rows to four samples, and all others to four bytes.
+  const uint32_t step = pixels_->is_bayer ? 4U * pixels_->planes[0].sample_bytes : 4U;
   return stack_planes(
-      *this, [this](unsigned plane) { return round_up(row_bytes(plane), 4U); },
+      *this, [&](unsigned plane) { return round_up(row_bytes(plane), step); },
       round_up(height_, rows_per_chroma_row), is_interlaced_ ? rows_per_chroma_row : 1);
 }
 

@@ -39,9 +39,12 @@ struct PixelFormat {
   unsigned plane_count = 0;
   std::array<PlaneShape, kMaxPlanes> planes{};
   Components components{};
+  bool is_bayer = false;  // If so, its name starts with the colours of its top left 2x2 samples.
 };
 
+// Those of video/x-raw, and those of video/x-bayer.
 CUDAIPC_EXPORT std::span<const PixelFormat> pixel_formats();
+CUDAIPC_EXPORT std::span<const PixelFormat> bayer_formats();
 
 // Where the planes lie, counted from the start of the frame.
 struct Layout {
@@ -63,7 +66,7 @@ class CUDAIPC_EXPORT VideoFormat {
   [[nodiscard]] VideoFormat converted(std::string_view rgb_format,
                                       bool is_transposed = false) const;
 
-  // "video/x-raw, ...", without a memory feature.
+  // "video/x-raw, ..." or "video/x-bayer, ...", without a memory feature.
   [[nodiscard]] const std::string& caps() const { return caps_; }
   [[nodiscard]] const PixelFormat& pixels() const { return *pixels_; }
   [[nodiscard]] uint32_t width() const { return width_; }

@@ -24,13 +24,14 @@ const std::shared_ptr<FrameLender>& local_lender() {
 }  // namespace
 
 Frame::Frame(FrameRef published) : lender_(local_lender()), published_(std::move(published)) {
-  const Slot& slot = *published_->slot;
   contents_.info = published_->info;
   contents_.format = published_->format;
-  contents_.picture = {slot.data(), slot.region()->gpu() != nullptr, published_->layout};
-  contents_.region = slot.region().get();
-  contents_.offset = slot.offset();
   loan_.memory = published_;
+  const Slot* slot = published_->slot.get();
+  contents_.region = slot != nullptr ? slot->region().get() : &empty_region();
+  if (slot == nullptr) return;
+  contents_.picture = {slot->data(), slot->region()->gpu() != nullptr, published_->layout};
+  contents_.offset = slot->offset();
 }
 
 Frame& Frame::operator=(Frame&& other) noexcept {

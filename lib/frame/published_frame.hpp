@@ -14,7 +14,7 @@ class Slot;
 // A complete frame in this process's shared memory. The history and the consumers' queues share
 // it, and its slot is not reused while any of them does. It never changes once it is shared.
 struct PublishedFrame {
-  std::shared_ptr<Slot> slot;
+  std::shared_ptr<Slot> slot;  // Null in a stream of empty frames.
   Layout layout;
   FrameInfo info;
   FormatRef format;

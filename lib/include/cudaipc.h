@@ -202,6 +202,34 @@ typedef struct cudaipc_plane {
   size_t stride; /* Bytes from one row to the next. */
 } cudaipc_plane;
 
+#define CUDAIPC_MAX_DIMENSIONS 8
+
+/* In place of a pixel format: frames that are tensors, and frames with only times and metas. */
+#define CUDAIPC_FORMAT_TENSOR "tensor"
+#define CUDAIPC_FORMAT_EMPTY "empty"
+
+/* The same as DLPack's DLDataType. */
+typedef struct cudaipc_element_type {
+  uint8_t code;
+  uint8_t bits;
+  uint16_t lanes;
+} cudaipc_element_type;
+
+typedef struct cudaipc_tensor {
+  void* data;
+  int device; /* The GPU's ordinal, or CUDAIPC_HOST. */
+  cudaipc_element_type type;
+  uint32_t dimensions;
+  int64_t shape[CUDAIPC_MAX_DIMENSIONS];
+  int64_t strides[CUDAIPC_MAX_DIMENSIONS]; /* In bytes. A frame's tensor is dense and row-major. */
+} cudaipc_tensor;
+
+/* Names a frame among those of all streams on the machine. With a `stream` of 0, it names none. */
+typedef struct cudaipc_frame_id {
+  uint64_t stream;
+  uint64_t index;
+} cudaipc_frame_id;
+
 /* A GstMeta as text. Values are faster, and need no parsing or quoting. */
 typedef struct cudaipc_meta {
   const char* name;
@@ -234,6 +262,11 @@ typedef struct cudaipc_frame_info {
   const cudaipc_meta* metas;
   size_t meta_count;
   int unprotected; /* It is not writable, yet a write would reach other processes: legacy mode. */
+  uint64_t stream; /* Names its producer's run. It is 0 for a file's frame, or a stock sink's. */
+  cudaipc_frame_id source; /* The frame that this one was made from. */
+  /* Only for CUDAIPC_FORMAT_TENSOR, which like CUDAIPC_FORMAT_EMPTY has no planes. */
+  const char* dtype; /* Such as "float16". */
+  cudaipc_tensor tensor;
 } cudaipc_frame_info;
 
 /* Valid until the frame is released. A received frame's pixels are complete: any stream may read
@@ -350,7 +383,7 @@ typedef struct cudaipc_publisher cudaipc_publisher;
 
 typedef struct cudaipc_publisher_options {
   size_t struct_size;
-  const char* format; /* Required, as are `width` and `height`. */
+  const char* format; /* Required. A pixel format also needs `width` and `height`. */
   uint32_t width;
   uint32_t height;
   uint32_t framerate_numerator; /* 0 = unknown or variable. */
@@ -369,12 +402,16 @@ typedef struct cudaipc_publisher_options {
       cuda_context; /* NULL = that GPU's primary one. See cudaipc_context_wait_unused. */
   /* Names the video, so that readers of the history notice a restart with another. NULL = none. */
   const char* content_id;
+  /* For CUDAIPC_FORMAT_TENSOR. A frame's first dimension may be smaller than shape[0]. */
+  const char* dtype; /* As NumPy and PyTorch name it, such as "float16". */
+  const int64_t* shape;
+  size_t dimensions;
 } cudaipc_publisher_options;
 
 /* clang-format off */
 #define CUDAIPC_PUBLISHER_OPTIONS_INIT                                                       \
   {sizeof(cudaipc_publisher_options), NULL, 0, 0, 0, 1, NULL, CUDAIPC_IPC_MODE_AUTO, 0, 256, \
-   0600, 5000, 0, 0, 0, -1, NULL, NULL}
+   0600, 5000, 0, 0, 0, -1, NULL, NULL, NULL, NULL, 0}
 /* clang-format on */
 
 /* What is published beside the pixels. The fields are those of cudaipc_frame_info. */
@@ -393,12 +430,14 @@ typedef struct cudaipc_publish_options {
    * GStreamer consumer would leave out is CUDAIPC_ERROR_INVALID_ARGUMENT. */
   const cudaipc_value* meta_values;
   size_t meta_value_count;
+  cudaipc_frame_id source; /* The `stream` and `index` of the frame that this is a result of. */
+  uint64_t rows; /* How much of an acquired tensor's first dimension to send; CUDAIPC_NONE = all. */
 } cudaipc_publish_options;
 
 /* clang-format off */
 #define CUDAIPC_PUBLISH_OPTIONS_INIT                                                        \
   {sizeof(cudaipc_publish_options), CUDAIPC_NONE, CUDAIPC_NONE, CUDAIPC_NONE, CUDAIPC_NONE, \
-   CUDAIPC_NONE, 0, NULL, 0, NULL, 0}
+   CUDAIPC_NONE, 0, NULL, 0, NULL, 0, {0, 0}, CUDAIPC_NONE}
 /* clang-format on */
 
 /* One plane in the caller's memory. It has the shape that the publisher's format gives it. */
@@ -448,11 +487,17 @@ cudaipc_status cudaipc_publisher_publish(cudaipc_publisher* publisher, cudaipc_f
 
 /* Sends a copy of `planes`, taken after the work now queued on `stream`, which belongs to their
  * GPU. Planes in host memory are read at once, pinned ones too. On return the caller may overwrite
- * or free them. */
+ * or free them. An empty frame is sent with no planes. */
 cudaipc_status cudaipc_publisher_publish_copy(cudaipc_publisher* publisher,
                                               const cudaipc_pixels* planes, size_t plane_count,
                                               const cudaipc_publish_options* options,
                                               cudaipc_stream stream, int64_t timeout_ms);
+
+/* The same for a tensor, which may have any strides. */
+cudaipc_status cudaipc_publisher_publish_tensor(cudaipc_publisher* publisher,
+                                                const cudaipc_tensor* tensor,
+                                                const cudaipc_publish_options* options,
+                                                cudaipc_stream stream, int64_t timeout_ms);
 
 /* Ends the stream, and waits until the process could exit without harm to a lossless consumer.
  * Publishing then returns CUDAIPC_ERROR_CLOSED, also after a time-out. The history is served until

@@ -171,6 +171,12 @@ class Publisher : public detail::Owner<cudaipc_publisher> {
     detail::check(cudaipc_publisher_publish_copy(handle(), planes.data(), planes.size(), &options,
                                                  stream, timeout.count()));
   }
+  void publish_tensor(const cudaipc_tensor& tensor, cudaipc_stream stream,
+                      const cudaipc_publish_options& options = CUDAIPC_PUBLISH_OPTIONS_INIT,
+                      Timeout timeout = kNoTimeout) {
+    detail::check(
+        cudaipc_publisher_publish_tensor(handle(), &tensor, &options, stream, timeout.count()));
+  }
   void finish(Timeout timeout = kNoTimeout) {
     detail::check(cudaipc_publisher_finish(handle(), timeout.count()));
   }

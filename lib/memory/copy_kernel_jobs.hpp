@@ -34,4 +34,17 @@ struct PackJob {
   uint32_t sample_bytes;
 };
 
+// Copies a tensor that has any strides into a dense one, in units of 1, 2, 4 or 8 bytes. The
+// innermost dimension comes first, and the unused ones have the size 1. The grid is (blocks, 1).
+struct PackTensorJob {
+  static constexpr uint32_t kDimensions = 9;  // One more than a tensor has, to split its elements.
+
+  uint64_t from;
+  uint64_t to;
+  int64_t stride[kDimensions];
+  uint32_t size[kDimensions];
+  uint32_t units;
+  uint32_t unit_bytes;
+};
+
 }  // namespace cudaipc

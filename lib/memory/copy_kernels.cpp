@@ -1,5 +1,8 @@
 #include "memory/copy_kernels.hpp"
 
+#include <algorithm>
+#include <bit>
+
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "cuda/driver.hpp"
@@ -41,7 +44,8 @@ CopyKernels::CopyKernels(std::shared_ptr<Gpu> gpu)
       gather_16_(gpu_->kernel(kPtx, "cudaipc_gather_16")),
       gather_4_(gpu_->kernel(kPtx, "cudaipc_gather_4")),
       gather_1_(gpu_->kernel(kPtx, "cudaipc_gather_1")),
-      pack_(gpu_->kernel(kPtx, "cudaipc_pack")) {}
+      pack_(gpu_->kernel(kPtx, "cudaipc_pack")),
+      pack_tensor_(gpu_->kernel(kPtx, "cudaipc_pack_tensor")) {}
 
 void CopyKernels::gather(std::span<const Picture> pictures, uint32_t rows, uint32_t row_bytes,
                          std::byte* to, CUstream stream) const {
@@ -57,6 +61,10 @@ void CopyKernels::gather(std::span<const Picture> pictures, uint32_t rows, uint3
 void CopyKernels::pack(const cudaipc_pixels& from, const cudaipc_plane& to, CUstream stream) const {
   PackPlan plan = plan_pack(from, to);
   launch(pack_, plan.grid, &plan.job, stream);
+}
+
+void CopyKernels::pack(PackTensorJob job, CUstream stream) const {
+  launch(pack_tensor_, {blocks_for(job.units, kThreadsPerBlock), 1}, &job, stream);
 }
 
 GatherPlan plan_gather(std::span<const Picture> pictures, uint32_t rows, uint32_t row_bytes,
@@ -95,6 +103,32 @@ PackPlan plan_pack(const cudaipc_pixels& from, const cudaipc_plane& to) {
                     .channels = to.channels,
                     .sample_bytes = to.sample_bytes};
   return {job, {blocks_for(job.row_bytes, kThreadsPerBlock), to.rows}};
+}
+
+PackTensorJob plan_pack(const cudaipc_tensor& from, std::byte* to) {
+  PackTensorJob job{};
+  job.from = reinterpret_cast<uint64_t>(from.data);
+  job.to = device_pointer(to);
+  const uint32_t element_bytes = from.type.bits * from.type.lanes / 8;
+  uint64_t address_bits = job.from | element_bytes | 8;
+  for (uint32_t axis = 0; axis < from.dimensions; ++axis) {
+    if (from.shape[axis] > 1) address_bits |= from.strides[axis];
+  }
+  job.unit_bytes = 1U << std::countr_zero(address_bits);
+  std::ranges::fill(job.size, 1);
+  job.units = job.size[0] = element_bytes / job.unit_bytes;
+  job.stride[0] = job.unit_bytes;
+  size_t last = 0;
+  for (uint32_t axis = from.dimensions; axis-- > 0;) {
+    if (from.shape[axis] == 1) continue;
+    if (from.strides[axis] != job.stride[last] * job.size[last]) {
+      if (job.size[last] > 1) ++last;
+      job.stride[last] = from.strides[axis];
+    }
+    job.size[last] *= from.shape[axis];
+    job.units *= from.shape[axis];
+  }
+  return job;
 }
 
 }  // namespace cudaipc

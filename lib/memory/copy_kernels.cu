@@ -49,3 +49,21 @@ extern "C" __global__ void cudaipc_pack(const PackJob job) {
                          sample % job.channels * job.channel_stride + byte % job.sample_bytes;
   store(job.to + uint64_t{blockIdx.y} * job.to_stride + byte, load<uint8_t>(job.from + offset));
 }
+
+extern "C" __global__ void cudaipc_pack_tensor(const PackTensorJob job) {
+  const uint32_t unit = blockIdx.x * kThreadsPerBlock + threadIdx.x;
+  if (unit >= job.units) return;
+  uint64_t from = job.from;
+  uint32_t rest = unit;
+#pragma unroll
+  for (uint32_t axis = 0; axis < PackTensorJob::kDimensions; ++axis) {
+    if (rest == 0) break;
+    from += rest % job.size[axis] * job.stride[axis];
+    rest /= job.size[axis];
+  }
+  const uint64_t to = job.to + uint64_t{unit} * job.unit_bytes;
+  if (job.unit_bytes == 8) store(to, load<uint64_t>(from));
+  if (job.unit_bytes == 4) store(to, load<uint32_t>(from));
+  if (job.unit_bytes == 2) store(to, load<uint16_t>(from));
+  if (job.unit_bytes == 1) store(to, load<uint8_t>(from));
+}

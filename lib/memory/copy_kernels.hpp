@@ -33,6 +33,8 @@ struct PackPlan {
 GatherPlan plan_gather(std::span<const Picture> pictures, uint32_t rows, uint32_t row_bytes,
                        std::byte* to);
 PackPlan plan_pack(const cudaipc_pixels& from, const cudaipc_plane& to);
+// Dimensions that follow each other in memory are joined, so a dense tensor has only one.
+PackTensorJob plan_pack(const cudaipc_tensor& from, std::byte* to);
 
 // The library's kernels, loaded into one context. Their user owns them. Any thread may launch them,
 // within a Gpu::Scope.
@@ -50,6 +52,7 @@ class CUDAIPC_EXPORT CopyKernels {
               CUstream stream) const;
   // Queues a copy of one plane, whatever its strides.
   void pack(const cudaipc_pixels& from, const cudaipc_plane& to, CUstream stream) const;
+  void pack(PackTensorJob job, CUstream stream) const;
 
  private:
   std::shared_ptr<Gpu> gpu_;
@@ -57,6 +60,7 @@ class CUDAIPC_EXPORT CopyKernels {
   CUfunction gather_4_;
   CUfunction gather_1_;
   CUfunction pack_;
+  CUfunction pack_tensor_;
 };
 
 }  // namespace cudaipc

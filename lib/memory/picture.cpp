@@ -46,7 +46,7 @@ void copy_on_host(const VideoFormat& format, const Picture& from, const Picture&
   });
 }
 
-void queue_rows(const VideoFormat& format, const Rows& rows, const Picture& from, const Picture& to,
+void queue_rows(size_t row_bytes, const Rows& rows, const Picture& from, const Picture& to,
                 CUstream stream) {
   const unsigned plane = rows.plane;
   std::byte* source = row_of(from, plane, rows.first_read);
@@ -60,7 +60,7 @@ void queue_rows(const VideoFormat& format, const Rows& rows, const Picture& from
   copy.dstDevice = device_pointer(destination);
   copy.dstHost = destination;
   copy.dstPitch = to.layout.stride.at(plane);
-  copy.WidthInBytes = format.row_bytes(plane);
+  copy.WidthInBytes = row_bytes;
   copy.Height = rows.count;
   check_cuda(driver().cuMemcpy2DAsync(&copy, stream), "cuMemcpy2DAsync");
 }
@@ -81,8 +81,9 @@ void queue_copy(const VideoFormat& format, const Picture& from, const Picture& t
     return;
   }
   try {
-    for_all_rows(format, from, to,
-                 [&](const Rows& rows) { queue_rows(format, rows, from, to, stream); });
+    for_all_rows(format, from, to, [&](const Rows& rows) {
+      queue_rows(format.row_bytes(rows.plane), rows, from, to, stream);
+    });
   } catch (...) {
     // The caller is about to let go of memory that the earlier planes' copies still use.
     driver().cuStreamSynchronize(stream);
@@ -95,6 +96,34 @@ void copy_now(const VideoFormat& format, const Picture& from, const Picture& to,
     copy_on_host(format, from, to);
     return;
   }
+  const Gpu::Scope scope(*gpu);
+  queue_copy(format, from, to, gpu, gpu->copy_stream());
+  check_cuda(driver().cuStreamSynchronize(gpu->copy_stream()), "cuStreamSynchronize");
+}
+
+void queue_copy(const StreamFormat& format, const Picture& from, const Picture& to, const Gpu* gpu,
+                CUstream stream) {
+  if (format.is_video()) return queue_copy(format.video(), from, to, gpu, stream);
+  const uint64_t size = from.layout.size;
+  if (size == 0) return;
+  if (!from.on_gpu && !to.on_gpu) {
+    std::memcpy(to.base, from.base, size);
+    return;
+  }
+  const Gpu::Scope scope(*gpu);
+  if (from.on_gpu && to.on_gpu) {
+    check_cuda(driver().cuMemcpyDtoDAsync(device_pointer(to.base), device_pointer(from.base), size,
+                                          stream),
+               "cuMemcpyDtoDAsync");
+    return;
+  }
+  const Layout one_row{size, {}, {static_cast<uint32_t>(size)}};
+  queue_rows(size, {0, 0, 0, 1}, {from.base, from.on_gpu, one_row}, {to.base, to.on_gpu, one_row},
+             stream);
+}
+
+void copy_now(const StreamFormat& format, const Picture& from, const Picture& to, Gpu* gpu) {
+  if (!from.on_gpu && !to.on_gpu) return queue_copy(format, from, to, nullptr, nullptr);
   const Gpu::Scope scope(*gpu);
   queue_copy(format, from, to, gpu, gpu->copy_stream());
   check_cuda(driver().cuStreamSynchronize(gpu->copy_stream()), "cuStreamSynchronize");

@@ -6,7 +6,7 @@
 
 #include "base/export.hpp"
 #include "cuda/gpu.hpp"
-#include "format/video_format.hpp"
+#include "format/stream_format.hpp"
 
 namespace cudaipc {
 
@@ -34,6 +34,12 @@ CUDAIPC_EXPORT void queue_copy(const VideoFormat& format, const Picture& from, c
 
 // The same, on gpu->copy_stream(), and finished on return.
 CUDAIPC_EXPORT void copy_now(const VideoFormat& format, const Picture& from, const Picture& to,
+                             Gpu* gpu);
+
+// Both again, for any kind of frame. Of a tensor they copy the rows that `from` has.
+CUDAIPC_EXPORT void queue_copy(const StreamFormat& format, const Picture& from, const Picture& to,
+                               const Gpu* gpu, CUstream stream);
+CUDAIPC_EXPORT void copy_now(const StreamFormat& format, const Picture& from, const Picture& to,
                              Gpu* gpu);
 
 }  // namespace cudaipc

@@ -1,5 +1,8 @@
 #include "memory/pixel_copier.hpp"
 
+#include <algorithm>
+#include <array>
+#include <bit>
 #include <climits>
 #include <cstring>
 
@@ -102,19 +105,81 @@ cudaipc_pixels download(cudaipc_pixels from, const cudaipc_plane& shape, Bytes& 
   return from;
 }
 
+template <size_t kUnitBytes>
+std::byte* pack_tensor(const PackTensorJob& job, size_t axis, const std::byte* from,
+                       std::byte* to) {
+  if (axis == 0 && job.stride[0] == kUnitBytes) {
+    return std::copy_n(from, job.size[0] * kUnitBytes, to);
+  }
+  for (int64_t index = 0; index < job.size[axis]; ++index) {
+    const std::byte* entry = from + index * job.stride[axis];
+    to = axis == 0 ? std::copy_n(entry, kUnitBytes, to)
+                   : pack_tensor<kUnitBytes>(job, axis - 1, entry, to);
+  }
+  return to;
+}
+
+void pack_on_host(const PackTensorJob& job, const void* from, std::byte* to) {
+  constexpr std::array kByUnit{pack_tensor<1>, pack_tensor<2>, pack_tensor<4>, pack_tensor<8>};
+  kByUnit.at(std::countr_zero(job.unit_bytes))(job, PackTensorJob::kDimensions - 1,
+                                               static_cast<const std::byte*>(from), to);
+}
+
+// Downloads every byte from the tensor's lowest to its highest, and returns its first element.
+const std::byte* download(const PackTensorJob& job, Bytes& buffer, CUstream stream) {
+  int64_t lowest = 0;
+  int64_t end = job.unit_bytes;
+  for (size_t axis = 0; axis < PackTensorJob::kDimensions; ++axis) {
+    const int64_t reach = job.stride[axis] * (job.size[axis] - 1);
+    (reach < 0 ? lowest : end) += reach;
+  }
+  buffer.resize(end - lowest);
+  driver_copy({device_address(job.from) + lowest, buffer.size(), true},
+              {buffer.data(), buffer.size(), false}, buffer.size(), 1, stream);
+  return buffer.data() - lowest;
+}
+
+// A stream of `source` whose work comes after that of `stream`, which may stand for none or all.
+CUstream stream_after(const std::shared_ptr<Gpu>& source, cudaipc_stream stream) {
+  if (is_real_stream(stream)) return stream;
+  PendingWork writers(source);
+  writers.add(stream);
+  writers.finish();
+  return source->copy_stream();
+}
+
 }  // namespace
+
+void PixelCopier::copy(const cudaipc_tensor& from, std::byte* to, cudaipc_stream stream) {
+  const PackTensorJob job = plan_pack(from, to);
+  const uint32_t bytes = job.units * job.unit_bytes;
+  const cudaipc_plane one_row{to, 1, bytes, 1, 1, bytes};
+  if (job.size[0] == job.units && job.stride[0] == job.unit_bytes) {
+    return copy({from.data, from.device, bytes, 1, 1}, one_row, stream);
+  }
+  const void* on_host = from.data;
+  if (from.device != CUDAIPC_HOST) {
+    const std::shared_ptr<Gpu>& source = gpu_of(from.device);
+    const Gpu::Scope scope(*source);
+    stream = stream_after(source, stream);
+    if (source == gpu_ && kernels() != nullptr) {
+      kernels()->pack(job, stream);
+      return synchronize(stream);
+    }
+    on_host = download(job, downloaded_, stream);
+  }
+  if (!gpu_) return pack_on_host(job, on_host, to);
+  packed_.resize(bytes);
+  pack_on_host(job, on_host, packed_.data());
+  copy_from_host({packed_.data(), CUDAIPC_HOST, bytes, 1, 1}, one_row);
+}
 
 void PixelCopier::copy(const cudaipc_pixels& from, const cudaipc_plane& to, cudaipc_stream stream) {
   if (from.device == CUDAIPC_HOST) return copy_from_host(from, to);
 
   const std::shared_ptr<Gpu>& source = gpu_of(from.device);
   const Gpu::Scope scope(*source);
-  if (!is_real_stream(stream)) {
-    PendingWork writers(source);
-    writers.add(stream);
-    writers.finish();
-    stream = source->copy_stream();
-  }
+  stream = stream_after(source, stream);
   if ((source == gpu_ || !gpu_) && suits_driver_copy(from, to)) {
     driver_copy({from.data, static_cast<size_t>(from.row_stride), true},
                 {to.data, to.stride, gpu_ != nullptr}, row_bytes_of(to), to.rows, stream);

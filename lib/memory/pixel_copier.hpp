@@ -8,8 +8,8 @@
 
 namespace cudaipc {
 
-// Copies planes of the caller's, from anywhere and with any strides, into a publisher's memory.
-// The publisher's C handle owns it, and the thread whose turn it is to publish calls it.
+// Copies planes and tensors of the caller's, from anywhere and with any strides, into a publisher's
+// memory. The publisher's C handle owns it, and the thread whose turn it is to publish calls it.
 class CUDAIPC_EXPORT PixelCopier {
  public:
   // `gpu` holds that memory, and is null for the host. Planes on the GPU of `context`, if there is
@@ -19,6 +19,8 @@ class CUDAIPC_EXPORT PixelCopier {
 
   // Copies after the work now queued on `stream`, and has finished on return.
   void copy(const cudaipc_pixels& from, const cudaipc_plane& to, cudaipc_stream stream);
+  // The same into a dense tensor. `from` has at least one element.
+  void copy(const cudaipc_tensor& from, std::byte* to, cudaipc_stream stream);
 
  private:
   void copy_from_host(const cudaipc_pixels& from, const cudaipc_plane& to);

@@ -60,6 +60,13 @@ std::shared_ptr<Region> Region::share(std::unique_ptr<Region> region) {
           }};
 }
 
+Region& empty_region() {
+  struct Empty final : Region {
+    Empty() : Region(nullptr, {}) {}
+  };
+  return per_process<Empty>();
+}
+
 std::shared_ptr<Region> allocate_shared(Transport transport, const std::shared_ptr<Gpu>& gpu,
                                         RegionKey key, uint64_t size) {
   return make_region("Allocated, to share,", [&] {

@@ -81,6 +81,9 @@ class CUDAIPC_EXPORT Region {
   std::unordered_map<uint64_t, std::vector<std::shared_ptr<void>>> cached_wrappers_;
 };
 
+// Stands for the memory of an empty frame. It is on the host, and has no bytes.
+CUDAIPC_EXPORT Region& empty_region();
+
 // The driver can take milliseconds for each of the next three, so they throw on the I/O thread.
 
 // Memory that other processes can map. `gpu` is null for Transport::Host.

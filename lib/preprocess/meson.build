@@ -8,6 +8,7 @@ highway_dep = dependency(
 vector_sources = files('cpu_lines.cpp')
 lib_sources += files(
   'cpu_transform.cpp',
+  'demosaic.cpp',
   'gpu_transform.cpp',
   'options.cpp',
   'placement.cpp',

@@ -6,6 +6,7 @@
 #include "base/limits.hpp"
 #include "base/round.hpp"
 #include "preprocess/cpu_transform.hpp"
+#include "preprocess/demosaic.hpp"
 #include "preprocess/gpu_transform.hpp"
 #include "preprocess/pixel_maths.hpp"
 #include "preprocess/source.hpp"
@@ -143,6 +144,15 @@ void TransformPlan::place(const TransformOptions& options, const TransformInput&
   std::optional<Placement>& place = placements_.emplace_back();
   if (input.format == nullptr) return;
   job.source = describe_source(*input.format, input.picture);
+  if (input.format->pixels().is_bayer) {
+    const DemosaicJob mosaic = plan_demosaic(*input.format, input.picture);
+    if (mosaics_.emplace(mosaic.from, mosaic).second) demosaiced_bytes_ += demosaiced_bytes(mosaic);
+    if (demosaiced_bytes_ > limits::kBatchBytes) {
+      throw Error(Errc::InvalidArgument, "The Bayer frames are past the limit of " +
+                                             byte_count_text(limits::kBatchBytes) +
+                                             " as RGB. Split the batch.");
+    }
+  }
   const Placement& placement =
       place.emplace(options, input.view, input.format->width(), input.format->height());
   if (width_ == 0) width_ = placement.width();
@@ -170,15 +180,28 @@ uint64_t TransformPlan::jobs_offset() const {
 }
 
 uint64_t TransformPlan::bytes() const {
-  return jobs_offset() + rows_.size() * sizeof(RowJob);
+  return jobs_offset() + rows_.size() * sizeof(RowJob) + demosaiced_bytes_;
 }
 
 std::vector<std::optional<Placement>> TransformPlan::take_placements() {
   return std::move(placements_);
 }
 
+void TransformPlan::demosaic_into(std::byte* memory, Gpu* gpu, CUstream stream) {
+  for (auto& [address, mosaic] : mosaics_) {
+    mosaic.to = device_pointer(memory);
+    memory += demosaiced_bytes(mosaic);
+    demosaic(mosaic, gpu, stream);
+  }
+  for (RowJob& row : rows_) {
+    const auto found = mosaics_.find(row.source.address[0]);
+    if (found != mosaics_.end()) read_demosaiced(row.source, found->second);
+  }
+}
+
 void TransformPlan::run(std::byte* memory, Gpu* gpu, CUstream stream) {
   if (rows_.empty()) return;
+  if (!mosaics_.empty()) demosaic_into(memory + bytes() - demosaiced_bytes_, gpu, stream);
   for (RowJob& row : rows_) row.to += device_pointer(array(memory));
   output_.rows = device_pointer(memory) + jobs_offset();
   if (gpu != nullptr) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
 #include <vector>
@@ -7,6 +8,7 @@
 #include "base/export.hpp"
 #include "cuda/gpu.hpp"
 #include "memory/picture.hpp"
+#include "preprocess/demosaic_maths.hpp"
 #include "preprocess/jobs.hpp"
 #include "preprocess/placement.hpp"
 
@@ -36,7 +38,8 @@ class CUDAIPC_EXPORT TransformPlan {
   void set_array(std::span<std::byte> array);
   // For a caller that is one of many threads already.
   void keep_to_one_thread() { threads_ = 1; }
-  // The memory that run() needs: the output, unless it has its own, and then the kernels' jobs.
+  // The memory that run() needs: the output, unless it has its own, then the kernels' jobs, and
+  // then the demosaiced pictures of any Bayer inputs.
   [[nodiscard]] uint64_t bytes() const;
   // Where the output will lie, given that memory.
   [[nodiscard]] std::byte* array(std::byte* memory) const {
@@ -55,6 +58,7 @@ class CUDAIPC_EXPORT TransformPlan {
 
   void place(const TransformOptions& options, const TransformInput& input);
   [[nodiscard]] uint64_t jobs_offset() const;
+  void demosaic_into(std::byte* memory, Gpu* gpu, CUstream stream);
 
   uint32_t width_;
   uint32_t height_;
@@ -64,6 +68,8 @@ class CUDAIPC_EXPORT TransformPlan {
   std::byte* array_ = nullptr;
   OutputJob output_{};
   std::vector<RowJob> rows_;
+  std::map<uint64_t, DemosaicJob> mosaics_;  // By address, so that many crops share one.
+  uint64_t demosaiced_bytes_ = 0;
   std::vector<std::optional<Placement>> placements_;
 };
 

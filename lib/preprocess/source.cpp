@@ -69,6 +69,10 @@ SourceJob describe_source(const VideoFormat& format, const Picture& picture) {
                     "\", is unknown. Have the producer state one such as bt709, bt601 or 1:4:0:0.");
   }
   const PixelFormat& pixels = format.pixels();
+  if (pixels.is_bayer && (format.width() < 2 || format.height() < 2)) {
+    throw Error(Errc::InvalidArgument,
+                "A Bayer frame needs 2x2 samples to have every colour. Use frame.planes instead.");
+  }
   const Components& components = pixels.components;
   const uint32_t sample_bytes = pixels.planes[0].sample_bytes;
   SourceJob job{};

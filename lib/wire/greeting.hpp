@@ -16,9 +16,12 @@ inline constexpr uint32_t kVersion = 1;
 inline constexpr uint64_t kFeatureFetchMany = 1;    // FetchMany and FetchFailed.
 inline constexpr uint64_t kFeatureBinaryMetas = 2;  // Metas in their binary form.
 inline constexpr uint64_t kFeatureStreamInfo = 4;   // The last three fields of the Offer.
+inline constexpr uint64_t kFeatureMoreFormats = 8;  // Grey, Bayer, tensors and empty frames.
+inline constexpr uint64_t kFeatureSources = 16;     // A record may end with its frame's source.
 inline constexpr uint64_t kFeaturePins = 128;       // Locate, Pin, Unpin, FetchPinned and Span.
-inline constexpr uint64_t kAllFeatures =
-    kFeatureFetchMany | kFeatureBinaryMetas | kFeatureStreamInfo | kFeaturePins;
+inline constexpr uint64_t kAllFeatures = kFeatureFetchMany | kFeatureBinaryMetas |
+                                         kFeatureStreamInfo | kFeatureMoreFormats |
+                                         kFeatureSources | kFeaturePins;
 
 struct Offer {
   uint32_t version = kVersion;  // The newest that the producer speaks; it speaks all older ones.

@@ -62,10 +62,17 @@ void fields(auto& io, Is<FramePlace> auto& m) {
 void fields_before_metas(auto& io, Is<FrameInfo> auto& m) {
   io(m.index, m.clock_time, m.pts, m.dts, m.duration, m.offset, m.offset_end, m.flags);
 }
+void source_if_any(ByteWriter& writer, const FrameId& source) {
+  if (source) writer(source.stream, source.index);
+}
+void source_if_any(ByteReader& reader, FrameId& source) {
+  if (reader.rest().size() >= sizeof source) reader(source.stream, source.index);
+}
 void fields(auto& io, Is<FrameRecord> auto& m) {
   io(m.place);
   fields_before_metas(io, m.info);
   io(m.info.metas);
+  source_if_any(io, m.info.source);
 }
 void fields(auto& io, Is<Stored> auto& m) {
   io(m.loan, m.record);
@@ -185,6 +192,7 @@ void encode_record(const FramePlace& place, const FrameInfo& info, const Bytes& 
   } else {
     writer(metas);
   }
+  source_if_any(writer, info.source);
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type.

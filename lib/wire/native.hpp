@@ -133,7 +133,7 @@ struct Progress {
 struct FramePlace {
   uint64_t messages_before = 0;  // Socket messages since Welcome that apply before this frame.
   uint64_t sequence = 0;         // Counts the frames meant for this consumer.
-  uint64_t region = 0;
+  uint64_t region = 0;           // 0 for an empty frame.
   uint64_t offset = 0;
   Layout layout;
   bool metas_apart = false;

@@ -39,8 +39,9 @@ from ._errors import (
     Timeout,
     Unavailable,
 )
-from ._frame import Frame, Plane
+from ._frame import Frame, FrameId, Plane
 from ._live_batcher import LiveBatch, LiveBatcher
+from ._metas import meta_array
 from ._pin import Pin
 from ._publisher import Publisher, PublisherStats
 from ._serve import serve
@@ -68,6 +69,7 @@ __all__ = [
     "Forked",
     "Frame",
     "FrameFailed",
+    "FrameId",
     "FrameStore",
     "InvalidArgument",
     "LiveBatch",
@@ -90,6 +92,7 @@ __all__ = [
     "Transform",
     "Unavailable",
     "Video",
+    "meta_array",
     "serve",
     "streams",
     "wait",

@@ -84,8 +84,9 @@ class Array(abc.ABC):
             raise TypeError(
                 f"NumPy cannot read {self.device}: use frame.download(), or torch.from_dlpack()"
             )
-        if getattr(self, "dtype", None) == "bfloat16":
-            raise TypeError("NumPy has no bfloat16: use torch.from_dlpack(), or another dtype")
+        own_type = getattr(self, "dtype", "")
+        if own_type.startswith(("bfloat", "float8", "float4", "complex32")):
+            raise TypeError(f"NumPy has no {own_type}: use torch.from_dlpack(), or another dtype")
         array = numpy.from_dlpack(self)
         if self._is_writable() and not array.flags.writeable:
             array = numpy.asarray(WritableView(array))

@@ -2,14 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from . import _dataloader, _metas, _native, _options, _streams
 from ._array import Array, dtype_name
 
 
+class FrameId(NamedTuple):
+    """Names a frame among those of all streams on the machine. It is a plain value."""
+
+    stream: int
+    """New for each run of a producer."""
+    index: int  # type: ignore[assignment]
+
+
 class Frame(Array):
-    """One picture. It stays as it is for as long as this object, or any tensor made from it, lives.
+    """One picture, tensor or result.
+
+    It stays as it is for as long as this object, or any tensor made from it, lives.
 
     Unless `writable` is true, never write to such a tensor: PyTorch and CuPy will not stop you, and
     the write ruins this process's CUDA context or crashes it. Use copy().
@@ -35,6 +45,18 @@ class Frame(Array):
         """Counts the producer's frames from 0, so a gap shows a loss. -1 until it is published."""
         index = self._native.index
         return -1 if index is None else index
+
+    @property
+    def id(self) -> FrameId | None:
+        """None for a frame of a file or of a stock sink, and for one that is not yet published."""
+        stream = self._native.stream
+        return FrameId(stream, self.index) if stream else None
+
+    @property
+    def source(self) -> FrameId | None:
+        """The id of the frame that this one was made from, if its producer named one."""
+        source = FrameId(*self._native.source)
+        return source if source.stream else None
 
     @property
     def pts(self) -> int | None:
@@ -71,7 +93,7 @@ class Frame(Array):
 
     @property
     def format(self) -> str:
-        """GStreamer's name for the pixel format, such as "RGB" or "NV12"."""
+        """GStreamer's name for the pixel format, such as "NV12"; or "tensor", or "empty"."""
         return self._native.format
 
     @property
@@ -118,14 +140,17 @@ class Frame(Array):
         return tuple(Plane(self, i, *layout) for i, layout in enumerate(self._native.planes()))
 
     @property
-    def shape(self) -> tuple[int, int, int]:
-        """(height, width, channels), for a format with one plane."""
-        return self._only_plane().shape
+    def shape(self) -> tuple[int, ...]:
+        """A tensor's own, or (height, width, channels) for a pixel format with one plane."""
+        tensor = self._native.tensor
+        return tensor[1] if tensor else self._only_plane().shape
 
     @property
     def dtype(self) -> str:
-        """The type of every plane's samples: "uint8", "uint16" or "uint32"."""
-        return self.planes[0].dtype
+        """A tensor's own, or that of every plane's samples: "uint8", "uint16" or "uint32"."""
+        if tensor := self._native.tensor:
+            return tensor[0]
+        return (self.planes or [self._only_plane()])[0].dtype
 
     def copy(self) -> Frame:
         """A writable copy on the same device, with no padding. It does not count as held."""
@@ -155,8 +180,10 @@ class Frame(Array):
         self.release()
 
     def __repr__(self) -> str:
-        size = f"{self.width}x{self.height}"
-        return f"<cudaipc.Frame {self.index}: {size} {self.format} on {self.device}>"
+        contents = f"{self.width}x{self.height} {self.format}" if self.width else self.format
+        if self._native.tensor:
+            contents = f"{self.dtype} {self.shape}"
+        return f"<cudaipc.Frame {self.index}: {contents} on {self.device}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         if hasattr(self._origin, "reduce_frame"):
@@ -167,6 +194,8 @@ class Frame(Array):
         )
 
     def _only_plane(self) -> Plane:
+        if self._native.plane_count == 0:
+            raise BufferError("The frame is empty, so it is not an array: use frame.meta")
         if self._native.plane_count != 1:
             raise BufferError(
                 f"A {self.format} frame has {self._native.plane_count} planes, so it is not one "
@@ -184,15 +213,28 @@ class Frame(Array):
         return self._native.writers()
 
     def _address(self, stream: int, lasting_stream: int) -> int:
-        return self._only_plane()._address(stream, lasting_stream)
+        self._require_one_array()
+        return self._native.address(0, lasting_stream)
 
     def _export(self, stream: int, lasting_stream: int, versioned: bool) -> Any:
         if self._native.plane_count != 1:
-            self._only_plane()
+            self._require_one_array()
         return self._native.export(0, lasting_stream, versioned, False)
 
     def _export_copy(self, to_host: bool, stream: int | None, versioned: bool) -> Any:
-        return self._only_plane()._export_copy(to_host, stream, versioned)
+        self._require_one_array()
+        return self._export_copy_of(0, to_host, stream, versioned)
+
+    def _export_copy_of(
+        self, plane: int, to_host: bool, stream: int | None, versioned: bool
+    ) -> Any:
+        copy = self.download() if to_host else self.copy()
+        lasting_stream = copy._lasting(_streams.from_dlpack(stream))
+        return copy._native.export(plane, lasting_stream, versioned, True)
+
+    def _require_one_array(self) -> None:
+        if self._native.format != "tensor":
+            self._only_plane()
 
 
 class Plane(Array):
@@ -234,6 +276,4 @@ class Plane(Array):
         return self._frame._native.export(self._number, lasting_stream, versioned, False)
 
     def _export_copy(self, to_host: bool, stream: int | None, versioned: bool) -> Any:
-        copy = self._frame.download() if to_host else self._frame.copy()
-        lasting_stream = copy._lasting(_streams.from_dlpack(stream))
-        return copy._native.export(self._number, lasting_stream, versioned, True)
+        return self._frame._export_copy_of(self._number, to_host, stream, versioned)

@@ -25,6 +25,9 @@ class Frame:
     format: str
     colorimetry: str
     caps: str
+    stream: int
+    source: tuple[int, int]
+    tensor: tuple[str, tuple[int, ...]] | None
     def planes(self) -> list[tuple[tuple[int, int, int], int, int]]: ...
     def metas(self) -> dict[str, list[Any]]: ...
     def writers(self) -> list[int]: ...
@@ -62,6 +65,8 @@ class Details:
         offset: int | None,
         flags: int,
         meta: Mapping[str, Any],
+        source: tuple[int, int],
+        rows: int | None,
     ) -> None: ...
 
 class Publisher:
@@ -70,6 +75,9 @@ class Publisher:
     def publish(self, frame: Frame, details: Details, timeout: float | None) -> None: ...
     def publish_copy(
         self, capsules: list[Any], stream: int, details: Details, timeout: float | None
+    ) -> None: ...
+    def publish_tensor(
+        self, capsule: Any, stream: int, details: Details, timeout: float | None
     ) -> None: ...
     def finish(self, timeout: float | None) -> None: ...
     def stats(self) -> tuple[Any, ...]: ...
@@ -183,6 +191,8 @@ def open_publisher(
     expected_frames: int,
     device: int,
     content_id: str,
+    dtype: str | None,
+    shape: list[int],
 ) -> Publisher: ...
 def open_store(
     address: bytes, max_held: int, connection_timeout_ms: int, device: int, identity: str, /

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, Literal
 
 from . import _log, _native, _options, _sources
 from ._errors import Closed, Forked, InvalidArgument
-from ._frame import Frame
+from ._frame import Frame, FrameId
 
-_NO_DETAILS = _native.Details(None, None, None, None, None, 0, {})
+_NO_SOURCE = FrameId(0, 0)
+_NO_DETAILS = _native.Details(None, None, None, None, None, 0, {}, _NO_SOURCE, None)
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,10 @@ class PublisherStats:
 class Publisher:
     """Shares frames with any number of cudaipcsrc elements, Subscribers and FrameStores.
 
+    With `format`, `width` and `height` the frames are video. With `dtype` and `shape` they are
+    tensors, whose first dimension may be smaller in any frame. With none of these they are empty,
+    and carry only times and metas.
+
     It listens at once. The options mean what cudaipcsink's properties do. With `expected_frames`, a
     history that cannot fit `memory_budget` is refused here.
 
@@ -52,9 +57,11 @@ class Publisher:
         self,
         address: _options.Address,
         *,
-        format: str,
-        width: int,
-        height: int,
+        format: str | None = None,
+        width: int | None = None,
+        height: int | None = None,
+        dtype: Any = None,
+        shape: Sequence[int] | None = None,
         framerate: float | Fraction = 0,
         colorimetry: str | None = None,
         ipc_mode: Literal["auto", "mmap", "legacy", "host"] = "auto",
@@ -71,14 +78,15 @@ class Publisher:
         if not 0 <= framerate <= _options.MAX_INT32:
             raise InvalidArgument(f"framerate must be frames a second, or 0, not {framerate}")
         rate = Fraction(framerate).limit_denominator(100_000)
+        sizes = () if shape is None else shape
         self.address = address
-        self._format = format
+        self._format = format = _format_name(format, (width, height), dtype, shape)
         self._key = object()  # Marks the frames that acquire() lends.
         self._native = _native.open_publisher(
             _options.address(address),
             _options.text("format", format),
-            _options.integer("width", width, 1),
-            _options.integer("height", height, 1),
+            0 if width is None else _options.integer("width", width, 1),
+            0 if height is None else _options.integer("height", height, 1),
             (_options.integer("framerate's numerator", rate.numerator), rate.denominator),
             None if colorimetry is None else _options.text("colorimetry", colorimetry),
             _options.choice("ipc_mode", ipc_mode, _options.IPC_MODES),
@@ -91,6 +99,8 @@ class Publisher:
             _options.integer("expected_frames", expected_frames, 0, _options.MAX_INT64),
             _options.integer("cuda_device_id", cuda_device_id, -1),
             _options.text("content_id", content_id),
+            None if dtype is None else _dtype_name(dtype),
+            [_options.integer("Each size in shape", size, 1) for size in sizes],
         )
 
     def acquire(self, timeout: float | None = None) -> Frame:
@@ -111,27 +121,47 @@ class Publisher:
         offset: int | None = None,
         flags: int = 0,
         meta: Mapping[str, Any] | None = None,
+        source: Frame | FrameId | None = None,
+        rows: int | None = None,
         timeout: float | None = None,
     ) -> None:
         """Sends a frame, after waiting for `wait_for_clients` and for lossless consumers.
 
         A frame from acquire() is sent with no copy, once the GPU has written it, and is released.
-        Never write to its tensors again.
+        Never write to its tensors again. Of a tensor, `rows` sends only so many from the start.
 
         Anything else is copied, and may be overwritten or freed on return: a DLPack tensor of shape
         (height, width, channels), on any device and with any strides; a list of one such tensor for
-        each plane; or another Frame of this format.
+        each plane; or another Frame of this format. A stream of tensors takes one of its own type
+        and shape, and a stream of empty frames takes None.
 
-        The keywords are a Frame's attributes. After a Timeout, nothing has been sent.
+        `source` is the frame that this one was made from, even a released one, or its id. A Frame
+        also gives the times that are left out. A tensor or a result passes on its own source.
+
+        The other keywords are a Frame's attributes. After a Timeout, nothing has been sent.
         """
-        times = (clock_time, pts, dts, duration, offset)
+        times: tuple[int | None, ...] = (clock_time, pts, dts, duration, offset)
         details = _NO_DETAILS
-        if meta or flags or times != (None,) * 5:
-            details = _details(times, flags, meta or {})
+        if source is not None and isinstance(source, Frame):  # isinstance() of an ABC is slow.
+            known = (source.clock_time, source.pts, source.dts, source.duration, source.offset)
+            times = tuple(b if a is None else a for a, b in zip(times, known, strict=True))
+        if meta or flags or times != (None,) * 5 or source is not None or rows is not None:
+            details = _details(times, flags, meta or {}, _id_of(source), rows)
         if isinstance(frame, Frame) and frame._origin is self._key:
             self._native.publish(frame._native, details, timeout)
             frame.release()
             return
+        if self._format == "tensor":
+            (capsule,), stream = _sources.export([frame])
+            self._native.publish_tensor(capsule, stream, details, timeout)
+            return
+        if self._format == "empty":
+            if frame is not None:
+                raise InvalidArgument(
+                    "The Publisher's frames are empty: publish None, or open it with a format or "
+                    "with a dtype and a shape"
+                )
+            frame = ()
         if isinstance(frame, Frame):
             if frame.format != self._format:
                 raise InvalidArgument(
@@ -194,11 +224,54 @@ def _describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}".removesuffix(": ")
 
 
-def _details(times: tuple[int | None, ...], flags: int, meta: Mapping[str, Any]) -> _native.Details:
+def _format_name(format: str | None, size: tuple[Any, Any], dtype: Any, shape: Any) -> str:
+    video = [part is not None for part in (format, *size)]
+    tensor = [part is not None for part in (dtype, shape)]
+    if format is not None and all(video) and not any(tensor):
+        return format
+    if not any(video) and all(tensor) == any(tensor):
+        return "tensor" if all(tensor) else "empty"
+    raise TypeError(
+        "Give format, width and height for video; dtype and shape for tensors; or none of them for "
+        "results"
+    )
+
+
+def _dtype_name(dtype: Any) -> str:
+    """Of a name, or of a type of NumPy, PyTorch and their like."""
+    name = dtype.__name__ if isinstance(dtype, type) else str(dtype)
+    return _options.text("dtype", name.removeprefix("torch."))
+
+
+def _id_of(source: Frame | FrameId | None) -> FrameId:
+    if source is None:
+        return _NO_SOURCE
+    if isinstance(source, FrameId):
+        stream = _options.integer("source's stream", source.stream, 1, 2**64 - 1)
+        return FrameId(stream, _options.integer("source's index", source.index, 0, 2**64 - 2))
+    if not isinstance(source, Frame):
+        raise TypeError(f"source must be a Frame or a FrameId, not {type(source).__name__}")
+    found = source.id if source.width else source.source or source.id
+    if found is None:
+        raise InvalidArgument(
+            "The source is no frame of a stream, so no consumer could tell which it is. Use one "
+            "that was received from gst-cudaipc or has been published, or give its pts instead."
+        )
+    return found
+
+
+def _details(
+    times: tuple[int | None, ...],
+    flags: int,
+    meta: Mapping[str, Any],
+    source: FrameId,
+    rows: int | None,
+) -> _native.Details:
     names = ("clock_time", "pts", "dts", "duration", "offset")
     clock_time, pts, dts, duration, offset = (
         None if time is None else _options.integer(name, time, 0, 2**64 - 2)
         for name, time in zip(names, times, strict=True)
     )
     flags = _options.integer("flags", flags, 0, 2**32 - 1)
-    return _native.Details(clock_time, pts, dts, duration, offset, flags, meta)
+    rows = None if rows is None else _options.integer("rows", rows)
+    return _native.Details(clock_time, pts, dts, duration, offset, flags, meta, source, rows)

@@ -41,8 +41,18 @@ nb::list planes_of(const Frame& frame) {
   return planes;
 }
 
+nb::object tensor_type_of(const Frame& frame) {
+  if (frame.info.dtype == nullptr) return nb::none();
+  const cudaipc_tensor& tensor = frame.info.tensor;
+  nb::list shape;
+  for (const int64_t size : std::span(tensor.shape, tensor.dimensions)) shape.append(size);
+  return nb::make_tuple(frame.info.dtype, nb::tuple(shape));
+}
+
+// A tensor counts as plane 0.
 uintptr_t address_of(const Frame& frame, size_t plane, intptr_t stream) {
   frame.owner()->remember(stream_from(stream));
+  if (frame.info.dtype != nullptr) return reinterpret_cast<uintptr_t>(frame.info.tensor.data);
   if (plane >= frame.info.plane_count) throw nb::index_error("No such plane");
   return reinterpret_cast<uintptr_t>(frame.info.planes[plane].data);
 }
@@ -103,7 +113,9 @@ Frame Frame::convert(const std::string& to_format) const {
 
 nb::object Frame::export_plane(size_t plane, intptr_t stream, bool versioned, bool copied) const {
   address_of(*this, plane, stream);
-  return export_capsule(view_of(info.planes[plane], info.device), owner(), versioned,
+  const ArrayView view =
+      info.dtype != nullptr ? view_of(info.tensor) : view_of(info.planes[plane], info.device);
+  return export_capsule(view, owner(), versioned,
                         (info.writable != 0 ? 0 : kReadOnlyFlag) | (copied ? kCopiedFlag : 0));
 }
 
@@ -166,6 +178,12 @@ void bind_arrays(nb::module_& module) {
       .def_prop_ro("format", text<&Frame::format>)
       .def_prop_ro("colorimetry", text<&Frame::colorimetry>)
       .def_prop_ro("caps", text<&Frame::caps>)
+      .def_prop_ro("stream", field<&Info::stream>)
+      .def_prop_ro("source",
+                   [](const Frame& frame) {
+                     return nb::make_tuple(frame.info.source.stream, frame.info.source.index);
+                   })
+      .def_prop_ro("tensor", tensor_type_of)
       .def("planes", planes_of)
       .def("metas", [](const Frame& frame) { return frame.metas.to_python(); })
       .def("writers", writers_of)

@@ -133,7 +133,7 @@ class Frame : public Share<FrameOwner> {
   [[nodiscard]] nb::object export_plane(size_t plane, intptr_t stream, bool versioned,
                                         bool copied) const;
 
-  cudaipc_frame_info info;  // Its strings and metas are not to be followed.
+  cudaipc_frame_info info;  // Of its strings and metas, only `dtype` may be followed.
   std::string format;
   std::string colorimetry;
   std::string caps;

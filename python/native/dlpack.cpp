@@ -69,7 +69,7 @@ nb::object make_capsule(Managed header, const ArrayView& view, std::shared_ptr<v
   managed.tensor = {.data = view.data,  // Not byte_offset, which some consumers ignore.
                     .device = {on_host ? kCpu : kCuda, on_host ? 0 : view.device},
                     .ndim = view.dimensions,
-                    .dtype = {code_of(view.kind), static_cast<uint8_t>(8 * view.sample_bytes), 1},
+                    .dtype = {view.type.code, view.type.bits, view.type.lanes},
                     .shape = exported->view.shape.data(),
                     .strides = exported->view.strides.data(),
                     .byte_offset = 0};
@@ -116,7 +116,7 @@ ArrayView view_of(const cudaipc_plane& plane, int device) {
   }
   return {.data = plane.data,
           .device = device,
-          .sample_bytes = plane.sample_bytes,
+          .type = {kUnsigned, static_cast<uint8_t>(8 * plane.sample_bytes), 1},
           .dimensions = 3,
           .shape = {plane.rows, plane.columns, plane.channels},
           .strides = {static_cast<int64_t>(plane.stride / plane.sample_bytes), plane.channels, 1}};
@@ -125,13 +125,24 @@ ArrayView view_of(const cudaipc_plane& plane, int device) {
 ArrayView view_of(const cudaipc_batch_info& batch, void* data) {
   ArrayView view{.data = data,
                  .device = batch.device,
-                 .sample_bytes = batch.sample_bytes,
-                 .kind = batch.dtype,
+                 .type = {code_of(batch.dtype), static_cast<uint8_t>(8 * batch.sample_bytes), 1},
                  .dimensions = static_cast<int32_t>(batch.dimensions)};
   int64_t stride = 1;
   for (size_t i = batch.dimensions; i-- > 0; stride *= view.shape[i]) {
     view.shape[i] = batch.shape[i];
     view.strides[i] = stride;
+  }
+  return view;
+}
+
+ArrayView view_of(const cudaipc_tensor& tensor) {
+  ArrayView view{.data = tensor.data,
+                 .device = tensor.device,
+                 .type = tensor.type,
+                 .dimensions = static_cast<int32_t>(tensor.dimensions)};
+  for (size_t i = 0; i < tensor.dimensions; ++i) {
+    view.shape[i] = tensor.shape[i];
+    view.strides[i] = tensor.strides[i] * 8 / (int64_t{tensor.type.bits} * tensor.type.lanes);
   }
   return view;
 }
@@ -169,6 +180,24 @@ cudaipc_pixels pixels_in(nb::handle capsule, const cudaipc_frame_info& format, s
           .row_stride = strides[0] * wanted.sample_bytes,
           .column_stride = strides[1] * wanted.sample_bytes,
           .channel_stride = strides[2] * wanted.sample_bytes};
+}
+
+cudaipc_tensor tensor_of(nb::handle capsule) {
+  const dltensor& given = tensor_in(capsule);
+  cudaipc_tensor tensor{};
+  tensor.data = static_cast<char*>(given.data) + given.byte_offset;
+  tensor.device = device_of(given.device);
+  tensor.type = {given.dtype.code, given.dtype.bits, given.dtype.lanes};
+  tensor.dimensions = given.ndim;
+  if (tensor.dimensions > CUDAIPC_MAX_DIMENSIONS) return tensor;  // The library refuses it.
+  const int64_t element_bytes = given.dtype.bits * given.dtype.lanes / 8;
+  int64_t dense_stride = 1;
+  for (size_t i = tensor.dimensions; i-- > 0; dense_stride *= given.shape[i]) {
+    tensor.shape[i] = given.shape[i];
+    tensor.strides[i] =
+        element_bytes * (given.strides != nullptr ? given.strides[i] : dense_stride);
+  }
+  return tensor;
 }
 
 }  // namespace cudaipc::python

@@ -14,6 +14,9 @@ inline constexpr const char* kNameKey = "__name__";
 // The name of a nested structure that has no such key.
 inline constexpr const char* kUnnamed = "fields";
 
+// The name of a nested structure that cudaipc.meta_array() has made.
+inline constexpr const char* kArrayName = "cudaipc-array";
+
 // Takes over the result of a call of Python's C API.
 inline nb::object checked(PyObject* made) {
   if (made == nullptr) throw nb::python_error();

@@ -32,18 +32,22 @@ using Time = std::optional<uint64_t>;
 // What is published beside the pixels. It never changes, so any thread may read it without the GIL.
 struct Details {
   Details(Time clock, Time presented, Time decoded, Time lasts, Time position, uint32_t bits,
-          nb::handle meta)
+          nb::handle meta, std::pair<uint64_t, uint64_t> source_id, Time used_rows)
       : clock_time(clock),
         pts(presented),
         dts(decoded),
         duration(lasts),
         offset(position),
         flags(bits),
-        metas(meta) {}
+        metas(meta),
+        source{source_id.first, source_id.second},
+        rows(used_rows.value_or(CUDAIPC_NONE)) {}
 
   Time clock_time, pts, dts, duration, offset;
   uint32_t flags;
   OutgoingMetas metas;
+  cudaipc_frame_id source;
+  uint64_t rows;
 
   // Calls `call` with the C API's form of these.
   template <typename Call>
@@ -57,6 +61,8 @@ struct Details {
     options.flags = flags;
     options.meta_values = metas.values().data();
     options.meta_value_count = metas.values().size();
+    options.source = source;
+    options.rows = rows;
     call(options);
   }
 };
@@ -119,7 +125,9 @@ Publisher open_publisher(const nb::bytes& address, const std::string& format, ui
                          const std::optional<std::string>& colorimetry, int ipc_mode,
                          uint32_t wait_for_clients, uint32_t max_clients, uint32_t perms,
                          int64_t max_stall_ms, int64_t history, uint64_t memory_budget,
-                         uint64_t expected_frames, int device, const std::string& content_id) {
+                         uint64_t expected_frames, int device, const std::string& content_id,
+                         const std::optional<std::string>& dtype,
+                         const std::vector<int64_t>& shape) {
   cudaipc_publisher_options options = CUDAIPC_PUBLISHER_OPTIONS_INIT;
   options.format = format.c_str();
   options.width = width;
@@ -135,6 +143,9 @@ Publisher open_publisher(const nb::bytes& address, const std::string& format, ui
   options.memory_budget = memory_budget;
   options.expected_frames = expected_frames;
   options.content_id = content_id.c_str();
+  options.dtype = dtype ? dtype->c_str() : nullptr;
+  options.shape = shape.data();
+  options.dimensions = shape.size();
   options.cuda_device_id = device;
   const char* path = address.c_str();
   cudaipc_publisher* handle = nullptr;
@@ -186,15 +197,27 @@ void publish_copy(const Publisher& self, const nb::list& capsules, intptr_t stre
   });
 }
 
+void publish_tensor(const Publisher& self, nb::handle capsule, intptr_t stream,
+                    const Details& details, Timeout timeout) {
+  const cudaipc_tensor tensor = tensor_of(capsule);
+  details.as_options([&](const cudaipc_publish_options& options) {
+    self.wait(timeout, [&](cudaipc_publisher* handle, int64_t timeout_ms) {
+      return cudaipc_publisher_publish_tensor(handle, &tensor, &options, stream_from(stream),
+                                              timeout_ms);
+    });
+  });
+}
+
 void bind_publisher(nb::module_& module) {
   nb::class_<Details>(module, "Details")
-      .def(nb::init<Time, Time, Time, Time, Time, uint32_t, nb::handle>(), "clock_time"_a.none(),
-           "pts"_a.none(), "dts"_a.none(), "duration"_a.none(), "offset"_a.none(), "flags"_a,
-           "meta"_a);
+      .def(nb::init<Time, Time, Time, Time, Time, uint32_t, nb::handle,
+                    std::pair<uint64_t, uint64_t>, Time>(),
+           "clock_time"_a.none(), "pts"_a.none(), "dts"_a.none(), "duration"_a.none(),
+           "offset"_a.none(), "flags"_a, "meta"_a, "source"_a, "rows"_a.none());
   module.def("open_publisher", open_publisher, "address"_a, "format"_a, "width"_a, "height"_a,
              "framerate"_a, "colorimetry"_a.none(), "ipc_mode"_a, "wait_for_clients"_a,
              "max_clients"_a, "perms"_a, "max_stall_ms"_a, "history"_a, "memory_budget"_a,
-             "expected_frames"_a, "device"_a, "content_id"_a);
+             "expected_frames"_a, "device"_a, "content_id"_a, "dtype"_a.none(), "shape"_a);
   nb::class_<Publisher> bound(module, "Publisher");
   bound.def_prop_ro("closed", [](const Publisher& self) { return self.closed(); });
   bound.def("close", [](Publisher& self, const nb::bytes& failure) {
@@ -214,6 +237,8 @@ void bind_publisher(nb::module_& module) {
       "timeout"_a.none());
   bound.def("publish", publish_in_place, "frame"_a, "details"_a, "timeout"_a.none());
   bound.def("publish_copy", publish_copy, "capsules"_a, "stream"_a, "details"_a,
+            "timeout"_a.none());
+  bound.def("publish_tensor", publish_tensor, "capsule"_a, "stream"_a, "details"_a,
             "timeout"_a.none());
   bound.def(
       "finish",

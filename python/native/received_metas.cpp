@@ -63,6 +63,9 @@ class ObjectMaker {
       case CUDAIPC_VALUE_BUFFER:
         return nb::bytes(value.as.text, value.count);
       case CUDAIPC_VALUE_STRUCTURE:
+        if (std::strcmp(value.name, kArrayName) == 0) {
+          return imported("cudaipc._metas", "array_from")(fields(value, true));
+        }
         return fields(value, std::strcmp(value.name, kUnnamed) != 0);
       case CUDAIPC_VALUE_ARRAY:
       case CUDAIPC_VALUE_LIST:

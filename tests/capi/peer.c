@@ -2,6 +2,7 @@
  *
  *   c-peer produce ADDRESS IPC_MODE FORMAT WIDTH HEIGHT FRAMES
  *   c-peer consume ADDRESS     (prints "index format width height pts" for each right frame)
+ *   c-peer relay IPC_MODE FROM TO [FROM TO...]     (passes on any frames, a stream at a time)
  */
 #include <cudaipc.h>
 #include <inttypes.h>
@@ -64,11 +65,14 @@ static void publish_a_copy(cudaipc_publisher* publisher, uint32_t number,
   for (size_t i = 0; i < count; ++i) free((void*)pixels[i].data);
 }
 
+static cudaipc_ipc_mode mode_named(const char* name) {
+  if (strcmp(name, "host") == 0) return CUDAIPC_IPC_MODE_HOST;
+  return strcmp(name, "mmap") == 0 ? CUDAIPC_IPC_MODE_MMAP : CUDAIPC_IPC_MODE_LEGACY;
+}
+
 static int produce(char** arguments) {
   cudaipc_publisher_options options = CUDAIPC_PUBLISHER_OPTIONS_INIT;
-  options.ipc_mode = strcmp(arguments[1], "host") == 0   ? CUDAIPC_IPC_MODE_HOST
-                     : strcmp(arguments[1], "mmap") == 0 ? CUDAIPC_IPC_MODE_MMAP
-                                                         : CUDAIPC_IPC_MODE_LEGACY;
+  options.ipc_mode = mode_named(arguments[1]);
   options.format = arguments[2];
   options.width = number_in(arguments[3]);
   options.height = number_in(arguments[4]);
@@ -103,12 +107,17 @@ static int is_right(const cudaipc_frame_info* info) {
   return 1;
 }
 
-static int consume(const char* address) {
+static cudaipc_subscriber* subscribe(const char* address) {
   cudaipc_subscriber_options options = CUDAIPC_SUBSCRIBER_OPTIONS_INIT;
   options.delivery = CUDAIPC_DELIVERY_LOSSLESS;
   options.connection_timeout_ms = -1;
   cudaipc_subscriber* subscriber = NULL;
   check(cudaipc_subscriber_open(address, &options, &subscriber));
+  return subscriber;
+}
+
+static int consume(const char* address) {
+  cudaipc_subscriber* subscriber = subscribe(address);
   cudaipc_frame* frame = NULL;
   cudaipc_status status = CUDAIPC_OK;
   while ((status = cudaipc_subscriber_get(subscriber, -1, &frame)) == CUDAIPC_OK) {
@@ -129,8 +138,62 @@ static int consume(const char* address) {
   return 0;
 }
 
+static cudaipc_publisher* open_like(const cudaipc_frame_info* info, const char* mode,
+                                    const char* address) {
+  cudaipc_publisher_options options = CUDAIPC_PUBLISHER_OPTIONS_INIT;
+  options.ipc_mode = mode_named(mode);
+  options.format = info->format;
+  options.width = info->width;
+  options.height = info->height;
+  options.dtype = info->dtype;
+  options.shape = info->tensor.shape;
+  options.dimensions = info->tensor.dimensions;
+  options.wait_for_clients = 1;
+  options.max_stall_ms = -1;
+  cudaipc_publisher* publisher = NULL;
+  check(cudaipc_publisher_open(address, &options, &publisher));
+  return publisher;
+}
+
+static void pass_on(const cudaipc_frame_info* info, cudaipc_publisher* publisher) {
+  cudaipc_publish_options options = CUDAIPC_PUBLISH_OPTIONS_INIT;
+  options.source = (cudaipc_frame_id){info->stream, info->index};
+  if (info->dtype != NULL) {
+    check(cudaipc_publisher_publish_tensor(publisher, &info->tensor, &options, CUDAIPC_NO_STREAM,
+                                           -1));
+    return;
+  }
+  cudaipc_pixels pixels[CUDAIPC_MAX_PLANES];
+  for (size_t i = 0; i < info->plane_count; ++i) {
+    const cudaipc_plane* plane = &info->planes[i];
+    pixels[i] =
+        (cudaipc_pixels){plane->data, info->device, (int64_t)plane->stride,
+                         (int64_t)plane->channels * plane->sample_bytes, plane->sample_bytes};
+  }
+  check(cudaipc_publisher_publish_copy(publisher, pixels, info->plane_count, &options,
+                                       CUDAIPC_NO_STREAM, -1));
+}
+
+static void relay(const char* mode, const char* from, const char* to) {
+  cudaipc_subscriber* subscriber = subscribe(from);
+  cudaipc_publisher* publisher = NULL;
+  cudaipc_frame* frame = NULL;
+  cudaipc_status status = CUDAIPC_OK;
+  while ((status = cudaipc_subscriber_get(subscriber, -1, &frame)) == CUDAIPC_OK) {
+    if (publisher == NULL) publisher = open_like(cudaipc_frame_get_info(frame), mode, to);
+    pass_on(cudaipc_frame_get_info(frame), publisher);
+    cudaipc_frame_release(frame, CUDAIPC_NO_STREAM);
+  }
+  if (status != CUDAIPC_END_OF_STREAM) check(status);
+  cudaipc_subscriber_close(subscriber);
+  check(cudaipc_publisher_finish(publisher, -1));
+  cudaipc_publisher_close(publisher, NULL);
+}
+
 int main(int count, char** arguments) {
   if (count == 8 && strcmp(arguments[1], "produce") == 0) return produce(arguments + 2);
   if (count == 3 && strcmp(arguments[1], "consume") == 0) return consume(arguments[2]);
-  return 2;
+  if (count < 5 || strcmp(arguments[1], "relay") != 0) return 2;
+  for (int i = 3; i + 1 < count; i += 2) relay(arguments[2], arguments[i], arguments[i + 1]);
+  return 0;
 }

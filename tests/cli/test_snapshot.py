@@ -18,10 +18,10 @@ def snapshot(lab, name="frame.png", **how):
     return tools.run(lab, "cudaipc", "snapshot", lab.address, name, "--timeout=30", **how)
 
 
-def snapshot_of_orange(lab, fields):
+def snapshot_of_orange(lab, fields, media="video/x-raw"):
     source = "videotestsrc num-buffers=1 pattern=solid-color foreground-color=0xffc86432"
     sink = lab.sink("linger=true history=1")
-    lab.process().launch(f"{source} ! video/x-raw,{fields} ! {sink}")
+    lab.process().launch(f"{source} ! {media},{fields} ! {sink}")
     assert snapshot(lab).stderr == ""
     return np.asarray(Image.open(lab.folder / "frame.png").convert("RGB")).astype(int)
 
@@ -34,7 +34,17 @@ def test_every_format_is_right_at_an_odd_size(lab, name):
         pytest.skip("videotestsrc leaves out the last chroma sample before GStreamer 1.26")
     picture = snapshot_of_orange(lab, f"format={name},width=33,height=17")
     assert picture.shape == (17, 33, 3)
-    assert np.abs(picture - ORANGE).max() <= 3
+    if name.startswith("GRAY"):
+        assert np.ptp(picture) == 0 and 110 < picture[0, 0, 0] < 130
+    else:
+        assert np.abs(picture - ORANGE).max() <= 3
+
+
+@pytest.mark.parametrize("name", ["bggr", "grbg16le"])
+def test_bayer_is_demosaiced(lab, name):
+    picture = snapshot_of_orange(lab, f"format={name},width=33,height=17", "video/x-bayer")
+    assert picture.shape == (17, 33, 3)
+    assert np.abs(picture - ORANGE).max() <= 1
 
 
 @pytest.mark.parametrize(

@@ -60,6 +60,16 @@ def test_an_element_has_the_recorded_properties_and_pads(runtime, side, suffix):
     )
 
 
+def test_the_overlay_has_the_recorded_properties_and_pads(runtime):
+    env = runtime.environment("none")
+    lacks_vuya = runtime.gstreamer_version < (1, 26)
+    require_reference(
+        "cudaipcoverlay.txt",
+        describe_element(inspect_element("cudaipcoverlay", env), {"name", "parent", "qos"}),
+        lambda text: text.replace(", VUYA", "") if lacks_vuya else text,
+    )
+
+
 def formats(element):
     return set(re.findall(r"\w+", " ".join(re.findall(r"format: {(.*?)}", str(element.pads)))))
 

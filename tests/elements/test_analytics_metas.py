@@ -181,8 +181,8 @@ def test_a_source_does_not_trust_a_peers_positions_and_sizes(lab):
         producer.post(metas=b"".join(records))
         consumer.wait_for_frames(1)
         none = 2**64 - 1
-        assert described(consumer) == [{"analytics": f"object-tracking 1 {none} {none} 0\n"}]
-        assert consumer.stats()["skipped-metas"] == 3
+        assert described(consumer) == [{"analytics": f"object-tracking 1 {none} {none} 0\n" * 2}]
+        assert consumer.stats()["skipped-metas"] == 2
         consumer.finish()
 
 

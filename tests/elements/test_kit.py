@@ -11,9 +11,11 @@ pytestmark = pytest.mark.transports(*QUICK, "gpu-mmap")
 
 @pytest.mark.sanitize
 def test_stamps_survive_every_way_of_writing_and_reading_them(lab):
-    # The height is even because GStreamer's own CUDA pool is a row short for NV21 otherwise.
+    # GStreamer's own CUDA pool takes no grey, and at an odd height is a row short for NV21.
     names = ["I420", "NV12", "YUY2"] if lab.transport.driver == "gpu" else FORMATS
-    every_format = [lab.caps(name, 37, 22) for name in names if name != "VUYA"]
+    every_format = [
+        lab.caps(name, 37, 22) for name in names if not name.startswith(("VUYA", "GRAY"))
+    ]
     frames = len(every_format)
     ways = [("", ""), ("padding=12", "hold=2"), ("metas=true event-interval=3", "record=true")]
     if lab.transport.cuda:

@@ -209,3 +209,21 @@ def test_a_host_sink_says_that_it_cannot_serve_a_stock_source(lab):
     assert theirs.report()["frames"] == 0
     theirs.kill()
     lab.consumer().wait_for_frames(1)
+
+
+@pytest.mark.transports("sim-mmap")
+@pytest.mark.parametrize("first", ["GRAY8", "NV12"])
+def test_a_stock_source_is_never_sent_a_format_that_it_cannot_take(lab, first):
+    producer = lab.producer("limit=1 frames-per-caps=1", caps=[lab.caps(first), lab.caps("GRAY8")])
+    consumer = stock_consumer(lab)
+    consumer.expects_errors = True
+    if first == "NV12":
+        consumer.wait_for_frames(1)
+        producer.allow(2)
+    else:
+        consumer.wait_for_error()
+        consumer.set_state("null")
+    warning, *_ = producer.wait_until(lambda: producer.seen("warning"), "a warning")
+    require_words(warning["text"], "GRAY8 video", "Use cudaipcsrc2")
+    consumer.kill()
+    assert all(frame["format"] == "NV12" for frame in consumer.frames)

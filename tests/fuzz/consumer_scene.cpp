@@ -212,8 +212,10 @@ class ConsumerScene final : public Scene {
       if (!frame && !feed_->has_frame()) feed_->prepare_to_sleep(true);
     }
     if (!frame) return;
-    require_within(frame.format()->video(), frame.picture().layout, frame.offset_in_region(),
-                   frame.picture().on_gpu ? kRegionStep : kRegionBytes);
+    if (frame.format()->is_video()) {
+      require_within(frame.format()->video(), frame.picture().layout, frame.offset_in_region(),
+                     frame.picture().on_gpu ? kRegionStep : kRegionBytes);
+    }
     held_.push_back(std::move(frame));
   }
 

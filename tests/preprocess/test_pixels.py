@@ -57,7 +57,8 @@ def random_source(lab, random, name):
 def test_the_reference_knows_every_format_of_the_sink(lab):
     with pytest.raises(cudaipc.InvalidArgument, match="Use one of:") as refusal:
         cudaipc.Publisher(lab.address, format="none", width=2, height=2, ipc_mode="host")
-    assert set(str(refusal.value).partition("Use one of:")[2].split()) == set(FORMATS)
+    known = {*FORMATS, *reference.GREY, *reference.BAYER}
+    assert set(str(refusal.value).partition("Use one of:")[2].split()) == known
 
 
 @pytest.mark.sanitize

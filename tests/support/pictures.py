@@ -14,13 +14,19 @@ _numbers = itertools.count()
 def frame_of(lab, name, components, **options):
     """A received frame. It stays valid after its producer has gone."""
     height, width = components["Y" if "Y" in components else "R"].shape
+    return frame_of_planes(
+        lab, name, width, height, reference.planes_of(name, components), **options
+    )
+
+
+def frame_of_planes(lab, name, width, height, planes, **options):
     address = str(lab.folder / f"frame-{next(_numbers)}")
     options |= {"format": name, "width": width, "height": height, "wait_for_clients": 1}
     with (
         workers.publisher(lab, address=address, **options) as out,
         workers.subscriber(lab, address=address) as frames,
     ):
-        out.publish(reference.planes_of(name, components))
+        out.publish(planes)
         frame = frames.get()
         # A legacy producer's memory goes with it.
         return frame.copy() if lab.transport.mode == "legacy" else frame

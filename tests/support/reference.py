@@ -62,6 +62,28 @@ FORMATS = {
     },
 }
 
+# The depth of each format that has one sample for each pixel.
+GREY = {"GRAY8": 8, "GRAY16_LE": 16}
+BAYER = {
+    pattern + (f"{depth}le" if depth > 8 else ""): depth
+    for depth in (8, 10, 12, 14, 16)
+    for pattern in ("bggr", "gbrg", "grbg", "rggb")
+}
+
+
+def demosaiced(name, samples):
+    """(height, width, 3) from 0 to 1. Each colour's own samples are convolved with a tent."""
+    height, width = samples.shape
+    pattern = np.tile(np.reshape(list(name[:4]), (2, 2)), (height, width))[:height, :width]
+    tent = np.outer([1, 2, 1], [1, 2, 1]) / 4
+    cross = np.array([[0, 1, 0], [1, 4, 1], [0, 1, 0]]) / 4
+    planes = []
+    for colour in "rgb":
+        known = np.pad(np.where(pattern == colour, samples, 0.0), 1, "reflect")
+        windows = np.lib.stride_tricks.sliding_window_view(known, (3, 3))
+        planes.append((windows * (cross if colour == "g" else tent)).sum((2, 3)))
+    return np.stack(planes, 2) / ((1 << BAYER[name]) - 1)
+
 
 def random_components(random, name, width, height):
     """Noise, by the letter of each component."""

@@ -35,6 +35,11 @@ inline constexpr auto kLongestLiveInterval = 100ms;
 // How often the source checks whether the GPU has caught up with the buffers that were released.
 inline constexpr auto kReleaseBacklogPoll = 100us;
 
+// The overlay's waits.
+
+// How often a frame that waits for its results checks whether their producer has gone.
+inline constexpr auto kResultsPoll = 50ms;
+
 // Clocks and timestamps.
 
 // If two readings of CLOCK_MONOTONIC around one of a pipeline's clock lie further apart than this,

@@ -10,6 +10,7 @@
 
 #include "base/error.hpp"
 #include "base/limits.hpp"
+#include "cudaipc/meta/boxes.hpp"
 #include "cudaipc/meta/from_tree.hpp"
 #include "cudaipc/meta/meta_codec.hpp"
 #include "cudaipc/meta/to_tree.hpp"
@@ -168,29 +169,37 @@ void add_entry(GstAnalyticsRelationMeta* meta, const TrackingFields& track) {
   if (track.lost) gst_analytics_tracking_mtd_set_lost(&added);
 }
 
-void read_analytics(const MetaFields& fields, GstBuffer* buffer) {
-  AnalyticsFields given = read_analytics_fields(fields);
+// Gives the buffer's own if it has one.
+GstAnalyticsRelationMeta* add_relation_meta(GstBuffer* buffer, size_t entries) {
   // GStreamer grows both sizes by what they were at first, so neither may be 0.
   constexpr size_t kUsualEntryBytes = 64;
-  const size_t room = std::max<size_t>(given.entries.size(), 8);
+  const size_t room = std::max<size_t>(entries, 8);
   GstAnalyticsRelationMetaInitParams sizes{room, room * kUsualEntryBytes};
   GstAnalyticsRelationMeta* meta = gst_buffer_add_analytics_relation_meta_full(buffer, &sizes);
-  // That gives the buffer's own if it has one, and the relations need the ids to start at 0.
-  if (gst_analytics_relation_get_length(meta) > 0) {
-    throw Error(Errc::InvalidArgument, "The frame has one of these already");
-  }
+  if (gst_analytics_relation_get_length(meta) > 0) return meta;
   // Or a pool would keep it, emptied, for frames that have none.
   auto* base = reinterpret_cast<GstMeta*>(meta);
   base->flags = static_cast<GstMetaFlags>(base->flags & ~GST_META_FLAG_POOLED);
+  return meta;
+}
+
+void read_analytics(const MetaFields& fields, GstBuffer* buffer) {
+  AnalyticsFields given = read_analytics_fields(fields);
+  GstAnalyticsRelationMeta* meta = add_relation_meta(buffer, given.entries.size());
+  // An overlay adds results to a frame that may have entries of its own.
+  const auto first = static_cast<uint32_t>(gst_analytics_relation_get_length(meta));
+  if (first + given.entries.size() > kMaxAnalyticsEntries) {
+    throw Error(Errc::InvalidArgument, "The frame has too many entries already");
+  }
   try {
     for (auto& entry : given.entries) std::visit([&](auto& kind) { add_entry(meta, kind); }, entry);
   } catch (...) {
-    gst_buffer_remove_meta(buffer, base);
+    if (first == 0) gst_buffer_remove_meta(buffer, reinterpret_cast<GstMeta*>(meta));
     throw;
   }
   for (const RelationFields& relation : given.relations) {
     gst_analytics_relation_meta_set_relation(meta, static_cast<GstAnalyticsRelTypes>(relation.type),
-                                             relation.from, relation.to);
+                                             first + relation.from, first + relation.to);
   }
 }
 
@@ -290,6 +299,40 @@ std::span<const MetaCodec> analytics_meta_codecs() {
 #endif
   };
   return codecs;
+}
+
+std::vector<Box> detections_of(GstBuffer* buffer) {
+  std::vector<Box> boxes;
+  GstAnalyticsRelationMeta* meta = gst_buffer_get_analytics_relation_meta(buffer);
+  const size_t length = meta != nullptr ? gst_analytics_relation_get_length(meta) : 0;
+  for (guint id = 0; id < length; ++id) {
+    GstAnalyticsMtd entry{id, meta};
+    if (gst_analytics_mtd_get_mtd_type(&entry) != gst_analytics_od_mtd_get_mtd_type()) continue;
+    DetectionFields box;
+    gst_analytics_od_mtd_get_location(&entry, &box.x, &box.y, &box.width, &box.height,
+                                      &box.confidence);
+    // A detection always has a confidence, so 1 stands for none.
+    boxes.push_back({box.x, box.y, box.width, box.height,
+                     label_of(gst_analytics_od_mtd_get_obj_type(&entry)),
+                     box.confidence < 1 ? std::optional(box.confidence) : std::nullopt});
+  }
+  return boxes;
+}
+
+void add_detections(GstBuffer* buffer, std::span<const Box> boxes) {
+  if (boxes.empty()) return;
+  GstAnalyticsRelationMeta* meta =
+      add_relation_meta(buffer, std::min(boxes.size(), kMaxAnalyticsEntries));
+  for (const Box& box : boxes) {
+    if (gst_analytics_relation_get_length(meta) >= kMaxAnalyticsEntries) return;
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it is the text of a quark.
+    const GQuark label = box.label.empty() ? 0 : g_quark_try_string(box.label.data());
+    GstAnalyticsMtd added{};
+    gst_analytics_relation_meta_add_od_mtd(meta, label, static_cast<gint>(box.x),
+                                           static_cast<gint>(box.y), static_cast<gint>(box.width),
+                                           static_cast<gint>(box.height),
+                                           box.confidence.value_or(1), &added);
+  }
 }
 
 }  // namespace cudaipc::gst

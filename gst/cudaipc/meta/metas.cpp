@@ -12,6 +12,7 @@
 #include "base/limits.hpp"
 #include "base/log.hpp"
 #include "cudaipc/common/refs.hpp"
+#include "cudaipc/meta/frame_id_meta.hpp"
 #include "cudaipc/meta/from_tree.hpp"
 #include "cudaipc/meta/meta_codec.hpp"
 #include "cudaipc/meta/peer_text.hpp"
@@ -60,7 +61,8 @@ class MetaWriter {
       const bool has_codec = codec_for(meta->info, video_meta_codecs()) != nullptr ||
                              codec_for(meta->info, analytics_meta_codecs()) != nullptr;
       any_has_codec |= has_codec;
-      if (!has_codec && !describes_memory(meta->info->api)) write(meta, nullptr);
+      if (has_codec || meta->info == frame_id_meta_info()) return;
+      if (!describes_memory(meta->info->api)) write(meta, nullptr);
     });
     if (any_has_codec) write_those_with_codecs(buffer);
     records_.finish();

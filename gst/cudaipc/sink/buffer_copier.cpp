@@ -38,16 +38,29 @@ class MappedRange {
 }  // namespace
 
 Layout BufferCopier::checked_layout(GstBuffer* buffer) const {
-  const Layout layout = layout_of(buffer, info_);
+  const Layout layout =
+      format_.is_video() ? layout_of(buffer, info_) : Layout{.size = gst_buffer_get_size(buffer)};
   if (format_.fits(layout)) return layout;
+  const std::string given = "A buffer of " + std::to_string(layout.size) + " bytes ";
+  if (format_.is_empty()) {
+    throw Error(Errc::InvalidArgument, given + "cannot be a result, which has only metas.");
+  }
+  if (format_.is_tensor()) {
+    const TensorFormat& tensor = format_.tensor();
+    throw Error(Errc::InvalidArgument,
+                given + "is not a tensor of " +
+                    tensor_text(tensor.element_type().name, tensor.shape()) +
+                    ", nor one with a smaller first dimension. Check the caps.");
+  }
+  const VideoFormat& video = format_.video();
   throw Error(Errc::InvalidArgument,
-              "A buffer of " + std::to_string(layout.size) + " bytes does not hold a whole " +
-                  std::to_string(format_.width()) + "x" + std::to_string(format_.height()) + " " +
-                  std::string(format_.pixels().name) +
+              given + "does not hold a whole " + std::to_string(video.width()) + "x" +
+                  std::to_string(video.height()) + " " + std::string(video.pixels().name) +
                   " picture at its strides and offsets. Check the caps and the GstVideoMeta.");
 }
 
 Fence BufferCopier::copy(GstBuffer* buffer, const Picture& to) {
+  if (gst_buffer_get_size(buffer) == 0) return {};  // A tensor with no rows.
   if (gst_buffer_n_memory(buffer) == 1 &&
       gst_is_cuda_memory(gst_buffer_peek_memory(buffer, 0)) != FALSE) {
     return copy_from_device(buffer, to);
@@ -80,16 +93,16 @@ Fence BufferCopier::copy_from_device(GstBuffer* buffer, const Picture& to) {
 void BufferCopier::copy_from_host(GstBuffer* buffer, const Picture& to) const {
   const Layout layout = checked_layout(buffer);
   Gpu* gpu = device_ ? device_->gpu().get() : nullptr;
-  if (gst_buffer_n_memory(buffer) == 1) {
+  if (gst_buffer_n_memory(buffer) == 1 || !format_.is_video()) {
     const MappedRange mapped(buffer, 0, layout.size, GST_MAP_READ);
     copy_now(format_, {mapped.data(), false, layout}, to, gpu);
     return;
   }
   // Plane by plane, because mapping the whole buffer would first copy its memories into one.
   std::list<MappedRange> planes;
-  for (unsigned plane = 0; plane < format_.pixels().plane_count; ++plane) {
-    planes.emplace_back(buffer, layout.offset.at(plane), format_.extent(layout, plane),
-                        GST_MAP_READ);
+  const VideoFormat& video = format_.video();
+  for (unsigned plane = 0; plane < video.pixels().plane_count; ++plane) {
+    planes.emplace_back(buffer, layout.offset.at(plane), video.extent(layout, plane), GST_MAP_READ);
   }
   Picture from{std::ranges::min_element(planes, {}, &MappedRange::data)->data(), false, layout};
   from.layout.size = 0;  // The planes are not one block, so no size describes them.

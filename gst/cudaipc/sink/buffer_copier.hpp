@@ -13,13 +13,13 @@ namespace cudaipc::gst {
 class BufferCopier {
  public:
   // `device` is null for a sink that shares host memory.
-  BufferCopier(VideoFormat format, const GstVideoInfo& info, std::shared_ptr<Device> device)
+  BufferCopier(StreamFormat format, const GstVideoInfo& info, std::shared_ptr<Device> device)
       : format_(std::move(format)), info_(info), device_(std::move(device)) {}
 
-  [[nodiscard]] const VideoFormat& format() const { return format_; }
+  [[nodiscard]] const StreamFormat& format() const { return format_; }
   [[nodiscard]] const GstVideoInfo& info() const { return info_; }
 
-  // Throws unless the buffer holds a whole picture of these caps.
+  // Throws unless the buffer holds a whole picture of these caps, or whole rows of their tensor.
   [[nodiscard]] Layout checked_layout(GstBuffer* buffer) const;
   // `buffer` must be kept until the fence has passed.
   Fence copy(GstBuffer* buffer, const Picture& to);
@@ -29,7 +29,7 @@ class BufferCopier {
   void copy_from_host(GstBuffer* buffer, const Picture& to) const;
   std::shared_ptr<Gpu> gpu_for_download(GstCudaContext* context);
 
-  VideoFormat format_;
+  StreamFormat format_;
   GstVideoInfo info_;
   std::shared_ptr<Device> device_;
   std::mutex mutex_;

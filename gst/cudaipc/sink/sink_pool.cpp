@@ -20,6 +20,7 @@ struct PoolState {
   std::weak_ptr<SinkStream> stream;
   std::shared_ptr<Device> device;
   GstVideoInfo info{};
+  bool is_raw_video = true;
   // Private memory, for an upstream element that goes on after the sink has stopped.
   std::shared_ptr<SlotPool> private_pool;
 };
@@ -62,7 +63,9 @@ gboolean set_config(GstBufferPool* pool, GstStructure* config) {
   }
   try {
     state.info = info_of(caps);
-    if (state.device) state.info = with_layout(state.info, format_of(caps).device_layout());
+    const StreamFormat format = format_of(caps);
+    state.is_raw_video = is_raw_video(format);
+    if (state.device) state.info = with_layout(state.info, format.layout(true));
   } catch (const std::exception& error) {
     GST_WARNING_OBJECT(pool, "Refusing a configuration. %s", error.what());
     return FALSE;
@@ -91,7 +94,7 @@ GstFlowReturn acquire_buffer(GstBufferPool* pool, GstBuffer** buffer,
     if (!slot) return GST_FLOW_FLUSHING;
     auto memory = state.device ? wrap_device_memory(state.device, std::move(slot), state.info)
                                : wrap_host_memory(std::move(slot), state.info.size);
-    *buffer = make_video_buffer(state.info).release();
+    *buffer = new_buffer(state.info, state.is_raw_video).release();
     gst_buffer_append_memory(*buffer, memory.release());
     return GST_FLOW_OK;
   } catch (const std::exception& error) {

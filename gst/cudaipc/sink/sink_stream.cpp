@@ -14,6 +14,7 @@
 #include "cudaipc/memory/device_memory.hpp"
 #include "cudaipc/memory/host_memory.hpp"
 #include "cudaipc/meta/events.hpp"
+#include "cudaipc/meta/frame_id_meta.hpp"
 #include "cudaipc/meta/metas.hpp"
 #include "cudaipc/sink/sink_pool.hpp"
 
@@ -127,7 +128,7 @@ void SinkStream::propose_allocation(GstQuery* query) {
   gboolean needs_pool = FALSE;
   gst_query_parse_allocation(query, &caps, &needs_pool);
   gst_query_add_allocation_meta(query, GST_VIDEO_META_API_TYPE, nullptr);
-  if (caps == nullptr || needs_pool == FALSE) return;
+  if (caps == nullptr || needs_pool == FALSE || format_of(caps).is_empty()) return;
   if (is_cuda(caps) != (device_ != nullptr)) {
     GST_INFO_OBJECT(sink_, "Proposing no pool, as upstream's kind of memory must be copied anyway");
     return;
@@ -251,6 +252,7 @@ FrameInfo SinkStream::describe(GstBuffer* buffer, GstClockTime running_time) {
   info.offset = buffer->offset;
   info.offset_end = buffer->offset_end;
   info.flags = GST_BUFFER_FLAGS(buffer) & kStreamFlags;
+  if (const FrameIdMeta* received = find_frame_id(buffer)) info.source = received->id;
   if (const SkippedMetas skipped = write_metas(buffer, info.metas); skipped.count > 0) {
     GST_DEBUG_OBJECT(sink_, "Skipping %u metas that cannot be sent", skipped.count);
     skipped_.metas += skipped.count;
@@ -263,9 +265,15 @@ FrameInfo SinkStream::describe(GstBuffer* buffer, GstClockTime running_time) {
 }
 
 bool SinkStream::lend(GstBuffer* buffer, FrameInfo& info) {
+  OutgoingFrame frame;
+  if (copier_->format().is_empty()) {
+    frame.layout = copier_->checked_layout(buffer);
+    frame.info = std::move(info);
+    publisher_->publish(std::move(frame));
+    return true;
+  }
   if (gst_buffer_n_memory(buffer) != 1) return false;
   GstMemory* memory = gst_buffer_peek_memory(buffer, 0);
-  OutgoingFrame frame;
   frame.slot = device_ ? device_slot_of(memory) : host_slot_of(memory);
   if (!frame.slot || !publisher_->owns(*frame.slot) || memory->offset != 0) return false;
 
@@ -290,20 +298,21 @@ void SinkStream::on_gpu_write() {
 
 GstFlowReturn SinkStream::copy(GstBuffer* buffer, FrameInfo info) {
   // A bad buffer must fail here, even if its copy is deferred.
-  (void)copier_->checked_layout(buffer);
+  const uint64_t size = copier_->checked_layout(buffer).size;
+  OutgoingFrame frame;
+  frame.layout = publisher_->layout_for(copier_->format());
+  const bool lacks_rows = copier_->format().is_tensor() && size != frame.layout.size;
   const std::shared_ptr<GstBuffer> source = Ref<GstBuffer>(gst_buffer_ref(buffer));
   const auto copy_to = [copier = copier_, source](const Picture& to) {
     return copier->copy(source.get(), to);
   };
-  if (publisher_->publish_deferred(info, copy_to)) {
+  if (!lacks_rows && publisher_->publish_deferred(info, copy_to)) {
     GST_LOG_OBJECT(sink_, "Not copying a frame that no consumer could read now");
     return GST_FLOW_OK;
   }
   GST_LOG_OBJECT(sink_, "Copying a frame that is not from the sink's pool: %" GST_PTR_FORMAT,
                  buffer);
 
-  OutgoingFrame frame;
-  frame.layout = publisher_->layout_for(copier_->format());
   const GstFlowReturn flow = wait_through_pauses(buffer, [&] {
     while (
         !(frame.slot = publisher_->acquire(frame.layout.size, Clock::now() + kBudgetWaitSlice))) {
@@ -312,6 +321,7 @@ GstFlowReturn SinkStream::copy(GstBuffer* buffer, FrameInfo info) {
     return Wait::Done;
   });
   if (flow != GST_FLOW_OK) return flow;
+  if (lacks_rows) frame.layout.size = size;
   frame.written = copy_to({frame.slot->data(), device_ != nullptr, frame.layout});
   frame.source = source;
   frame.info = std::move(info);

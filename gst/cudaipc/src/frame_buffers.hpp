@@ -22,14 +22,15 @@ class FrameBuffers {
     bool import = false;
   };
 
-  void set_output(Output output, const VideoFormat& format);
+  void set_output(Output output, const StreamFormat& format);
   void set_reads_video_meta(bool reads) { reads_video_meta_ = reads; }
 
   // Whether downstream is so far ahead of its GPU that more copies would only pile up.
   [[nodiscard]] bool has_release_backlog() const;
   // Allocates the next buffer before its frame comes, which keeps that work out of the latency.
   void prepare();
-  // The frame itself where it can be, and otherwise a copy that is complete and writable.
+  // The frame itself where it can be, and otherwise a copy that is complete and writable. It has a
+  // FrameIdMeta.
   Ref<GstBuffer> make(Frame frame);
 
   [[nodiscard]] uint64_t copies() const { return copies_; }
@@ -37,9 +38,12 @@ class FrameBuffers {
  private:
   // Null if the frame can be imported.
   [[nodiscard]] const char* why_copy(const Frame& frame) const;
+  Ref<GstBuffer> import_or_copy(Frame frame);
   Ref<GstBuffer> wrap(MemoryBacking backing, const Layout& layout);
 
   Output output_;
+  bool is_video_ = true;
+  bool is_raw_video_ = true;
   bool reads_video_meta_ = false;
   Layout copy_layout_;
   std::shared_ptr<SlotPool> copy_pool_;

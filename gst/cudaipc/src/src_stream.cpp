@@ -20,16 +20,28 @@ namespace {
 
 constexpr size_t kMostEventsBeforeCaps = 1024;
 
-Ref<GstCaps> caps_of(const VideoFormat& format) {
+// Frames were checked against the library's reading of the text, so GStreamer's must agree.
+bool describe_same_frames(const GstCaps* caps, const StreamFormat& format) {
+  const GstVideoInfo info = info_of(caps);
+  if (!is_raw_video(format)) return format_of(caps).layout(false) == format.layout(false);
+  const VideoFormat& video = format.video();
+  return std::cmp_equal(info.width, video.width()) && std::cmp_equal(info.height, video.height()) &&
+         GST_VIDEO_INFO_NAME(&info) == video.pixels().name;
+}
+
+const char* remedy_for_refused_caps(const StreamFormat& format) {
+  if (!format.is_video()) return "They are not those of video: check the address.";
+  if (format.video().pixels().is_bayer) return "Put bayer2rgb after the source.";
+  if (!format.is_known_to_stock()) {
+    return "Put videoconvert after the source, as GStreamer's CUDA elements take no grey formats.";
+  }
+  return "Put videoconvert and videoscale, or cudaconvertscale, after the source.";
+}
+
+Ref<GstCaps> caps_of(const StreamFormat& format) {
   Ref<GstCaps> caps = parse_caps(format.caps());
-  if (caps && gst_caps_is_fixed(caps.get()) != FALSE) {
-    // Frames were checked against the library's reading of the text, so GStreamer's must agree.
-    const GstVideoInfo info = info_of(caps.get());
-    if (std::cmp_equal(info.width, format.width()) &&
-        std::cmp_equal(info.height, format.height()) &&
-        GST_VIDEO_INFO_NAME(&info) == format.pixels().name) {
-      return caps;
-    }
+  if (caps && gst_caps_is_fixed(caps.get()) != FALSE && describe_same_frames(caps.get(), format)) {
+    return caps;
   }
   throw Error(Errc::Protocol, "The producer's caps cannot be used: " + printable(format.caps()));
 }
@@ -235,7 +247,7 @@ void SourceStream::push_segment_and_events() {
 }
 
 GstFlowReturn SourceStream::negotiate_new_format() {
-  Ref<GstCaps> caps = caps_of(frame_.format()->video());
+  Ref<GstCaps> caps = caps_of(*frame_.format());
   {
     const std::lock_guard lock(caps_mutex_);
     caps_.swap(caps);
@@ -251,15 +263,15 @@ GstFlowReturn SourceStream::negotiate_new_format() {
   if (negotiated_) return GST_FLOW_OK;
   if (is_flushing(GST_BASE_SRC_PAD(source_))) return GST_FLOW_FLUSHING;
   GST_ELEMENT_ERROR(source_, CORE, NEGOTIATION,
-                    ("Downstream does not accept the producer's caps: %s. Put videoconvert and "
-                     "videoscale, or cudaconvertscale, after the source.",
-                     printable(format_->caps()).c_str()),
+                    ("Downstream does not accept the producer's caps: %s. %s",
+                     printable(format_->caps()).c_str(), remedy_for_refused_caps(*format_)),
                     (nullptr));
   return GST_FLOW_NOT_NEGOTIATED;
 }
 
 // The stream's caps in one kind of memory, if downstream takes them.
 Ref<GstCaps> SourceStream::accepted_caps(bool cuda) const {
+  if (cuda && format_->is_empty()) return nullptr;
   GstPad* pad = GST_BASE_SRC_PAD(source_);
   Ref<GstCaps> ours = with_memory(caps_.get(), cuda);
   const Ref<GstCaps> theirs(gst_pad_peer_query_caps(pad, ours.get()));
@@ -284,7 +296,7 @@ bool SourceStream::negotiate() {
   GST_INFO_OBJECT(source_, "Negotiated %" GST_PTR_FORMAT, caps.get());
   buffers_.set_output(
       {info_of(caps.get()), is_cuda(caps.get()) ? device(0) : nullptr, io_mode_ == IoMode::Import},
-      format_->video());
+      *format_);
   buffers_.set_reads_video_meta(false);
   return gst_base_src_set_caps(source_, caps.get()) != FALSE;
 }

@@ -27,6 +27,13 @@ wire::stock::Allocation allocation_of(const PublishedFrame& frame) {
   return {false, handle.legacy, 0};
 }
 
+void require_stock_format(const StreamFormat& format) {
+  if (format.is_known_to_stock()) return;
+  throw Error(Errc::Refused, "The stream has " + format.contents() +
+                                 ", which a stock cudaipcsrc cannot read. Use cudaipcsrc2 in that "
+                                 "process.");
+}
+
 // Stock's messages name only an allocation, with one pitch and 32-bit sizes.
 bool stock_can_describe(const PublishedFrame& frame) {
   return frame.slot->offset() == 0 && frame.layout == frame.format->layout(true) &&
@@ -46,10 +53,7 @@ class StockConsumer final : public ConsumerConnection {
                   "A stock cudaipcsrc cannot read host memory. Use cudaipcsrc2 in that process, or "
                   "ipc-mode=mmap or legacy here.");
     }
-    if (!format_->is_video()) {
-      throw Error(Errc::Refused,
-                  "A stock cudaipcsrc reads only video, and this stream has tensors.");
-    }
+    require_stock_format(*format_);
   }
 
   void on_message(const wire::Message& message) override {
@@ -73,7 +77,9 @@ class StockConsumer final : public ConsumerConnection {
   }
 
   void offer_frame(const FrameRef& frame) override {
-    if (!sent_eos_) ledger_.offer(frame);
+    if (sent_eos_) return;
+    require_stock_format(*frame->format);
+    ledger_.offer(frame);
   }
 
   void service() override {

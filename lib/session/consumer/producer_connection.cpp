@@ -141,12 +141,17 @@ bool ProducerConnection::on_region_message(const wire::Message& message) {
 
 ProducerConnection::ValidatedFrame ProducerConnection::validate(wire::FrameRecord record,
                                                                 FormatRef format) const {
+  const bool is_empty = format && format->is_empty();
   const auto region = regions_.find(record.place.region);
-  if (region == regions_.end()) throw_malformed("a frame lies in a region that it never sent");
+  if (!is_empty && region == regions_.end()) {
+    throw_malformed("a frame lies in a region that it never sent");
+  }
   if (!format) throw_malformed("a frame came before any caps");
-  ValidatedFrame validated{region->second, record.place.offset, record.place.layout,
-                           std::move(format), std::move(record.info)};
+  ValidatedFrame validated{is_empty ? nullptr : region->second, record.place.offset,
+                           record.place.layout, std::move(format), std::move(record.info)};
   check_place(validated);
+  validated.info.stream = setup_.greeting.offer->stream;
+  if (!has_feature(wire::kFeatureSources)) validated.info.source = {};
   if (uint64_t& time = validated.info.clock_time;
       time != kNone && has_feature(wire::kFeatureStreamInfo)) {
     // The two processes may live in different time namespaces. Ours may have begun after the frame.
@@ -159,7 +164,7 @@ ProducerConnection::ValidatedFrame ProducerConnection::validate(wire::FrameRecor
 }
 
 void ProducerConnection::check_place(const ValidatedFrame& validated) {
-  const uint64_t size = validated.region->size();
+  const uint64_t size = validated.region ? validated.region->size() : 0;
   if (validated.offset > size || validated.layout.size > size - validated.offset ||
       !validated.format->fits(validated.layout)) {
     throw_malformed("a frame's layout does not fit its region");
@@ -209,7 +214,7 @@ std::shared_ptr<Gpu> ProducerConnection::choose_gpu() const {
 Frame ProducerConnection::make_frame(ValidatedFrame validated) {
   Frame::Contents contents;
   try {
-    contents.region = map_region(*validated.region);
+    contents.region = validated.region ? map_region(*validated.region) : &empty_region();
   } catch (...) {
     ++setup_.counters->dropped;
     release({std::move(validated.region), validated.loan}, {});
@@ -220,6 +225,8 @@ Frame ProducerConnection::make_frame(ValidatedFrame validated) {
     release(std::move(loan), {});
     return {};
   }
+  // An empty frame pins nothing, so any number of them may be held.
+  if (!loan.memory) give_back(std::exchange(loan.id, 0));
   contents.offset = validated.offset;
   contents.picture = {contents.region->base() + validated.offset, contents.region->gpu() != nullptr,
                       validated.layout};

@@ -51,7 +51,7 @@ class ProducerConnection : public FrameLender,
 
   // A frame that has been lent to us, and that is known to lie within its region.
   struct ValidatedFrame {
-    std::shared_ptr<RemoteRegion> region;
+    std::shared_ptr<RemoteRegion> region;  // Null for an empty frame.
     uint64_t offset = 0;
     Layout layout;
     FormatRef format;

@@ -39,7 +39,7 @@ void Announcer::announce_frame(const FrameRef& frame) {
   set_finished(false);
   context_.failure.clear();
   // A deferred frame has no slot if the budget had no room for its copy.
-  if (!frame->slot) return;
+  if (!frame->slot && !frame->format->is_empty()) return;
   consumers_.each_active([&](ConsumerConnection& consumer) { consumer.offer_frame(frame); });
   // The clock is read after the offers, so that they do not wait for it.
   const Deadline now = Clock::now();

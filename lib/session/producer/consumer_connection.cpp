@@ -23,6 +23,7 @@ std::vector<FrameRef> ConsumerConnection::on_disconnected() {
 
 std::vector<FrameRef> ConsumerConnection::quarantine_held_frames() {
   auto frames = ledger_.abandon_held();
+  std::erase_if(frames, [](const FrameRef& frame) { return !frame->slot; });
   for (const FrameRef& frame : frames) frame->slot->quarantine();
   return frames;
 }

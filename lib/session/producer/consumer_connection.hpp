@@ -102,6 +102,9 @@ class ConsumerConnection {
   uint64_t noted_drops_ = 0;
 };
 
+// Throws Errc::Refused unless a native consumer with these features can read such frames.
+void require_readable_format(const StreamFormat& format, uint64_t features);
+
 // These answer a consumer's first message, and throw if they cannot serve it.
 std::unique_ptr<ConsumerConnection> make_live_consumer(ProducerContext& context, Channel& channel,
                                                        int pid, const wire::Hello& hello);

@@ -148,6 +148,13 @@ void ConsumerSet::on_socket_ready(uint64_t id) {
       return true;
     });
     if (!open) peer.closing = true;
+    // A stock source that cannot use the greeting's caps closes without a word.
+    if (!open && context_.gpu && peer.greeted_with && !peer.consumer && !peer.answered &&
+        !peer.greeted_with->is_known_to_stock()) {
+      context_.warn(
+          "A consumer left before it had joined. If it is a stock cudaipcsrc, it cannot read " +
+          peer.greeted_with->contents() + ". Use cudaipcsrc2 in that process.");
+    }
     if (peer.consumer && !peer.closing) peer.consumer->service();
   } catch (const Error& error) {
     refuse_or_evict(peer, error);
@@ -171,6 +178,7 @@ void ConsumerSet::on_first_message(Peer& peer, const wire::Message& message) {
   } else {
     const auto hello = wire::decode<wire::Hello>(message.payload);
     if (hello.delivery != Delivery::Store) check_has_live_stream();
+    require_readable_format(*format_, hello.features);
     const auto make = hello.delivery == Delivery::Store ? make_store_consumer : make_live_consumer;
     peer.consumer = make(context_, peer.channel, peer.pid, hello);
   }

@@ -17,6 +17,12 @@ ConsumerStats identity_of(int pid, const wire::Hello& hello) {
 
 }  // namespace
 
+void require_readable_format(const StreamFormat& format, uint64_t features) {
+  if ((features & wire::kFeatureMoreFormats) != 0 || format.is_known_to_stock()) return;
+  throw Error(Errc::Refused, "The stream has " + format.contents() +
+                                 ", which gst-cudaipc 1.0 cannot read. Update the consumer.");
+}
+
 NativeConsumer::NativeConsumer(ProducerContext& context, Channel& channel, int pid,
                                const wire::Hello& hello, LoanLedger::TakeBack take_back)
     : ConsumerConnection(context, channel, identity_of(pid, hello),
@@ -50,9 +56,9 @@ void NativeConsumer::send(Bytes message, std::shared_ptr<const Fd> fd) {
 }
 
 bool NativeConsumer::send_prerequisites(const PublishedFrame& frame) {
-  const std::shared_ptr<Region>& region = frame.slot->region();
-  const RegionHandle& handle = region->handle();
-  if (!regions_.contains(handle.key.region)) {
+  if (frame.slot && !regions_.contains(frame.slot->region()->handle().key.region)) {
+    const std::shared_ptr<Region>& region = frame.slot->region();
+    const RegionHandle& handle = region->handle();
     // Otherwise a frozen consumer would pin one more set of regions at each change of caps.
     if (!retiring_.empty()) return false;
     regions_.insert(handle.key.region);
@@ -66,11 +72,13 @@ bool NativeConsumer::send_prerequisites(const PublishedFrame& frame) {
 
 void NativeConsumer::send_format(const FormatRef& format) {
   if (!format || format == format_) return;
+  require_readable_format(*format, features_);
   format_ = format;
   send(wire::encode(wire::Format{format_->caps()}));
 }
 
 wire::FramePlace NativeConsumer::place_of(const PublishedFrame& frame, uint64_t sequence) const {
+  if (!frame.slot) return {messages_sent_, sequence, 0, 0, {}};
   return {messages_sent_, sequence, frame.slot->region()->handle().key.region, frame.slot->offset(),
           frame.layout};
 }

@@ -76,6 +76,10 @@ Transport Publisher::transport() const {
   return core_.unchecked().context().transport;
 }
 
+uint64_t Publisher::stream_id() const {
+  return core_.unchecked().stream_id();
+}
+
 const std::shared_ptr<Gpu>& Publisher::gpu() const {
   return core_.unchecked().context().gpu;
 }

@@ -46,7 +46,7 @@ struct PublisherOptions {
 
 // A frame whose pixels have been written, or soon will be.
 struct OutgoingFrame {
-  std::shared_ptr<Slot> slot;  // From acquire(). Nobody may write to it again.
+  std::shared_ptr<Slot> slot;  // From acquire(), or null if empty. Nobody may write to it again.
   Layout layout;
   FrameInfo info;
   Fence written;                 // The frame is announced once this has passed.
@@ -68,6 +68,8 @@ class CUDAIPC_EXPORT Publisher {
   ~Publisher();
 
   [[nodiscard]] Transport transport() const;
+  // What consumers see as FrameInfo::stream.
+  [[nodiscard]] uint64_t stream_id() const;
   // Null for Transport::Host.
   [[nodiscard]] const std::shared_ptr<Gpu>& gpu() const;
   // How a frame of `format` should lie in a slot.
@@ -110,7 +112,7 @@ class CUDAIPC_EXPORT Publisher {
   // Queues the copy of a frame into a picture, and gives the fence behind it.
   using CopyFunction = std::function<Fence(const Picture&)>;
   // If nobody could read a frame now, counts it, keeps `copy` for a consumer that may join
-  // before the next frame, and returns true.
+  // before the next frame, and returns true. It is only for frames of the format's full size.
   bool publish_deferred(const FrameInfo& info, const CopyFunction& copy);
   // Drops that function, and so the frame.
   void drop_deferred();

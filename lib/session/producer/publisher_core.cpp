@@ -93,7 +93,7 @@ void PublisherCore::set_format(const StreamFormat& format) {
 void PublisherCore::expect_frames(uint64_t count) {
   const Lock lock(mutex_);
   check_usable();
-  if (!context_.history.keeps_every_frame() || !format_) return;
+  if (!context_.history.keeps_every_frame() || !format_ || format_->is_empty()) return;
   budget_.require_room_for(count,
                            SlotPool::slot_bytes(format_->layout(context_.gpu != nullptr).size));
   context_.pool->expect_frames(count);
@@ -112,16 +112,29 @@ std::shared_ptr<PublishedFrame> PublisherCore::next_frame(FrameInfo info, const 
   return frame;
 }
 
+// Empty frames take no slots, so without this a history of them all would have no bound.
+void PublisherCore::charge_for_empty(const FrameInfo& info) {
+  const uint64_t bytes = empty_frame_bytes_ + sizeof(PublishedFrame) + info.metas.size();
+  if (bytes > options_.memory_budget) {
+    throw budget_.too_small_for("the stream: it is full after " + std::to_string(next_index_) +
+                                " frames");
+  }
+  empty_frame_bytes_ = bytes;
+}
+
 uint64_t PublisherCore::publish(OutgoingFrame outgoing) {
   std::optional<DeferredFrame> replaced;  // Declared first, so that it is destroyed after the lock.
   const Lock lock(mutex_);
   check_usable();
-  if (!format_ || !outgoing.slot || outgoing.slot->pool() != context_.pool.get() ||
-      outgoing.layout.size > outgoing.slot->size() || !format_->fits(outgoing.layout)) {
+  const Slot* slot = outgoing.slot.get();
+  if (!format_ || !format_->fits(outgoing.layout) || (slot == nullptr) != format_->is_empty() ||
+      (slot != nullptr &&
+       (slot->pool() != context_.pool.get() || outgoing.layout.size > slot->size()))) {
     throw Error(Errc::InvalidArgument,
                 "The frame does not match the publisher's format. Acquire it from this publisher, "
                 "after setting the format.");
   }
+  if (slot == nullptr && context_.history.keeps_every_frame()) charge_for_empty(outgoing.info);
   const auto frame = next_frame(std::move(outgoing.info), outgoing.layout);
   frame->slot = std::move(outgoing.slot);
   replaced = announcer_.late_join().take_deferred();
@@ -131,7 +144,7 @@ uint64_t PublisherCore::publish(OutgoingFrame outgoing) {
   if (!is_written) announce_after(std::move(outgoing.written), frame, std::move(outgoing.source));
   announcer_.submit(frame, is_written);
   if (is_written) service();
-  context_.pool->set_frame_size(frame->slot->size());
+  if (slot != nullptr) context_.pool->set_frame_size(slot->size());
   return frame->info.index;
 }
 

@@ -32,6 +32,7 @@ class PublisherCore : public std::enable_shared_from_this<PublisherCore> {
   // Without the lock, only the transport, the GPU and the pool may be read.
   [[nodiscard]] const ProducerContext& context() const { return context_; }
   [[nodiscard]] const EarlyWake& early_wake() const { return early_wake_; }
+  [[nodiscard]] uint64_t stream_id() const { return consumers_.stream_id(); }
 
   void serve(std::shared_ptr<FrameSource> source);
   void set_format(const StreamFormat& format);
@@ -70,6 +71,7 @@ class PublisherCore : public std::enable_shared_from_this<PublisherCore> {
   // These need it.
   void check_usable() const;
   std::shared_ptr<PublishedFrame> next_frame(FrameInfo info, const Layout& layout);
+  void charge_for_empty(const FrameInfo& info);
   void warn(std::string text);
   PublisherStats collect_stats();
   // Services the consumers, and then does after_change().
@@ -96,6 +98,7 @@ class PublisherCore : public std::enable_shared_from_this<PublisherCore> {
 
   FormatRef format_;
   uint64_t next_index_ = 0;
+  uint64_t empty_frame_bytes_ = 0;
   std::atomic<uint64_t> slots_acquired_{0};
   unsigned waiters_ = 0;
   bool interrupted_ = false;

@@ -90,10 +90,10 @@ class Lab:
             f"ipc-mode={self.transport.mode} sync=false {options}"
         )
 
-    def src(self, options="", address=None):
+    def src(self, options="", address=None, name="src"):
         """It waits for its producer without limit: a loaded machine must not time it out."""
         return (
-            f"cudaipcsrc2 name=src address={quoted(address or self.address)} "
+            f"cudaipcsrc2 name={name} address={quoted(address or self.address)} "
             f"connection-timeout=0 {options}"
         )
 

@@ -59,6 +59,10 @@ inline float float_of(uint32_t bits) {
   return std::bit_cast<float>(bits);
 }
 
+inline uint32_t lowest_bit(uint64_t bits) {
+  return std::countr_zero(bits);
+}
+
 inline uint32_t pick_bytes(uint32_t low, uint32_t high, uint32_t digits) {
   const uint64_t bytes = uint64_t{high} << 32 | low;
   uint32_t result = 0;
@@ -83,8 +87,10 @@ using PerThread = std::array<T, kThreads>;
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
 // NOLINTBEGIN(bugprone-suspicious-include)
+#include "draw/box_kernel.cu"
 #include "memory/copy_kernels.cu"
 #include "preprocess/across_kernel.cu"
+#include "preprocess/demosaic_kernel.cu"
 #include "preprocess/filter_kernel.cu"
 #include "preprocess/sample_kernel.cu"
 #include "preprocess/shrink_kernel.cu"
@@ -114,6 +120,9 @@ const auto& kernels() {
           {"cudaipc_gather_4", entry(cudaipc_gather_4, WrittenFor::kThread)},
           {"cudaipc_gather_1", entry(cudaipc_gather_1, WrittenFor::kThread)},
           {"cudaipc_pack", entry(cudaipc_pack, WrittenFor::kThread)},
+          {"cudaipc_pack_tensor", entry(cudaipc_pack_tensor, WrittenFor::kThread)},
+          {"cudaipc_demosaic", entry(cudaipc_demosaic, WrittenFor::kThread)},
+          {"cudaipc_draw_boxes", entry(cudaipc_draw_boxes, WrittenFor::kThread)},
           {"cudaipc_sample", entry(cudaipc_sample, WrittenFor::kThread)},
           {"cudaipc_filter", entry(cudaipc_filter, WrittenFor::kBlock)},
           {"cudaipc_across", entry(cudaipc_across, WrittenFor::kBlock)},

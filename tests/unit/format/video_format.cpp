@@ -77,8 +77,8 @@ TEST_CASE("caps that are not raw video within the limits are refused") {
   for (const std::string& bad :
        {std::string(), std::string("video/x-h264, width=2, height=2"), good + ", width=32769",
         good + ", height=0", good + ", height=-2", good + ", height=32768", good + ", format=v210",
-        good + ", a=" + std::string(33, '<'), good + ", a=" + std::string(limits::kCapsBytes, 'a'),
-        good + '\0'}) {
+        good + ", format=rggb", good + ", a=" + std::string(33, '<'),
+        good + ", a=" + std::string(limits::kCapsBytes, 'a'), good + '\0'}) {
     CAPTURE(bad.substr(0, 100));
     CHECK(error_of([&] { VideoFormat::from_caps(bad); }) == Errc::InvalidArgument);
   }

@@ -118,7 +118,7 @@ class DamagedStore {
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0);
     channel_.emplace(Fd(ends[0]));
     const wire::Greeting greeting{1, Transport::Host, contract_format().cuda_caps(),
-                                  wire::Offer{1, features, 1, {}}};
+                                  wire::Offer{1, features | wire::kFeatureMoreFormats, 1, {}}};
     reader = std::make_shared<StoreConnection>(
         Channel(Fd(ends[1])),
         ProducerConnection::Setup{

@@ -83,6 +83,8 @@ std::map<std::string, Sample> samples() {
   const stock::Allocation by_fd{true, {}, 9};
   const Layout layout{2, {5, 6, 7, 8}, {4, 4, 4, 4}};
   const ConsumerStats consumer{9, "p", true, Delivery::Store, 10, 11, 12, 13, 14};
+  FrameRecord sourced = some_record();
+  sourced.info.source = {23, 24};
   return {
       {"greeting", sample(Greeting{7, Transport::Host, "caps", Offer{1, 2, 4, {5, 6}}})},
       {"hello", sample(Hello{1, 2, Delivery::Store, 3, 4, 5, true, "name"})},
@@ -116,6 +118,7 @@ std::map<std::string, Sample> samples() {
       {"span", sample(Span{1, {2, 3}})},
       {"report-with-activity",
        sample(PublisherStats{Transport::Host, "", true, 1, 2, 3, 4, 5, 6, 7, 8, {}, {{9, 2.0}}})},
+      {"stored-with-source", sample(Stored{22, sourced})},
       {"stock-config", sample(Greeting{7, Transport::Mmap, "caps", {}})},
       {"stock-need-data", sample(Type::NeedData)},
       {"stock-have-data", sample(stock::Have{1, layout, 3, by_handle, "caps", {}})},
@@ -178,7 +181,9 @@ TEST_CASE("a message waits until all of it is there, and may grow at its end but
     longer.resize(longer.size() + 5, std::byte{0xff});
     CHECK((each.second.decode_and_encode({whole.type, longer}) == each.second.encoded));
     if (each.first.starts_with("greeting")) continue;  // Without its offer, it is stock's.
-    const size_t optional = each.first.ends_with("activity") ? sizeof(Activity) : 0;
+    const size_t optional = each.first.ends_with("activity") ? sizeof(Activity)
+                            : each.first.ends_with("source") ? sizeof(FrameId)
+                                                             : 0;
     for (size_t size = 0; size < whole.payload.size() - optional; ++size) {
       const Message cut{whole.type, whole.payload.first(size)};
       REQUIRE(error_of([&] { each.second.decode_and_encode(cut); }) == Errc::Protocol);

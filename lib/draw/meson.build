@@ -1,0 +1,1 @@
+lib_sources += files('box_drawer.cpp', 'font.cpp')
