@@ -23,6 +23,7 @@ import chart
 import comparison
 import rows_model
 import rows_python
+import rows_results
 import rows_scale
 import rows_speed
 import rows_video
@@ -73,6 +74,8 @@ ROWS = QUICK_ROWS | {
     "python-metas": rows_python.python_metas,
     "wait": rows_python.wait,
     "python": rows_python.python,
+    "tensors": rows_results.tensors,
+    "drawing": rows_results.drawing,
     "letterbox": rows_model.letterbox,
     "antialias": rows_model.antialias,
     "crops": rows_model.crops,

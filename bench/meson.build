@@ -26,6 +26,12 @@ executable(
   dependencies: bench_deps,
 )
 
+executable(
+  'bench-draw',
+  'draw/main.cpp',
+  dependencies: [cudaipc_internal_dep, dependency('nlohmann_json', include_type: 'system')],
+)
+
 # The floor of the video rows. It loads the driver's libraries when it runs.
 bench_nvcodec_dep = dependency('ffnvcodec', version: '>= 12.0', include_type: 'system', required: false)
 if bench_nvcodec_dep.found()

@@ -94,6 +94,16 @@ DETAILS = (
         {"few_cpu_us": "{few} cameras", "many_cpu_us": "{many} cameras"},
     ),
     Detail(
+        "Tensors and frames of one size, between Python processes",
+        ("tensors",),
+        {"fps": "tensors/s", "frames_fps": "frames/s"},
+    ),
+    Detail(
+        "Drawing {boxes} labelled boxes (times in us)",
+        ("drawing",),
+        {"gpu_us": "GPU", "copy_us": "copy", "call_us": "call", "copy_call_us": "copy's call"},
+    ),
+    Detail(
         "A Transform of {model[batch]} frames to float16 (times in us)",
         ("letterbox", "antialias", "formats", "crops"),
         TRANSFORM,

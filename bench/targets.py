@@ -173,6 +173,24 @@ TARGETS = (
         "<= 1.5x with {few}",
         base=Figure("wait", "few_cpu_us", "ours"),
     ),
+    Target(
+        "tensors/s between Python processes",
+        "tensors",
+        "fps",
+        0.9,
+        ">= 0.9x frames",
+        base=Figure("tensors", "frames_fps", prefix=None),
+        at_least=True,
+    ),
+    _near_copy("drawing {boxes} boxes, GPU us", "drawing", "copy_us", 2, "<= 2x a copy"),
+    Target(
+        "drawing {boxes} boxes, whole call, us",
+        "drawing",
+        "call_us",
+        2,
+        "<= 2x a copy",
+        base=Figure("drawing", "copy_call_us", "ours"),
+    ),
     _near_copy(
         "letterbox of {model[batch]}, GPU us", "letterbox", "copy_us", 1.5, "<= 1.5x a copy"
     ),

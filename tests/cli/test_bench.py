@@ -71,6 +71,17 @@ def test_the_python_rows_check_their_tensors(tmp_path):
     assert min(batch["batch_us"], batch["bounded_batch_us"], batch["copy_us"]) > 0
 
 
+def test_tensors_and_drawing_are_measured_beside_frames_and_a_copy(tmp_path):
+    rows, output = measure(tmp_path, "--simulated", "--only", "tensors,drawing")
+
+    for mode in ("mmap", "legacy"):
+        assert min(rows["tensors"][f"ours {mode}"][key] for key in ("fps", "frames_fps")) > 0
+    drawing = rows["drawing"]["ours GPU"]
+    assert (drawing["verified"], drawing["wrong"]) == (1, 0)
+    assert min(drawing["call_us"], drawing["copy_call_us"]) > 0
+    assert ">= 0.9x frames" in output and "<= 2x a copy" in output
+
+
 @pytest.fixture
 def modules(tmp_path, monkeypatch):
     """A folder whose modules the benchmark finds before the installed ones."""

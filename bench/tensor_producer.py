@@ -1,0 +1,56 @@
+"""The process that publishes frames and tensors in place, as fast as they are taken."""
+
+from __future__ import annotations
+
+import importlib
+import time
+from typing import Any
+
+from python_worker import Json, serve
+
+
+class Worker:
+    """Its methods are the commands. serve() owns it, and calls it on the main thread."""
+
+    def __init__(self) -> None:
+        self._cudaipc: Any = None
+        self._streams: list[Any] = []  # The frames, and then the tensors.
+
+    def start(self) -> Json:
+        try:
+            self._cudaipc = importlib.import_module("cudaipc")
+        except ImportError as error:
+            return {"missing": str(error)}
+        return {"missing": ""}
+
+    def close(self) -> Json:
+        while self._streams:
+            self._streams.pop().close()
+        return {}
+
+
+class Producer(Worker):
+    def open(self, addresses: list[str], mode: str, size: list[int]) -> Json:
+        width, height = size
+        kinds: list[Json] = [
+            {"format": "RGB", "width": width, "height": height},
+            {"dtype": "float16", "shape": (height, width * 3 // 2)},
+        ]
+        self._streams = [
+            self._cudaipc.Publisher(address, ipc_mode=mode, wait_for_clients=1, **kind)
+            for address, kind in zip(addresses, kinds, strict=True)
+        ]
+        return {}
+
+    def run(self, stream: int, seconds: float) -> Json:
+        """Only the last frame has a pts."""
+        out, end = self._streams[stream], time.monotonic() + seconds
+        while time.monotonic() < end:
+            out.publish(out.acquire())
+        out.publish(out.acquire())
+        out.publish(out.acquire(), pts=0)
+        return {}
+
+
+if __name__ == "__main__":
+    serve(Producer())
