@@ -51,5 +51,7 @@ def test_each_cited_function_is_defined_in_the_file_named_beside_it():
 
 
 def test_the_table_of_threads_is_complete(sources):
-    started = re.findall(r'(?:start_helper_thread\(|WorkQueue \w+\{|thread_name = )"([\w-]+)"', sources)
+    started = re.findall(
+        r'(?:start_helper_thread\(|WorkQueue \w+\{|thread_name = )"([\w-]+)"', sources
+    )
     assert set(re.findall(r"(?m)^\| `(cudaipc-\w+)` \|", PAGE)) == set(started) != set()
