@@ -34,8 +34,7 @@ constexpr auto kCodecs = std::to_array<std::pair<AVCodecID, cudaVideoCodec>>({
     {AV_CODEC_ID_H264, cudaVideoCodec_H264},        {AV_CODEC_ID_HEVC, cudaVideoCodec_HEVC},
     {AV_CODEC_ID_VP9, cudaVideoCodec_VP9},          {AV_CODEC_ID_AV1, cudaVideoCodec_AV1},
     {AV_CODEC_ID_VP8, cudaVideoCodec_VP8},          {AV_CODEC_ID_MPEG1VIDEO, cudaVideoCodec_MPEG1},
-    {AV_CODEC_ID_MPEG2VIDEO, cudaVideoCodec_MPEG2}, {AV_CODEC_ID_MPEG4, cudaVideoCodec_MPEG4},
-    {AV_CODEC_ID_MJPEG, cudaVideoCodec_JPEG}});
+    {AV_CODEC_ID_MPEG2VIDEO, cudaVideoCodec_MPEG2}, {AV_CODEC_ID_MJPEG, cudaVideoCodec_JPEG}});
 // clang-format on
 
 }  // namespace

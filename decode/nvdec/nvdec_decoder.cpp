@@ -176,8 +176,9 @@ int NvdecDecoder::call(void* self, Argument* argument) {
 int NvdecDecoder::on_sequence(CUVIDEOFORMAT& format) {
   const PictureFormat& expected = sequence_->format;
   const NvdecKind kind = kind_of(*track_, expected);
-  // A container may crop H.264 within its last macroblock, and NVDEC rounds an odd size up.
-  const int slack = kind.codec == cudaVideoCodec_H264 ? 15 : 1;
+  // NVDEC rounds an odd size up. Any other surplus may be a crop on the left or at the top, which
+  // its parser does not report.
+  const int slack = kind.chroma == cudaVideoChromaFormat_420 ? 1 : 0;
   const int more_width = format.display_area.right - format.display_area.left - expected.width;
   const int more_height = format.display_area.bottom - format.display_area.top - expected.height;
   if (kind != NvdecKind{format.codec, format.chroma_format, format.bit_depth_luma_minus8 + 8U} ||

@@ -11,6 +11,9 @@ std::string NvdecSupport::why_not(const Track& track, const PictureFormat& pictu
     return "the driver's libnvcuvid.so.1 cannot be loaded; a container needs the video capability";
   }
   if (track.file.is_folder) return "it is a folder of pictures";
+  if (track.codec_id() == AV_CODEC_ID_MPEG4) {
+    return "NVDEC's MPEG-4 pictures drift from FFmpeg's within a GOP";
+  }
   if (track.needs_side_data) return "its alpha channel is wanted";
   if (track.first_regular_packet >= track.packets.size()) return "its packets are irregular";
   if (picture.pixel_format == AV_PIX_FMT_NONE) return "its headers are damaged";
@@ -27,6 +30,12 @@ std::string NvdecSupport::why_not(const Track& track, const PictureFormat& pictu
       round_up(width, 16U) * round_up(height, 16U) / 256 > caps.nMaxMBCount) {
     return "NVDEC does not take " + track.description.codec + " at " + std::to_string(width) + "x" +
            std::to_string(height);
+  }
+  // It gives wrong pixels for such MPEG-2, so the other old codecs are not trusted either.
+  const bool is_recent = track.has_nal_units() || kind->codec == cudaVideoCodec_VP9 ||
+                         kind->codec == cudaVideoCodec_AV1;
+  if (!is_recent && (width % 2 != 0 || height % 2 != 0)) {
+    return "NVDEC is not trusted with " + track.description.codec + " of an odd size";
   }
   const std::string_view wanted = track.wanted_pixel_format(picture);
   if (wanted.empty() || wanted == kind->pixel_format()) return {};

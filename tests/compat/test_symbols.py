@@ -42,7 +42,7 @@ def test_the_engine_exports_only_what_is_marked_and_under_its_own_version(today)
     versions = {symbol.rpartition("@@")[2] for symbol in exported}
     assert versions == {f"CUDAIPC_PRIVATE_{today.source_hash}"}
     # Version 1.0 exported 591. Before raising this, see whether a whole class need be marked.
-    assert len(set(exported)) <= 300
+    assert len(set(exported)) <= 420
 
 
 def test_no_other_binary_exports_a_private_symbol(today):

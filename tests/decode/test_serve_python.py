@@ -20,6 +20,7 @@ import clips
 import cudaipc
 import workers
 from harness import NO_GPU, QUICK, require_words, wait_until
+from pictures import array_of
 from workers import SHAPE, in_child, publisher, stamped
 
 host_only = pytest.mark.transports("host")
@@ -38,15 +39,6 @@ def serve(lab, clip=CLIP, **options):
 
 def pixels(frame):
     return np.array(frame.download())
-
-
-def array_of(batch):
-    if batch.device == "cpu":
-        return np.array(batch)
-    gpu = workers.SimulatedGpu()
-    array = gpu.queue_download(batch.data_ptr(), batch.shape, 0)
-    gpu.synchronize()
-    return array
 
 
 def digest_of(frame):

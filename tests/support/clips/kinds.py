@@ -173,7 +173,7 @@ nvdec("h264-headers-change-mp4.mp4", remuxed("h264-headers-change-ts"))
 nvdec("hevc-headers-change.ts", joined(hevc(**FIRST_HALF), hevc("sao=1:ctu=16", **SECOND_HALF)))
 for file, encode in (("h264-size-changes.ts", h264), ("hevc-size-changes.ts", hevc)):
     nvdec(file, joined(encode(**FIRST_HALF), encode(size=LARGER, **SECOND_HALF)))
-nvdec(
+exact(
     "vp9-size-changes.webm",
     joined(vp9(**FIRST_HALF), vp9(size=LARGER, **SECOND_HALF), suffix=".webm"),
 )
@@ -233,7 +233,8 @@ for name, rotation, mirrored in (
 ):
     turned = edited("h264", with_display_matrix, rotation, mirrored)
     nvdec(f"{name}.mp4", turned, rotation=rotation, mirrored=mirrored)
-nvdec("h264-cropped-left-top.mp4", h264("crop-rect=8,6,0,0", size=(208, 176)))
+exact("hevc-cropped-left-top.mp4", remuxed("hevc", "-bsf:v hevc_metadata=crop_left=8:crop_top=6"))
+exact("h264-cropped-left-top.mp4", h264("crop-rect=8,6,0,0", size=(208, 176)))
 nvdec("h264-unaligned.mp4", h264(size=(202, 166)))
 nvdec("hevc-unaligned.mp4", hevc(size=(202, 166)))
 nvdec("vp9-odd-size.webm", vp9(size=(195, 163)))
