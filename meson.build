@@ -3,7 +3,7 @@ project(
   ['c', 'cpp'],
   version: '1.0.0',
   license: 'LGPL-2.1-or-later',
-  meson_version: '>= 1.1',
+  meson_version: '>= 1.3',
   default_options: [
     'c_std=c11',
     'cpp_std=c++20',
@@ -30,7 +30,9 @@ endif
 
 if get_option('tools').disable_auto_if(meson.is_subproject()).allowed()
   subdir('tools')
-  subdir('bench')
+  if not get_option('wheel')
+    subdir('bench')
+  endif
 endif
 
 if get_option('tests').disable_auto_if(meson.is_subproject()).allowed()

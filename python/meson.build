@@ -30,6 +30,12 @@ nanobind_args = [
   '-isystem' + nanobind_dir / 'ext/robin_map/include',
   '-DNB_COMPACT_ASSERTIONS',
 ]
+# One wheel then serves Python 3.12 and every later one.
+limited_api = ''
+if get_option('wheel') and get_option('python.allow_limited_api')
+  limited_api = '3.12'
+  nanobind_args += '-DPy_LIMITED_API=0x030c0000'
+endif
 nanobind_dep = declare_dependency(
   compile_args: nanobind_args,
   dependencies: python_dep.as_system(),

@@ -37,5 +37,6 @@ fuzz() { needs_checkout; }
 kernels() { needs_checkout; }
 lint() { needs_checkout; }
 bundle() { needs_checkout; }
+make_wheels() { needs_checkout; }
 check_compat() { needs_checkout; }
 check_install() { needs_checkout; }

@@ -18,9 +18,12 @@ dependencies:
   - cuda-cudart-dev_linux-64
   - ffnvcodec-headers
   - libhwy
+  - libpng
   - nlohmann_json
   - zlib
   # Making and checking a wheel
   - auditwheel
+  - nanobind  # for its licence
   - patchelf
   - python=3.12
+  - wheel

@@ -11,6 +11,8 @@ source "$root/scripts/fuzz.sh"
 source "$root/scripts/portable.sh"
 # shellcheck source=scripts/sanitize.sh
 source "$root/scripts/sanitize.sh"
+# shellcheck source=scripts/wheel.sh
+source "$root/scripts/wheel.sh"
 
 choose_build() {
   [[ $root != *:* ]] || die "search paths cannot hold a colon: move the checkout out of $root"

@@ -196,12 +196,12 @@ class ValueMaker {
   template <typename Convert>
   std::span<cudaipc_value> each_item(nb::handle sequence, cudaipc_value& array, const Path& path,
                                      const Convert& convert) {
-    const auto size = [&] { return static_cast<size_t>(PySequence_Fast_GET_SIZE(sequence.ptr())); };
+    const auto size = [&] { return static_cast<size_t>(PySequence_Size(sequence.ptr())); };
     const std::span<cudaipc_value> made = values(size(), path);
     array.type = CUDAIPC_VALUE_ARRAY;
     array.as.items = made.data();
     for (; array.count < std::min(made.size(), size()); ++array.count) {
-      convert(nb::borrow(PySequence_Fast_GET_ITEM(sequence.ptr(), array.count)), made[array.count],
+      convert(nb::object(sequence[array.count]), made[array.count],
               Path{&path, {}, array.count});
     }
     return made.first(array.count);
@@ -266,10 +266,10 @@ class ValueMaker {
           each_item(given, value, path, [&](auto&&... item) { any(item..., depth + 1); }));
     } else if (PyFloat_Check(object)) {
       value.type = CUDAIPC_VALUE_DOUBLE;
-      value.as.real = PyFloat_AS_DOUBLE(object);
+      value.as.real = PyFloat_AsDouble(object);
     } else if (PyBytes_Check(object)) {
       counted(CUDAIPC_VALUE_BUFFER,
-              {PyBytes_AS_STRING(object), static_cast<size_t>(PyBytes_GET_SIZE(object))}, value,
+              {PyBytes_AsString(object), static_cast<size_t>(PyBytes_Size(object))}, value,
               path);
     } else {
       uncommon(given, value, path, depth);

@@ -79,7 +79,7 @@ class ObjectMaker {
   nb::object list(const cudaipc_value& value) {
     nb::object made = checked(PyList_New(value.count));
     for (uint32_t index = 0; index < value.count; ++index) {
-      PyList_SET_ITEM(made.ptr(), index, object(value.as.items[index]).release().ptr());
+      PyList_SetItem(made.ptr(), index, object(value.as.items[index]).release().ptr());
     }
     return made;
   }

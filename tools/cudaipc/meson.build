@@ -49,5 +49,8 @@ cudaipc_command = executable(
   gst_found ? 'gstreamer_check.cpp' : no_gstreamer_check,
   dependencies: [command_dep, gst_found ? dependency('gstreamer-1.0', include_type: 'system') : []],
   install: true,
+  # From a wheel's folder of scripts there is no fixed path to its libraries.
+  install_dir: get_option('wheel') ? python.get_install_dir() / 'cudaipc/bin' : get_option('bindir'),
+  install_tag: 'runtime',
   install_rpath: ':'.join(library_run_path + (gst_found ? gst_run_path : [])),
 )
