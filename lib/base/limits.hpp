@@ -41,6 +41,8 @@ inline constexpr size_t kVideoFrames = size_t{1} << 24;
 inline constexpr int64_t kVideoPixels = int64_t{1} << 27;
 inline constexpr size_t kVideoHeaderBytes = size_t{64} << 20;  // All its parameter sets.
 inline constexpr size_t kIndexCacheBytes = size_t{256} << 20;
+// An epoch reads each file once, so a data set would fill the cache in each worker for nothing.
+inline constexpr size_t kIndexCacheTracks = 1024;
 inline constexpr uint64_t kDecoderPoolBytes = uint64_t{2} << 30;  // On NVDEC, and on the CPU.
 inline constexpr size_t kBatchesInFlight = 4096;
 

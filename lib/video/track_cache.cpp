@@ -84,6 +84,7 @@ class TrackCache {
     forget(key);
     by_key_[key] = entries_.insert(entries_.end(), {key, track, track->bytes()});
     bytes_ += entries_.back().bytes;
+    if (entries_.size() > limits::kIndexCacheTracks) forget(entries_.front().key);
     while (bytes_ > limits::kIndexCacheBytes && entries_.size() > 1) forget(entries_.front().key);
   }
 
