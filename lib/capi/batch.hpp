@@ -2,9 +2,11 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "base/error.hpp"
 #include "batch/transform.hpp"
 
 // The caller's handle of a batch, for one thread at a time.
@@ -20,6 +22,7 @@ struct cudaipc_batch {
   cudaipc::ProcessStamp stamp;
   std::unique_ptr<cudaipc::Batch> batch;
   std::vector<LiveRow> live_rows;
+  std::vector<std::optional<cudaipc::Error>> clip_errors;  // One for each of a decoder's files.
 };
 
 // The caller's handle of a batch that is on its way, for one thread at a time.

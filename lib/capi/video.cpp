@@ -166,8 +166,9 @@ cudaipc_status cudaipc_video_request_batch(cudaipc_video* video, const uint64_t*
       chosen = self.conversion = BatchJob::transform_for(options, self.conversion);
     }
     const TrackRef track = self.video.track();
-    const auto job = std::make_shared<BatchJob>(std::move(chosen), self.video.pool(),
-                                                std::vector(indices, indices + count), 1, false);
+    const auto job = std::make_shared<BatchJob>(
+        std::move(chosen), self.video.pool(),
+        BatchJob::Request{.frames = {indices, indices + count}, .clips = {1, ClipOptions{}}});
     job->start(0, track, options.orientation(track->info()));
     result = new cudaipc_batch_request{
         {}, [job](Deadline deadline) { return job->wait(deadline) ? job->take() : nullptr; }};

@@ -62,6 +62,7 @@ namespace cudaipc {
   X(cuMemAddressFree)                  \
   X(cuMemMap)                          \
   X(cuMemUnmap)                        \
+  X(cuMemsetD8Async)                   \
   X(cuMemSetAccess)
 
 // The functions of libcuda.so.1. One that the driver lacks returns CUDA_ERROR_NOT_SUPPORTED.

@@ -939,6 +939,24 @@ cudaipc_status cudaipc_batch_decoder_submit(cudaipc_batch_decoder* decoder,
                                             const char* const* paths, size_t path_count,
                                             const uint64_t* indices, size_t frames);
 
+/* Some frames of one file. It never gains fields. */
+typedef struct cudaipc_clip {
+  const char* path;
+  const uint64_t* frames; /* Their indices, or with `has_times`, nanoseconds at which they show. */
+  int has_times;
+  int has_crop;
+  double crop[4]; /* x0, y0, x1, y1, in the frame as it is given. It is clipped to the frame. */
+  int flip;       /* The opposite of the transform's. */
+} cudaipc_clip;
+
+/* The same for clips of `frames` frames each. A clip that cannot be read does not end this batch:
+ * its pictures are all zero bytes, so ask cudaipc_batch_get_clip_status() about each. */
+cudaipc_status cudaipc_batch_decoder_submit_clips(cudaipc_batch_decoder* decoder,
+                                                  const cudaipc_clip* clips, size_t clip_count,
+                                                  size_t frames);
+/* CUDAIPC_OK, or the error of the clip at that position, with its text in cudaipc_last_error(). */
+cudaipc_status cudaipc_batch_get_clip_status(const cudaipc_batch* batch, size_t clip);
+
 /* Takes the oldest batch that was submitted. An error names its file and ends only that batch;
  * after a time-out the batch is still to come. */
 cudaipc_status cudaipc_batch_decoder_get(cudaipc_batch_decoder* decoder, int64_t timeout_ms,

@@ -17,7 +17,7 @@ void BatchDecoder::Notices::add_once(const std::string& warning) {
   if (given.insert(warning).second) warnings.add(warning);
 }
 
-void BatchDecoder::submit(std::span<const std::string> paths, std::span<const uint64_t> indices) {
+void BatchDecoder::submit(std::span<const std::string> paths, BatchJob::Request request) {
   // The lock also keeps a file's frames in the order of their batches, which its decoder relies on.
   const std::lock_guard lock(mutex_);
   if (submitted_.size() == limits::kBatchesInFlight) {
@@ -25,38 +25,43 @@ void BatchDecoder::submit(std::span<const std::string> paths, std::span<const ui
                                            " batches may be in flight. Take one first.");
   }
   if (!pool_) pool_ = options_.open_pool();
-  Submission submission{
-      std::make_shared<BatchJob>(transform_, pool_, std::vector(indices.begin(), indices.end()),
-                                 paths.size(), true),
-      {}};
+  request.has_file_axis = true;
+  const bool survives_bad_files = request.survives_bad_files;
+  Submission submission{std::make_shared<BatchJob>(transform_, pool_, std::move(request)), {}};
   for (size_t file = 0; file < paths.size(); ++file) {
     const auto start = [weak_job = std::weak_ptr(submission.job), file, options = options_,
                         notices = notices_](const TrackRef& track, const Error* error) {
       const std::shared_ptr<BatchJob> job = weak_job.lock();
       if (!job) return;
-      if (error != nullptr) return job->fail(*error);
+      if (error != nullptr) return job->fail(file, *error);
       if (!track->info().warning.empty()) notices->add_once(track->info().warning);
       job->start(file, track, options.orientation(track->info()));
     };
-    submission.tracks.emplace_back(request_track(paths[file], options_.track))->when_done(start);
+    try {
+      submission.tracks.push_back(request_track(paths[file], options_.track));
+    } catch (const Error& error) {
+      if (!survives_bad_files) throw;
+      submission.job->fail(file, error);
+      continue;
+    }
+    submission.tracks.back()->when_done(start);
   }
   submitted_.push_back(std::move(submission));
 }
 
-std::unique_ptr<Batch> BatchDecoder::get(Deadline deadline) {
+std::shared_ptr<BatchJob> BatchDecoder::get(Deadline deadline) {
   for (;;) {
     std::unique_lock lock(mutex_);
     if (submitted_.empty())
       throw Error(Errc::InvalidArgument, "No batch is on its way: submit one first");
-    const std::shared_ptr<BatchJob> job = submitted_.front().job;
+    std::shared_ptr<BatchJob> job = submitted_.front().job;
     lock.unlock();
     if (!job->wait(deadline)) return nullptr;
     lock.lock();
     // Another thread may have taken it meanwhile.
     if (submitted_.empty() || submitted_.front().job != job) continue;
     submitted_.pop_front();
-    lock.unlock();
-    return job->take();
+    return job;
   }
 }
 

@@ -22,10 +22,10 @@ class CUDAIPC_EXPORT BatchDecoder {
   // `transform` may be null.
   BatchDecoder(VideoOptions options, std::shared_ptr<Transform> transform);
 
-  // `indices` has as many for each path.
-  void submit(std::span<const std::string> paths, std::span<const uint64_t> indices);
-  // Null at `deadline`. An error ends only the oldest batch.
-  std::unique_ptr<Batch> get(Deadline deadline);
+  // The request has a clip for each path.
+  void submit(std::span<const std::string> paths, BatchJob::Request request);
+  // The oldest job, once it is ready to be taken. Null at `deadline`.
+  std::shared_ptr<BatchJob> get(Deadline deadline);
 
   Warnings& warnings() { return notices_->warnings; }
 
