@@ -75,7 +75,9 @@ int serve(const ServeOptions& options);
 struct ProbeOptions {
   std::string path;
   int track = CUDAIPC_DEFAULT_TRACK;
+  uint64_t max_gop = 120;
   bool decoder = false;
+  bool every_frame = false;
   bool json = false;
 };
 int probe(const ProbeOptions& options);

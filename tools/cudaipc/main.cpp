@@ -194,12 +194,16 @@ CLI::App* add_serve(CLI::App& app, ServeOptions& options) {
 }
 
 CLI::App* add_probe(CLI::App& app, ProbeOptions& options) {
-  CLI::App* command = app.add_subcommand("probe", "Show what a video file holds");
-  command->add_option("FILE", options.path, "The video")->required();
+  CLI::App* command =
+      app.add_subcommand("probe", "Show what a video holds, or find a folder's bad and slow ones");
+  command->add_option("PATH", options.path, "The video, or a folder of videos")->required();
   add_number(*command, "--track", options.track, 0,
              "The stream's index in the file; by default the main video");
   command->add_flag("--decoder", options.decoder, "Start CUDA, and say what would decode it");
-  command->add_flag("--json", options.json, "Print one JSON object");
+  command->add_flag("--every-frame", options.every_frame, "Decode all frames, to find damage");
+  add_number<uint64_t>(*command, "--max-gop", options.max_gop, 1,
+                       "In a folder, report GOPs of more frames than this; by default 120");
+  command->add_flag("--json", options.json, "Print one JSON object for each video");
   return command;
 }
 

@@ -30,6 +30,8 @@ command_objects = static_library(
   'standard_streams.cpp',
   'stat.cpp',
   'transport_check.cpp',
+  'video_files.cpp',
+  'video_report.cpp',
   'y4m.cpp',
   cpp_args: [
     '-DCUDAIPC_COMMAND_VERSION="@0@"'.format(meson.project_version()),
