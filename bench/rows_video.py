@@ -44,11 +44,11 @@ def long(lab: Lab) -> None:
 
 def serve(lab: Lab) -> None:
     def measure(figures: Json) -> None:
-        device = _device(lab)
+        device = choose_device(lab)
         work = video_work.in_order(_clips(lab, "h264"), lab.scale.video.long, 1)
-        figures |= _ask(_ours(lab), "time_serve", device=device, work=work.as_json())
+        figures |= ask_checked(_ours(lab), "time_serve", device=device, work=work.as_json())
 
-    _measure(lab, _our_name(lab), measure)
+    measure_titled(lab, our_name(lab), measure)
 
 
 def cameras(lab: Lab) -> None:
@@ -66,11 +66,11 @@ def one_call(lab: Lab) -> None:
         return video_work.at_random(_clips(lab, "hevc"), lab.scale.video.camera, 1).first(GOP)
 
     def ask(worker: Callable[[], Worker], how: Json) -> Json:
-        return _time_calls(_device(lab), work(), worker(), how)
+        return _time_calls(choose_device(lab), work(), worker(), how)
 
     apis = ("SimpleDecoder", "MultiVideoDecoder")
     peers: list[Variant] = [("PyNvVideoCodec", api, {"api": api, "ways": 1}) for api in apis]
-    _time_ours(lab, _our_name(lab), ask)
+    _time_ours(lab, our_name(lab), ask)
     _time_peers(lab, ask, "fps", [*peers, ("torchcodec", "", {"ways": 1})])
 
 
@@ -87,13 +87,13 @@ def opening(lab: Lab) -> None:
     scale = lab.scale.video
 
     def ask(worker: Callable[[], Worker], how: Json) -> Json:
-        device, seed = _device(lab), _seed(lab, "h264")
+        device, seed = choose_device(lab), _seed(lab, "h264")
         clips = [_clip(lab, seed, f"new{n}", scale.opened_frames) for n in range(scale.openings)]
         middle = scale.opened_frames // 2 // GOP * GOP + GOP // 2
         work = Work(clips, scale.long, [[[middle]] * len(clips)], "random")
-        return _ask(worker(), "time_opening", device=device, work=work.as_json(), how=how)
+        return ask_checked(worker(), "time_opening", device=device, work=work.as_json(), how=how)
 
-    _time_ours(lab, _our_name(lab), ask)
+    _time_ours(lab, our_name(lab), ask)
     _time_peers(lab, ask, "open_ms", [("PyNvVideoCodec", "", {}), ("torchcodec", "", {})])
 
 
@@ -121,7 +121,9 @@ def growth(lab: Lab) -> None:
     def open_afresh(clips: list[Clip]) -> Json:
         worker = _ours(lab)
         try:
-            return _ask(worker, "measure_index", work=Work(clips, TINY, [], "random").as_json())
+            return ask_checked(
+                worker, "measure_index", work=Work(clips, TINY, [], "random").as_json()
+            )
         finally:
             kill_all([worker])
 
@@ -138,7 +140,7 @@ def growth(lab: Lab) -> None:
             figures["numbered"] = figures.get("numbered", 0) + sum(run["numbered"] for run in runs)
 
     for container in CONTAINERS:
-        _measure(lab, f"ours {container}", measure, container)
+        measure_titled(lab, f"ours {container}", measure, container)
 
 
 def _on_gpu(lab: Lab, codec: str, plan: Callable[[list[Clip], Size], Work]) -> None:
@@ -151,18 +153,18 @@ def _on_gpu(lab: Lab, codec: str, plan: Callable[[list[Clip], Size], Work]) -> N
 
     def floor(figures: Json) -> None:
         nonlocal engines
-        _device(lab)
+        choose_device(lab)
         if not lab.testbed.gpu:
             raise Unavailable("the floor needs a GPU")
         worker = lab.testbed.program_worker("bench/bench-nvdec")
-        engines = _ask(worker, "count_engines", codec=codec)["engines"]
-        figures |= _time_floor(lab, worker, codec, prepare(), engines)
+        engines = ask_checked(worker, "count_engines", codec=codec)["engines"]
+        figures |= time_floor(lab, worker, codec, prepare(), engines)
 
     def ask(worker: Callable[[], Worker], how: Json) -> Json:
-        return _time_calls(_device(lab), prepare(), worker(), how)
+        return _time_calls(choose_device(lab), prepare(), worker(), how)
 
-    _measure(lab, "floor", floor)
-    _time_ours(lab, _our_name(lab), ask)
+    measure_titled(lab, "floor", floor)
+    _time_ours(lab, our_name(lab), ask)
     if work:
         _time_peers(lab, ask, "fps", list(_gpu_variants(work, engines)))
 
@@ -178,23 +180,24 @@ def _gpu_variants(work: Work, engines: int) -> Iterator[Variant]:
         yield "torchcodec", f"{files * each} decoders", {"ways": each}
 
 
-def _time_floor(lab: Lab, worker: Worker, codec: str, work: Work, engines: int) -> Json:
-    packets = nvdec_plan.packets_of(video_clips.read_seed(_seed(lab, codec)))
+def time_floor(lab: Lab, worker: Worker, codec: str, work: Work, engines: int) -> Json:
+    seed = video_clips.seed(lab.clips, codec, (work.size[0], work.size[1]))
+    packets = nvdec_plan.packets_of(video_clips.read_seed(seed))
     jobs = [asdict(job) for job in nvdec_plan.jobs_for(work, packets)]
-    path = lab.testbed.folder / f"{codec}.packets"
+    path = lab.testbed.folder / f"{seed.stem}.packets"
     path.write_bytes(b"".join(packet.data for packet in packets))
     listed = [{"size": len(packet.data), "frame": packet.frame} for packet in packets]
-    _ask(worker, "open", codec=codec, path=str(path), packets=listed, decoders=2 * engines)
+    ask_checked(worker, "open", codec=codec, path=str(path), packets=listed, decoders=2 * engines)
 
     row, columns = video_clips.stamp_points(*work.size)
     checked = jobs[:CHECKED_JOBS]
-    found = _ask(worker, "sample", jobs=checked, row=row, columns=columns)["levels"]
+    found = ask_checked(worker, "sample", jobs=checked, row=row, columns=columns)["levels"]
     stamps = [[video_clips.read_stamp(levels) for levels in frames] for frames in found]
     if stamps != [job["frames"] for job in checked]:
         raise Failure("the floor gave other frames than were wanted")
 
     seconds, decoders = min(
-        (_ask(worker, "time", jobs=jobs, decoders=count)["seconds"], count)
+        (ask_checked(worker, "time", jobs=jobs, decoders=count)["seconds"], count)
         for count in (engines, 2 * engines)
     )
     return {
@@ -205,7 +208,7 @@ def _time_floor(lab: Lab, worker: Worker, codec: str, work: Work, engines: int) 
 
 
 def _time_ours(lab: Lab, name: str, ask: Ask) -> None:
-    _measure(lab, name, lambda figures: figures.update(ask(lambda: _ours(lab), {})))
+    measure_titled(lab, name, lambda figures: figures.update(ask(lambda: _ours(lab), {})))
 
 
 def _time_peers(lab: Lab, ask: Ask, key: str, variants: list[Variant]) -> None:
@@ -217,10 +220,10 @@ def _time_peers(lab: Lab, ask: Ask, key: str, variants: list[Variant]) -> None:
             figures |= {key: None, "missing": str(failure)[-500:]}
 
     for peer, detail, how in variants if lab.peers else ():
-        _measure(lab, f"peer {peer}, {detail}".removesuffix(", "), measure, peer, how)
+        measure_titled(lab, f"peer {peer}, {detail}".removesuffix(", "), measure, peer, how)
 
 
-def _measure(lab: Lab, name: str, action: Callable[..., None], *arguments: object) -> None:
+def measure_titled(lab: Lab, name: str, action: Callable[..., None], *arguments: object) -> None:
     def titled(figures: Json) -> None:
         figures["work"] = f"{lab.row}: {name}"
         action(figures, *arguments)
@@ -231,10 +234,10 @@ def _measure(lab: Lab, name: str, action: Callable[..., None], *arguments: objec
 def _time_calls(device: str, work: Work, worker: Worker, how: Json) -> Json:
     seconds = CPU_PASS_SECONDS if device == "cpu" else GPU_PASS_SECONDS
     arguments: Json = {"device": device, "work": work.as_json(), "seconds": seconds, "how": how}
-    return _ask(worker, "time_calls", 2 * seconds, **arguments)
+    return ask_checked(worker, "time_calls", 2 * seconds, **arguments)
 
 
-def _ask(worker: Worker, command: str, allowance: float = 0, **arguments: object) -> Json:
+def ask_checked(worker: Worker, command: str, allowance: float = 0, **arguments: object) -> Json:
     """Wrong frames have no speed. A worker that may be stuck is ended, and the next is new."""
     try:
         reply = worker.ask(command, WORK_TIMEOUT + allowance, **arguments)
@@ -251,7 +254,7 @@ def _has_nvdec(lab: Lab) -> bool:
     return bool(lab.testbed.gpu) and not lab.testbed.simulated
 
 
-def _device(lab: Lab) -> str:
+def choose_device(lab: Lab) -> str:
     if not _has_nvdec(lab) and lab.scale.video.needs_gpu:
         raise Unavailable("these sizes need a GPU")
     if _has_nvdec(lab) and importlib.util.find_spec("torch") is None:
@@ -259,7 +262,7 @@ def _device(lab: Lab) -> str:
     return "cuda:0" if _has_nvdec(lab) else "cpu"
 
 
-def _our_name(lab: Lab) -> str:
+def our_name(lab: Lab) -> str:
     return "ours nvdec" if _has_nvdec(lab) else "ours cpu"
 
 
