@@ -113,3 +113,16 @@ add_pytorch() (
     say "PyTorch could not be installed, so its tests will be skipped"
   fi
 )
+
+# The same goes for Ray.
+add_ray() (
+  [[ -n $prefix && -z ${CUDAIPC_ENV:-} && ! -e $prefix/.ray ]] || return 0
+  exec 9>"$prefix.lock"
+  flock 9
+  say "adding Ray to $prefix"
+  if python3 -m pip install --quiet --root-user-action ignore 'ray[data]==2.61.*' >&2; then
+    touch "$prefix/.ray"
+  else
+    say "Ray could not be installed, so its tests will be skipped"
+  fi
+)

@@ -75,7 +75,7 @@ prepare() {
 }
 
 prepare_tests() {
-  (choose_build && add_pytorch)
+  (choose_build && add_pytorch && add_ray)
   prepare
 }
 

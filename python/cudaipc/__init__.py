@@ -16,6 +16,7 @@ from ._batch import Batch
 from ._batch_decoder import BatchDecoder
 from ._batch_reader import BatchReader
 from ._capture import Capture
+from ._clip import Clip
 from ._discovery import StreamInfo, streams
 from ._errors import (
     AccessDenied,
@@ -44,6 +45,7 @@ from ._live_batcher import LiveBatch, LiveBatcher
 from ._metas import meta_array
 from ._pin import Pin
 from ._publisher import Publisher, PublisherStats
+from ._sampling import random_resized_crop, random_window, uniform_segments
 from ._serve import serve
 from ._store import FrameStore
 from ._subscriber import Subscriber, SubscriberStats
@@ -61,6 +63,7 @@ __all__ = [
     "BatchDecoder",
     "BatchReader",
     "Capture",
+    "Clip",
     "Closed",
     "DamagedFileWarning",
     "EndOfStream",
@@ -93,8 +96,11 @@ __all__ = [
     "Unavailable",
     "Video",
     "meta_array",
+    "random_resized_crop",
+    "random_window",
     "serve",
     "streams",
+    "uniform_segments",
     "wait",
 ]
 

@@ -134,6 +134,13 @@ class Transform:
         stream = _streams.NONE if frame._device == HOST else _streams.current(frame._device)
         self._current().run([frame._native], None, [], [], (address, size), stream)
 
+    def _picture_bytes(self) -> int:
+        """0 if that depends on the source."""
+        given = self._options
+        samples = (given["width"] or 0) * (given["height"] or 0)
+        sample_bytes = {"float32": 4, "uint8": 1}.get(given["dtype"], 2)
+        return int(samples * (1 if given["format"] == "GRAY" else 3) * sample_bytes)
+
     def _current(self) -> _native.Transform:
         """The native transform, which a forked child makes anew."""
         if self._pid != os.getpid() and not self.closed:

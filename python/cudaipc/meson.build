@@ -16,6 +16,10 @@ package_files = [
   '_batch_decoder.py',
   '_batch_reader.py',
   '_capture.py',
+  '_clip.py',
+  '_clip_collation.py',
+  '_clip_decoder.py',
+  '_clip_loader.py',
   '_command.py',
   '_dataloader.py',
   '_discovery.py',
@@ -30,6 +34,7 @@ package_files = [
   '_pin.py',
   '_publisher.py',
   '_sam2.py',
+  '_sampling.py',
   '_sequential.py',
   '_serve.py',
   '_sources.py',
@@ -42,6 +47,7 @@ package_files = [
   '_video_options.py',
   '_wait.py',
   'py.typed',
+  'ray.py',
   'torch.py',
 ]
 python.install_sources(package_files, subdir: 'cudaipc')

@@ -13,6 +13,7 @@ import torch
 from . import _dataloader, _options, _sam2, _streams
 from ._array import HOST
 from ._batch import Batch
+from ._clip_loader import ClipLoader
 from ._errors import InvalidArgument
 from ._frame import Frame, Plane
 from ._sequential import SequentialReader
@@ -20,7 +21,16 @@ from ._store import FrameStore
 from ._transform import Transform
 from ._video import Video
 
-__all__ = ["IMAGENET_MEAN", "IMAGENET_STD", "ModelView", "as_tensor", "init_sam2_state"]
+__all__ = [
+    "IMAGENET_MEAN",
+    "IMAGENET_STD",
+    "ClipLoader",
+    "ModelView",
+    "as_tensor",
+    "init_sam2_state",
+]
+
+ClipLoader.__module__ = __name__
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)

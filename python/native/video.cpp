@@ -1,5 +1,6 @@
 #include "video.hpp"
 
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
@@ -137,12 +138,47 @@ void submit(const BatchDecoder& self, const std::vector<nb::bytes>& paths,
   }));
 }
 
-Batch next_batch(const BatchDecoder& self, Timeout timeout) {
+// The fields of cudaipc_clip.
+using Clip =
+    std::tuple<nb::bytes, std::vector<uint64_t>, bool, std::optional<std::array<double, 4>>, bool>;
+
+// The caller has checked that there are clips, and that all have one length.
+void submit_clips(const BatchDecoder& self, const std::vector<Clip>& given) {
+  std::vector<cudaipc_clip> clips;
+  clips.reserve(given.size());
+  for (const auto& [path, frames, has_times, crop, flip] : given) {
+    clips.push_back(
+        {path.c_str(), frames.data(), has_times ? 1 : 0, crop ? 1 : 0, {}, flip ? 1 : 0});
+    if (crop) std::ranges::copy(*crop, clips.back().crop);
+  }
+  check(without_gil([&, held = self.handle(), frames = std::get<1>(given.at(0)).size()] {
+    return cudaipc_batch_decoder_submit_clips(held.get(), clips.data(), clips.size(), frames);
+  }));
+}
+
+std::shared_ptr<BatchOwner> wait_for_oldest(const BatchDecoder& self, Timeout timeout) {
   auto owner = std::make_shared<BatchOwner>();
   self.wait(timeout, [&](cudaipc_batch_decoder* handle, int64_t timeout_ms) {
     return cudaipc_batch_decoder_get(handle, timeout_ms, &owner->handle);
   });
-  return Batch(std::move(owner));
+  return owner;
+}
+
+Batch next_batch(const BatchDecoder& self, Timeout timeout) {
+  return Batch(wait_for_oldest(self, timeout));
+}
+
+// The batch, and the position, status and text of each clip that has failed.
+nb::tuple next_clips(const BatchDecoder& self, size_t count) {
+  std::shared_ptr<BatchOwner> owner = wait_for_oldest(self, std::nullopt);
+  nb::list failures;
+  for (size_t clip = 0; clip < count; ++clip) {
+    const cudaipc_status status = cudaipc_batch_get_clip_status(owner->handle, clip);
+    if (status == CUDAIPC_OK) continue;
+    failures.append(
+        nb::make_tuple(clip, static_cast<int>(status), lenient_text(cudaipc_last_error())));
+  }
+  return nb::make_tuple(Batch(std::move(owner)), failures);
 }
 
 nb::str take_warning(const BatchDecoder& self) {
@@ -193,6 +229,8 @@ void bind_video(nb::module_& module) {
       .def_prop_ro("closed", &BatchDecoder::closed)
       .def("close", &BatchDecoder::close)
       .def("submit", submit)
+      .def("submit_clips", submit_clips)
+      .def("get_clips", next_clips)
       .def("get", next_batch, "timeout"_a.none())
       .def("take_warning", take_warning);
 }

@@ -121,7 +121,10 @@ def describe_class(name, kind):
             yield f"  {key}"
 
 
-@pytest.mark.parametrize("name", ["cudaipc", pytest.param("cudaipc.torch", marks=needs("torch"))])
+@pytest.mark.parametrize(
+    "name",
+    ["cudaipc", *(pytest.param(f"cudaipc.{each}", marks=needs(each)) for each in ("ray", "torch"))],
+)
 def test_the_python_package_has_the_recorded_names(name):
     module = importlib.import_module(name)
     lines = []

@@ -91,7 +91,7 @@ class Program:
         return f"--- {self.argv}, exit status {self.child.poll()}\n{self.stderr[-6000:]}"
 
 
-def start(lab, function, *, status=0, env=None, **arguments):
+def start(lab, function, *, status=0, env=None, wrap=(), **arguments):
     """Calls function(lab, **arguments) in a new process, whose lab has the same address."""
     call = {
         "file": inspect.getsourcefile(inspect.unwrap(function)),
@@ -107,7 +107,7 @@ def start(lab, function, *, status=0, env=None, **arguments):
     variables |= {name: value for name, value in lab.environment().items() if name in driver}
     variables |= {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", **(env or {})}
     script = [sys.executable, "-u", "-X", "faulthandler", SUPPORT / "workers.py", json.dumps(call)]
-    return Program(lab, *script, env=variables, status=status)
+    return Program(lab, *wrap, *script, env=variables, status=status)
 
 
 def in_child(test):
