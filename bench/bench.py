@@ -26,9 +26,10 @@ import rows_python
 import rows_results
 import rows_scale
 import rows_speed
+import rows_train
 import rows_video
 import tables
-from lab import Lab, ModelScale, Scale, VideoScale
+from lab import Lab, ModelScale, Scale, TrainScale, VideoScale
 from link import Effort
 from page import render, save
 from workers import Failure, Json, Testbed, Unavailable
@@ -65,7 +66,11 @@ VIDEO_CPU_ROWS: dict[str, Callable[[Lab], None]] = {
     "video-cpu-hevc-batch": functools.partial(rows_video.on_cpu, "hevc", True),
     "video-growth": rows_video.growth,
 }
-GROUPS = {"video": VIDEO_ROWS, "video-cpu": VIDEO_CPU_ROWS}
+TRAIN_ROWS: dict[str, Callable[[Lab], None]] = {
+    "video-loader": rows_train.loader,
+    "video-step": rows_train.step,
+}
+GROUPS = {"video": VIDEO_ROWS, "video-cpu": VIDEO_CPU_ROWS, "train": TRAIN_ROWS}
 # The slowest to set up come last, so that a time limit costs the fewest figures.
 ROWS = QUICK_ROWS | {
     "host-small": rows_speed.host_small,
@@ -90,7 +95,9 @@ ROWS = QUICK_ROWS | {
     "streams": rows_scale.streams,
     "crowd": rows_scale.crowd,
     **VIDEO_ROWS,
+    **TRAIN_ROWS,
     **VIDEO_CPU_ROWS,
+    "video-loader-growth": rows_train.growth,
 }
 CHOICES = ", ".join([*ROWS, *GROUPS])
 
@@ -133,6 +140,18 @@ SMOKE_SCALE = Scale(
         cpu_batch=2,
         short_seconds=3,
         needs_gpu=False,
+    ),
+    train=TrainScale(
+        size=(320, 240),
+        files=36,
+        warm_up=4,
+        frames=60,
+        batch=4,
+        side=64,
+        model_width=64,
+        model_layers=1,
+        steps=2,
+        few_files=20,
     ),
 )
 
@@ -225,6 +244,7 @@ def progress(figures: Json) -> str:
     shown += ["publish_us", "read_us", "few_cpu_us", "many_cpu_us"]
     shown += ["gpu_us", "copy_us", "call_us", "peer_us", "cvcuda_gpu_us", "dropped", "cpu_cores"]
     shown += ["decoded_fps", "decoders", "open_ms", "short_ms", "long_ms", "short_mib", "long_mib"]
+    shown += ["clips_a_second", "cpu_ms", "read_kib", "alone_ms", "step_ms", "few_mib", "many_mib"]
     return ", ".join(f"{key} {tables.number(figures[key])}" for key in shown if key in figures)
 
 
@@ -355,8 +375,9 @@ def main() -> None:
         if arguments.render:
             render(arguments.render, arguments.page)
         elif arguments.make_clips:
-            scale = (SMOKE_SCALE if arguments.smoke else Scale()).video
-            print(*rows_video.make_seeds(clips_folder(arguments), scale), sep="\n")
+            scale, folder = SMOKE_SCALE if arguments.smoke else Scale(), clips_folder(arguments)
+            print(*rows_video.make_seeds(folder, scale.video), sep="\n")
+            print(*rows_train.make_seeds(folder, scale.train), sep="\n")
         elif not run(arguments):
             sys.exit(1)
     except (Failure, Unavailable, OSError, json.JSONDecodeError) as error:

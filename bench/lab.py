@@ -84,6 +84,22 @@ class VideoScale:
 
 
 @dataclass(frozen=True)
+class TrainScale:
+    """The sizes in the rows that train from many files. It is a plain value."""
+
+    size: Size = (1280, 720)
+    files: int = 1000
+    warm_up: int = 96  # Files beyond those.
+    frames: int = 150
+    batch: int = 16
+    side: int = 224
+    model_width: int = 1024  # This and the layers are those of ViT-L.
+    model_layers: int = 24
+    steps: int = 30
+    few_files: int = 10_000
+
+
+@dataclass(frozen=True)
 class Scale:
     """The sizes and counts that the rows use. It is a plain value."""
 
@@ -96,6 +112,7 @@ class Scale:
     cameras: tuple[int, int] = (8, 80)
     model: ModelScale = field(default_factory=ModelScale)
     video: VideoScale = field(default_factory=VideoScale)
+    train: TrainScale = field(default_factory=TrainScale)
 
 
 def caps(memory: str, size: Size, pixels: str = "NV12") -> str:

@@ -46,7 +46,7 @@ def _select(run: Json, video: bool) -> Json:
     rows = {row: each for row, each in run["rows"].items() if row.startswith(VIDEO_PREFIX) == video}
     if video:
         return run | {"rows": rows, "comparison": {}}
-    scale = {name: size for name, size in run["scale"].items() if name != "video"}
+    scale = {name: size for name, size in run["scale"].items() if name not in ("video", "train")}
     return run | {"rows": rows, "scale": scale}
 
 

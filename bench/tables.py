@@ -138,6 +138,17 @@ DETAILS = (
         ("video-growth",),
         {"short_ms": "short, ms", "long_ms": "long", "short_mib": "short, MiB", "long_mib": "long"},
     ),
+    Detail(
+        "Batches of randomly cropped clips from many files",
+        ("video-loader", "video-step"),
+        {
+            "clips_a_second": "clips/s",
+            "cpu_ms": "CPU ms a clip",
+            "read_kib": "KiB read a clip",
+            "alone_ms": "step alone, ms",
+            "step_ms": "with the loader",
+        },
+    ),
 )
 
 

@@ -36,7 +36,7 @@ class Figure:
         """The libraries that gave no figure, in any of the ways that they were used."""
         measured: dict[str, bool] = {}
         for name, figures in results["rows"].get(self.row, {}).items():
-            if self.prefix == "peer" and name.startswith("peer "):
+            if self.prefix == "peer" and name.startswith("peer ") and name.endswith(self.suffix):
                 peer = name.removeprefix("peer ").partition(",")[0]
                 measured[peer] = measured.get(peer, False) or figures.get(self.key) is not None
         return [peer for peer, has_figure in measured.items() if not has_figure]
@@ -111,6 +111,14 @@ def _linear(title: str, unit: str) -> Target:
     base = Figure("video-growth", f"short_{unit}", prefix=None)
     wording = f"<= {GROWTH}x with 1/{GROWTH} of the frames"
     return Target(title, "video-growth", f"long_{unit}", GROWTH, wording, base=base)
+
+
+def _loader_growth(title: str, unit: str) -> Target:
+    row, wording = "video-loader-growth", f"<= 1.5x with 1/{GROWTH} of the files"
+    base = Figure(row, f"few_{unit}", prefix=None)
+    return Target(
+        f"ClipLoader of many files, {title}", row, f"many_{unit}", 1.5, wording, base=base
+    )
 
 
 TARGETS = (
@@ -240,6 +248,27 @@ TARGETS = (
     _cpu_rate("random HEVC frames/s, in batches", "video-cpu-hevc-batch"),
     _linear("opening a long file, ms", "ms"),
     _linear("opening a long file, MiB", "mib"),
+    *_video_rate("ClipLoader, frames/s", "video-loader", 0.8),
+    Target(
+        "ClipLoader, CPU ms a clip",
+        "video-loader",
+        "cpu_ms",
+        1 / 5,
+        "<= 1/5 of a CPU peer",
+        base=Figure("video-loader", "cpu_ms", "peer", suffix="in workers"),
+    ),
+    Target(
+        "training step with ClipLoader, ms",
+        "video-step",
+        "step_ms",
+        1.2,
+        "<= 1.2x on ready tensors",
+        base=Figure("video-step", "alone_ms", prefix=None),
+    ),
+    _loader_growth("start, ms", "ms"),
+    _loader_growth("MiB", "mib"),
+    _loader_growth("threads", "threads"),
+    _loader_growth("fds", "fds"),
 )
 
 

@@ -162,7 +162,7 @@ def tally(*receivers: Receiver) -> Json:
     return {"numbered": len(verdicts), "wrong": verdicts.count(False)}
 
 
-def run(worker: VideoWorker) -> None:
+def run(worker: object) -> None:
     """The libraries print from C++, which must not get among the replies."""
     sys.stdout = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)

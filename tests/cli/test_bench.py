@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 from xml.etree import ElementTree
@@ -383,6 +384,25 @@ def test_a_frame_that_was_not_asked_for_fails_the_run_and_has_no_speed(tmp_path,
     figures = json.loads((tmp_path / "results.json").read_text())["rows"]["video-open"]["ours cpu"]
     assert "3 of 3 frames were not those asked for" in figures["error"]
     assert "open_ms" not in figures
+
+
+@pytest.mark.usefixtures("reads_video", "no_peers")
+def test_the_training_rows_check_their_clips_and_report_an_absent_peer(tmp_path, clips):
+    pytest.importorskip("torch")
+    only = "train,video-loader-growth"
+
+    rows, output = measure(tmp_path, "--host", "--clips", clips, "--only", only)
+
+    loader = rows["video-loader"]
+    assert "needs a GPU" in loader["floor"]["skipped"]
+    assert "it is absent" in loader["peer torchcodec, in workers"]["missing"]
+    for name in ["ours cpu", *["peer OpenCV, in workers"] * bool(find_spec("cv2"))]:
+        assert loader[name]["numbered"] == 9 * 8
+        assert min(loader[name][key] for key in ("clips_a_second", "cpu_ms", "read_kib")) > 0
+    assert min(rows["video-step"]["ours cpu"][key] for key in ("alone_ms", "step_ms")) > 0
+    growth = rows["video-loader-growth"]["ours cpu"]
+    assert min(growth[f"many_{key}"] for key in ("ms", "mib", "threads", "fds")) > 4
+    assert not any(line.endswith(" met") for line in output.splitlines() if "peer" in line)
 
 
 @pytest.mark.parametrize(
