@@ -18,7 +18,7 @@ int64_t modified_at(const struct stat& status) {
 }  // namespace
 
 Error open_error(const std::string& name, int number) {
-  const Error error = system_error("open " + name, number);
+  Error error = system_error("open " + name, number);
   if (number == ENOENT || number == ENOTDIR || number == ENAMETOOLONG) {
     return {Errc::NoSuchFile, error.what() + std::string(" Check the path.")};
   }

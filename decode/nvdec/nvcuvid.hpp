@@ -27,6 +27,7 @@ namespace cudaipc::decode {
 
 // The functions of libnvcuvid.so.1.
 struct Nvcuvid {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is the name that is declared.
 #define CUDAIPC_DECLARE(name) t##name* name = nullptr;
   CUDAIPC_NVCUVID_CALLS(CUDAIPC_DECLARE)
 #undef CUDAIPC_DECLARE

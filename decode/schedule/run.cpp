@@ -66,11 +66,10 @@ void Run::fail(uint32_t packet, const std::string& reason) {
   if (deliveries.empty()) return;
   const std::string& name =
       track_->file.is_folder ? track_->pictures[packet].name : track_->description.name;
+  const std::string rest = (track_->file.is_folder ? ", " + name + "," : " of " + name) +
+                           " cannot be decoded. " + reason;
   for (const auto& [frame, weak_sink] : deliveries.mapped()) {
-    const Error error(Errc::FrameFailed,
-                      "Frame " + std::to_string(frame.index) +
-                          (track_->file.is_folder ? ", " + name + "," : " of " + name) +
-                          " cannot be decoded. " + reason);
+    const Error error(Errc::FrameFailed, "Frame " + std::to_string(frame.index) + rest);
     if (const auto sink = weak_sink.lock()) sink->finish(frame.tag, &error);
   }
 }

@@ -9,7 +9,9 @@ from pathlib import Path
 def main() -> None:
     program = Path(__file__).parent / "bin/cudaipc"
     if not program.exists():
-        sys.exit("cudaipc: This build has no command. Install CLI11, nlohmann/json and libpng first.")
+        sys.exit(
+            "cudaipc: This build has no command. Install CLI11, nlohmann/json and libpng first."
+        )
     # Python ignores these, and the command would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)

@@ -201,8 +201,7 @@ class ValueMaker {
     array.type = CUDAIPC_VALUE_ARRAY;
     array.as.items = made.data();
     for (; array.count < std::min(made.size(), size()); ++array.count) {
-      convert(nb::object(sequence[array.count]), made[array.count],
-              Path{&path, {}, array.count});
+      convert(nb::object(sequence[array.count]), made[array.count], Path{&path, {}, array.count});
     }
     return made.first(array.count);
   }
@@ -269,8 +268,7 @@ class ValueMaker {
       value.as.real = PyFloat_AsDouble(object);
     } else if (PyBytes_Check(object)) {
       counted(CUDAIPC_VALUE_BUFFER,
-              {PyBytes_AsString(object), static_cast<size_t>(PyBytes_Size(object))}, value,
-              path);
+              {PyBytes_AsString(object), static_cast<size_t>(PyBytes_Size(object))}, value, path);
     } else {
       uncommon(given, value, path, depth);
     }

@@ -20,7 +20,10 @@ path = sys.argv[1]
 with cudaipc.Video(path) as video, cudaipc.Video(path, device="cpu") as on_host:
     decoded = [bytes_of(frame) for frame in video]
     assert len(decoded) == len(video) > 0 and any(decoded[0])
-    assert video.batch([0, 0], transform=cudaipc.Transform(width=32, height=16)).shape[2:] == (16, 32)
+    assert video.batch([0, 0], transform=cudaipc.Transform(width=32, height=16)).shape[2:] == (
+        16,
+        32,
+    )
     batch = on_host.batch([0], transform=cudaipc.Transform(dtype="uint8", layout="HWC"))
     assert ctypes.string_at(batch.data_ptr(), len(decoded[0])) == bytes_of(on_host[0])
     decoder = video.decoder
