@@ -1,5 +1,12 @@
-demo_deps = [tools_common_dep]
-foreach name : ['gstreamer-1.0', 'gstreamer-video-1.0']
-  demo_deps += dependency(name, include_type: 'system')
-endforeach
-demo = executable('cudaipc-demo', 'main.cpp', 'pipeline.cpp', 'roles.cpp', dependencies: demo_deps)
+demo = executable(
+  'cudaipc-demo',
+  'main.cpp',
+  'model_input.cpp',
+  'pipeline.cpp',
+  'reference.cpp',
+  'roles.cpp',
+  dependencies: [tools_common_dep, gst_deps],
+)
+
+# The decoder is loaded at run time, so nothing else would have it built for `./run demo VIDEO`.
+alias_target('demo-with-decoder', demo, decode_libraries)
