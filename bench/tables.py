@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import statistics
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from comparison import CONFIDENCE, TOLERANCE, changes
-from targets import fill_in, size_text, verdicts
+from comparison import CONFIDENCE, TOLERANCE, Change, changes
+from targets import Verdict, fill_in, size_text, verdicts
 from workers import Json
 
 Rows = list[list[str]]
+
+COMPARISON = f"Beside the released build (target: at most {TOLERANCE - 1:.0%} worse)"
 
 SPEED = {
     "fps": "frames/s",
@@ -151,6 +154,24 @@ DETAILS = (
     ),
 )
 
+# The manual's page leaves out the further figures of these rows. The terminal shows them.
+NOT_ON_PAGE = frozenset(
+    (
+        "busy-poll",
+        "several",
+        "busy-gpu",
+        "metas",
+        "python-metas",
+        "wait",
+        "formats",
+        "one-core",
+        "one-core-uneven",
+        "model-view",
+        "live-batcher",
+        "video-growth",
+    )
+)
+
 
 def number(value: float | None) -> str:
     if value is None:
@@ -208,9 +229,18 @@ def _machine(results: Json) -> str:
     )
 
 
-def _target_rows(results: Json) -> Rows:
+def _page_verdicts(results: Json) -> list[Verdict]:
+    """Legacy mode is left out where it has the same outcome as mmap."""
+    found = list(verdicts(results))
+    in_mmap = {(each.title, each.outcome) for each in found if each.mode == "mmap"}
+    return [
+        each for each in found if each.mode != "legacy" or (each.title, each.outcome) not in in_mmap
+    ]
+
+
+def _target_rows(results: Json, shown: Iterable[Verdict]) -> Rows:
     rows = [["measure", "mode", "ours", "stock", "baseline", "ratio", "target", "result"]]
-    for each in verdicts(results):
+    for each in shown:
         if each.ratio is None:
             ratio = "-"
         elif each.target.limit < 1 and not each.target.at_least and 0 < each.ratio < 1:
@@ -225,10 +255,10 @@ def _target_rows(results: Json) -> Rows:
     return rows
 
 
-def _comparison_rows(results: Json) -> Rows:
+def _comparison_rows(results: Json, shown: Iterable[Change]) -> Rows:
     interval = f"{CONFIDENCE:.0%} interval"
     rows = [["measure", "mode", "ours", "released", "pairs", "worse by", interval, "result"]]
-    for each in changes(results.get("comparison", {})):
+    for each in shown:
         bounds = each.interval
         rows.append(
             [
@@ -245,11 +275,12 @@ def _comparison_rows(results: Json) -> Rows:
     return rows
 
 
-def _tables(results: Json) -> Iterator[tuple[str, Rows]]:
+def _tables(results: Json, without: Container[str] = ()) -> Iterator[tuple[str, Rows]]:
     for detail in DETAILS:
         entries = [
             (name, figures)
             for row in detail.rows
+            if row not in without
             for name, figures in results["rows"].get(row, {}).items()
             if figures.keys() & detail.columns.keys() or "error" in figures
         ]
@@ -259,8 +290,6 @@ def _tables(results: Json) -> Iterator[tuple[str, Rows]]:
             for name, found in entries:
                 rows.append([found.get("work", name), *(_cell(found, key) for key in keys)])
             yield fill_in(detail.title, results), rows
-    if len(rows := _comparison_rows(results)) > 1:
-        yield f"Beside the released build (target: at most {TOLERANCE - 1:.0%} worse)", rows
 
 
 def _notes(results: Json) -> Iterator[str]:
@@ -315,8 +344,27 @@ def _markdown_table(rows: Sequence[Sequence[str]]) -> str:
 def for_terminal(results: Json) -> str:
     """The targets come last, where they stay on the screen."""
     parts = [f"{title}\n{_aligned(rows)}" for title, rows in _tables(results)]
-    parts += ["\n".join(_notes(results)), heading(results), _aligned(_target_rows(results))]
-    return "\n\n".join(parts)
+    if compared := list(changes(results.get("comparison", {}))):
+        parts.append(f"{COMPARISON}\n{_aligned(_comparison_rows(results, compared))}")
+    targets = _aligned(_target_rows(results, verdicts(results)))
+    return "\n\n".join([*parts, "\n".join(_notes(results)), heading(results), targets])
+
+
+def _markdown_comparison(results: Json) -> list[str]:
+    """A summary, and the figures that missed."""
+    compared = list(changes(results.get("comparison", {})))
+    if not compared:
+        return []
+    missed = [each for each in compared if each.ratio > TOLERANCE]
+    middle = statistics.median(each.ratio for each in compared)
+    worst = max(each.ratio for each in compared)
+    summary = (
+        f"Of {len(compared)} figures, {len(compared) - len(missed)} met the target. The median is"
+        f" worse by {middle - 1:+.1%}, and the worst by {worst - 1:+.1%}. Noise may have decided"
+        f" {sum(not each.decided for each in compared)} of the results."
+    )
+    table = [_markdown_table(_comparison_rows(results, missed))] if missed else []
+    return [f"### {COMPARISON}", summary, *table]
 
 
 def as_markdown(results: Json, chart: str) -> str:
@@ -324,23 +372,24 @@ def as_markdown(results: Json, chart: str) -> str:
         f"{heading(results)} Measured with `{results['command']}`.",
         f"![Frame rates, latencies and CPU time beside stock's]({chart})",
         "### Targets",
-        _markdown_table(_target_rows(results)),
+        "`legacy` mode is shown only where its result differs from `mmap`'s.",
+        _markdown_table(_target_rows(results, _page_verdicts(results))),
     ]
-    for title, rows in _tables(results):
+    for title, rows in _tables(results, NOT_ON_PAGE):
         parts += [f"### {title}", _markdown_table(rows)]
-    parts += ["### Notes", _markdown_notes(results)]
+    parts += [*_markdown_comparison(results), "### Notes", _markdown_notes(results)]
     return "\n\n".join(parts)
 
 
 def video_as_markdown(results: Json) -> str:
     """Stock takes no part in the video rows, so its column is left out."""
-    targets = _target_rows(results)
+    targets = _target_rows(results, _page_verdicts(results))
     stock = targets[0].index("stock")
     parts = [
         f"{_machine(results)} Measured with `{results['command']}`.",
         _markdown_table([row[:stock] + row[stock + 1 :] for row in targets]),
     ]
-    for title, rows in _tables(results):
+    for title, rows in _tables(results, NOT_ON_PAGE):
         parts += [f"{title}:", _markdown_table(rows)]
     return "\n\n".join([*parts, _markdown_notes(results)])
 

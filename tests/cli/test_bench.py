@@ -253,9 +253,26 @@ def test_a_comparison_is_sure_only_where_noise_cannot_have_decided_it(tmp_path):
     )
 
     assert "| 80 | 100 | 5 | +25.0% | +23% to +27% | MISSED |" in page
-    assert "| 8 | +1.5% | -1% to +4% | met |" in page
-    assert "| 5 | +5.0% | -10% to +40% | unsure, met |" in page
     assert "| 2 | +50.0% | - | unsure, MISSED |" in page
+    assert "Of 4 figures, 2 met the target" in page and "decided 2 of" in page
+    script = "import json, sys, tables; print(tables.for_terminal(json.load(open(sys.argv[1]))))"
+    command = [sys.executable, "-c", script, tmp_path / "in.json"]
+    printed = " ".join(subprocess.check_output(command, cwd=ROOT / "bench", text=True).split())
+    assert "8 +1.5% -1% to +4% met" in printed
+    assert "5 +5.0% -10% to +40% unsure, met" in printed
+
+
+def test_the_page_shows_legacy_mode_only_where_its_result_differs(tmp_path):
+    single = {
+        "ours mmap": {"fps": 90000, "handoff_p99_us": 100},
+        "ours legacy": {"fps": 80000, "handoff_p99_us": 400},
+        "stock mmap copy": {"fps": 2000, "handoff_p99_us": 500},
+    }
+
+    page = render(tmp_path, rows={"single": single})
+
+    assert "| handoff p99, us | legacy | 400 |" in page
+    assert "| mmap | 90,000 |" in page and "| legacy | 80,000 |" not in page
 
 
 @pytest.fixture(scope="module")
