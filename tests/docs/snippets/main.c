@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 cudaipc_stream stream = CUDAIPC_NO_STREAM;
-unsigned char rgb[1920 * 1080 * 3];
 int launches;
 
 void launch_kernel(const void* data, size_t stride, cudaipc_stream on) {
