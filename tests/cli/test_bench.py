@@ -289,6 +289,9 @@ def clips(tmp_path_factory):
 def video(monkeypatch):
     """The benchmark's own modules for the video rows."""
     monkeypatch.syspath_prepend(ROOT / "bench")
+    # The tests' own module of that name comes back afterwards.
+    monkeypatch.setitem(sys.modules, "workers", None)
+    del sys.modules["workers"]
     names = {"clips": "video_clips", "work": "video_work", "plan": "nvdec_plan"}
     return SimpleNamespace(**{short: import_module(name) for short, name in names.items()})
 

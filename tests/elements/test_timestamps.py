@@ -155,7 +155,9 @@ def test_a_frame_that_comes_in_a_pause_is_not_stamped_into_the_future(lab, deliv
     time.sleep(1.5)
     producer.set_state("playing")
     producer.allow(4)
-    consumer.wait_for_stat("received", 4)
+    producer.wait_for_stat("published", 4)
+    # The source takes the frame in its pause only if it was waiting for one by then.
+    time.sleep(0.2)
     consumer.set_state("playing")
     consumer.wait_for_frames(4)
     frame = consumer.frames[-1]
