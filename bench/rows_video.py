@@ -98,21 +98,26 @@ def opening(lab: Lab) -> None:
 
 
 def on_cpu(codec: str, batched: bool, lab: Lab) -> None:
+    """All use the same decoder and so come close, so they take turns, and each counts at its best."""
+    passes: dict[str, list[Json]] = {}
     scale, cores = lab.scale.video, len(os.sched_getaffinity(0))
     frames = scale.cpu_batch if batched else 1
 
     def ask(worker: Callable[[], Worker], how: Json) -> Json:
         work = video_work.at_random(_clips(lab, codec, 1), _size(lab, codec), 1, frames)
-        return _time_calls("cpu", work.first(scale.cpu_frames // frames), worker(), how)
+        found = passes.setdefault(str(how), [])
+        found.append(_time_calls("cpu", work.first(scale.cpu_frames // frames), worker(), how))
+        return max(found, key=lambda figures: figures["fps"])
 
     peers: list[Variant] = [
         ("torchcodec", f"num_ffmpeg_threads={threads}", {"ways": 1, "ffmpeg_threads": threads})
-        for threads in sorted({0, 1, cores})
+        for threads in (0, cores)
     ]
     if batched:
         peers.append(("torchcodec", "a decoder for each core", {"ways": cores}))
-    _time_ours(lab, "ours cpu", ask)
-    _time_peers(lab, ask, "fps", peers)
+    for _ in range(lab.effort.repeats):
+        _time_ours(lab, "ours cpu", ask)
+        _time_peers(lab, ask, "fps", peers)
 
 
 def growth(lab: Lab) -> None:

@@ -6,20 +6,22 @@ import functools
 import operator
 import os
 from collections.abc import Iterator, Sequence
-from typing import Any, SupportsIndex
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import torch
 
 from . import _dataloader, _options, _sam2, _streams
 from ._array import HOST
 from ._batch import Batch
-from ._clip_loader import ClipLoader
 from ._errors import InvalidArgument
 from ._frame import Frame, Plane
 from ._sequential import SequentialReader
 from ._store import FrameStore
 from ._transform import Transform
 from ._video import Video
+
+if TYPE_CHECKING:
+    from ._clip_loader import ClipLoader
 
 __all__ = [
     "IMAGENET_MEAN",
@@ -30,12 +32,20 @@ __all__ = [
     "init_sam2_state",
 ]
 
-ClipLoader.__module__ = __name__
-
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 
 _FLOATS = (torch.float32, torch.float16, torch.bfloat16)
+
+
+def __getattr__(name: str) -> type:
+    """ClipLoader uses parts of PyTorch that nothing else here needs, so it is imported on use."""
+    if name != "ClipLoader":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from ._clip_loader import ClipLoader
+
+    ClipLoader.__module__ = __name__
+    return ClipLoader
 
 
 def as_tensor(source: Frame | Plane | Batch) -> torch.Tensor:

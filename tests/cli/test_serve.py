@@ -263,7 +263,7 @@ def test_a_frame_that_cannot_be_decoded_keeps_its_index_and_gets_a_warning(lab):
     (folder / "frame_7.png").write_bytes(data[:50].ljust(len(data), b"\xff"))
     report, errors = serve(lab, "pictures")
     assert report["history"] == len(clips.reference("folder-png").frames)
-    assert "warning: 'pictures' is damaged: 1 of" in errors and "Frame 2 " in errors
+    assert "warning: 'pictures' is damaged: 1 of" in errors and "Frame 2, 'frame_7.png'" in errors
 
 
 # Each has the process's /proc/self/cgroup, and the files under /sys/fs/cgroup.

@@ -82,5 +82,10 @@ class DiesOnce:
         if (self.node, self.calls) == (OTHER, 3) and not (self.folder / "killed").exists():
             (self.folder / "killed").touch()
             os.kill(os.getpid(), signal.SIGKILL)
+        # Otherwise the head may do all that is left while the killed worker starts again.
+        if self.node == OTHER and (self.folder / "killed").exists():
+            (self.folder / "restarted").touch()
+        while self.node == HEAD and not (self.folder / "restarted").exists():
+            time.sleep(0.05)
         means = np.from_dlpack(batch).mean(axis=(2, 3, 4))
         return {"means": means, "node": [self.node] * len(means)}
