@@ -98,7 +98,7 @@ def opening(lab: Lab) -> None:
 
 
 def on_cpu(codec: str, batched: bool, lab: Lab) -> None:
-    """All use the same decoder and so come close, so they take turns, and each counts at its best."""
+    """All use libavcodec and come close, so they take turns, and each counts at its best."""
     passes: dict[str, list[Json]] = {}
     scale, cores = lab.scale.video, len(os.sched_getaffinity(0))
     frames = scale.cpu_batch if batched else 1

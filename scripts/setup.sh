@@ -108,23 +108,23 @@ check_install() {
   exec "$root/scripts/check-install" "$@"
 }
 
+# conda-forge's FFmpeg is too large and is GPL, so the decode library is built again.
+compile_slim() {
+  # The system's linker may be older than the portable assembler, and then relaxes its code wrongly.
+  local build=$build-slim link_option=--no-relax
+  prepend PKG_CONFIG_PATH "$slim_ffmpeg/lib/pkgconfig"
+  CUDAIPC_MESON_OPTIONS+=$(printf ' -D%s=disabled' plugin python tools examples tests)
+  build_step compile
+}
+
 bundle() {
   (($# == 0)) || misuse "bundle takes no arguments"
   [[ -z ${CUDAIPC_SANITIZE:-} ]] || die "a sanitizer build cannot be bundled"
   # The system's GStreamer cannot be moved to another machine; conda-forge's can.
   [[ -n ${CUDAIPC_ENV:-} ]] || CUDAIPC_GSTREAMER=${CUDAIPC_GSTREAMER:-$newest_gstreamer}
   build_targets
-  local whole=$build
   make_slim_ffmpeg
-  # conda-forge's FFmpeg is too large and is GPL, so the decode library is built again.
-  (
-    build+=-slim
-    # The system's linker may be older than the portable assembler, and then relaxes its code wrongly.
-    link_option=--no-relax
-    prepend PKG_CONFIG_PATH "$slim_ffmpeg/lib/pkgconfig"
-    CUDAIPC_MESON_OPTIONS+=$(printf ' -D%s=disabled' plugin python tools examples tests)
-    build_step compile
-  )
-  build_step python3 "$root/scripts/bundle.py" "$prefix" "$whole" "$root/bundle" \
-    --decode-build "$whole-slim" --ffmpeg "$slim_ffmpeg"
+  (compile_slim)
+  build_step python3 "$root/scripts/bundle.py" "$prefix" "$build" "$root/bundle" \
+    --decode-build "$build-slim" --ffmpeg "$slim_ffmpeg"
 }

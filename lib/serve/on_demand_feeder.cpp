@@ -49,7 +49,6 @@ class OnDemandFeeder final : public Feeder {
         source_(track_, setup.decoders, setup.options.video,
                 [supply = supply_](uint64_t size) { return supply->take(size); }) {
     setup.publisher.serve(cache_);
-    setup.publisher.set_format(*setup.plan.format);
   }
   OnDemandFeeder(const OnDemandFeeder&) = delete;
   OnDemandFeeder& operator=(const OnDemandFeeder&) = delete;

@@ -106,7 +106,6 @@ void ServerCore::open(const TrackRef& track) {
   publishing.max_clients = options_.max_clients;
   publishing.history = history_for(options_, plan_);
   publishing.memory_budget = plan_.memory_budget;
-  publishing.content_id = content_id(*track);
   publishing.on_warning = [warnings = warnings_](const std::string& text) { warnings->add(text); };
   {
     const Lock lock(mutex_);
@@ -115,6 +114,9 @@ void ServerCore::open(const TrackRef& track) {
     const auto make = options_.on_demand ? make_on_demand_feeder : make_whole_feeder;
     feeder_ = make({options_, plan_, decoders, *publisher_, *warnings_});
   }
+  // Hashing takes as long as decoding hundreds of frames, so the decoders have been started first.
+  publisher_->set_content_id(content_id(*track));
+  publisher_->set_format(*plan_.format);
   reach(options_.on_demand ? Stage::Complete : Stage::Listening);
 }
 
@@ -144,7 +146,8 @@ std::string ServerCore::content_id(const VideoTrack& track) const {
   const TrackInfo& info = track.info();
   const TrackOptions& chosen = options_.video.track;
   std::string id = std::string(plan_.format->video().pixels().name) + ":" + fingerprint(path_);
-  if (!track.is_current()) {
+  // The socket may have been made in a folder that is served.
+  if (info.container != "folder" && !track.is_current()) {
     throw Error(
         Errc::StreamChanged,
         info.name + " has changed while it was being opened. Serve it once it is complete.");

@@ -26,7 +26,7 @@ class WholeFeeder final : public Feeder {
  public:
   explicit WholeFeeder(const Setup& setup)
       : setup_(setup),
-        format_(announce(setup)),
+        format_(plan_pool(setup)),
         supply_(std::make_shared<SlotSupply>(setup.publisher.pool(), frame_bytes(), too_small())),
         reader_(std::make_shared<VideoSource>(
                     setup.plan.track, setup.decoders, setup.options.video,
@@ -58,9 +58,8 @@ class WholeFeeder final : public Feeder {
 
  private:
   // The pool must know what is to come before the reader starts, because decoders then take slots.
-  static FormatRef announce(const Setup& setup) {
-    setup.publisher.set_format(*setup.plan.format);
-    setup.publisher.expect_frames(setup.plan.length);
+  static FormatRef plan_pool(const Setup& setup) {
+    setup.publisher.pool()->expect_frames(setup.plan.length);
     return setup.plan.format;
   }
 

@@ -10,6 +10,7 @@ import pytest
 import cudaipc
 import workers
 from harness import GPU, QUICK, quoted
+from harness.watchdog import PATIENCE
 from reference import BAYER, GREY
 from workers import Program, in_child
 
@@ -56,10 +57,12 @@ def streams():
 
 def relay_in_python(lab, stream, source, destination):
     with contextlib.ExitStack() as opened:
-        frames = opened.enter_context(workers.subscriber(lab, address=source))
+        frames = opened.enter_context(
+            workers.subscriber(lab, address=source, connection_timeout=PATIENCE)
+        )
         out = None
         for wanted in stream.frames:
-            with frames.get() as frame:
+            with frames.get(timeout=PATIENCE) as frame:
                 copy = frame.download()
                 assert ctypes.string_at(copy.data_ptr(), len(wanted)) == wanted, stream.name
                 assert (frame.dtype, frame.shape[1:]) == (stream.dtype, stream.shape[1:])

@@ -128,7 +128,9 @@ def describe_class(name, kind):
 def test_the_python_package_has_the_recorded_names(name):
     module = importlib.import_module(name)
     lines = []
-    for key, value in sorted(vars(module).items()):
+    # Some names are imported only on use.
+    exported = {key: getattr(module, key) for key in getattr(module, "__all__", ())}
+    for key, value in sorted((vars(module) | exported).items()):
         if not key.startswith("_") and getattr(value, "__module__", None) == name:
             is_class = inspect.isclass(value)
             lines += describe_class(key, value) if is_class else [f"def {key}{signature(value)}"]

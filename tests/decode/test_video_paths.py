@@ -187,3 +187,15 @@ def test_a_frame_that_cannot_be_decoded_fails_alone_and_is_not_the_end(lab):
         assert not isinstance(raised.value, IndexError)
     require_same(pixels(next(frames)), pixels(whole[5]), levels=0)
     require_same(pixels(video[5:]), pixels(whole[5:]), levels=0)
+
+
+@host_only
+@in_child
+def test_an_open_folder_outlives_a_new_file_and_notices_a_changed_picture(lab):
+    folder = shutil.copytree(clips.path("folder-png"), lab.folder / "pictures")
+    video, whole = cudaipc.Video(folder), cudaipc.Video(clips.path("folder-png"))
+    (folder / "labels.csv").touch()
+    require_same(pixels(video[2]), pixels(whole[2]), levels=0)
+    (folder / "frame_7.png").write_bytes(b"Another picture.")
+    with pytest.raises(cudaipc.StreamChanged, match=r"frame_7\.png"):
+        video[2]

@@ -35,6 +35,7 @@ class ConsumerSet {
   // Closes every connection whose consumer maps none of our legacy memory.
   void disconnect();
 
+  void set_content_id(std::string id) { offer_.content_id = std::move(id); }
   void set_format(FormatRef format);
   // Greets the connections that still wait for it, if there is a format or an end to tell of.
   void send_greetings();

@@ -100,6 +100,10 @@ void Publisher::serve(std::shared_ptr<FrameSource> source) {
   core_->serve(std::move(source));
 }
 
+void Publisher::set_content_id(std::string id) {
+  core_->set_content_id(std::move(id));
+}
+
 void Publisher::set_format(const StreamFormat& format) {
   core_->set_format(format);
 }

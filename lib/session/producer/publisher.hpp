@@ -81,6 +81,8 @@ class CUDAIPC_EXPORT Publisher {
   // Gives readers by index the frames of `source`, which lie in pool(), in place of a history, and
   // refuses other consumers. Call it before set_format(). It needs a `history` above 0.
   void serve(std::shared_ptr<FrameSource> source);
+  // For an id that takes time to work out. Call it before the first set_format().
+  void set_content_id(std::string id);
   // Applies to the frames published from now on. Consumers are greeted once there is a format.
   void set_format(const StreamFormat& format);
   // How long the stream will be. Throws Errc::OutOfMemory if a whole history cannot fit the budget.

@@ -80,6 +80,12 @@ void PublisherCore::serve(std::shared_ptr<FrameSource> source) {
       [loop = context_.loop, service = context_.service] { loop->post(service); });
 }
 
+void PublisherCore::set_content_id(std::string id) {
+  check_size("The content id", id.size(), limits::kTextBytes);
+  const Lock lock(mutex_);
+  consumers_.set_content_id(std::move(id));
+}
+
 void PublisherCore::set_format(const StreamFormat& format) {
   const Lock lock(mutex_);
   check_usable();

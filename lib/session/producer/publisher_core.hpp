@@ -35,6 +35,7 @@ class PublisherCore : public std::enable_shared_from_this<PublisherCore> {
   [[nodiscard]] uint64_t stream_id() const { return consumers_.stream_id(); }
 
   void serve(std::shared_ptr<FrameSource> source);
+  void set_content_id(std::string id);
   void set_format(const StreamFormat& format);
   void expect_frames(uint64_t count);
   uint64_t publish(OutgoingFrame outgoing);

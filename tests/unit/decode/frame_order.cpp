@@ -41,9 +41,9 @@ TEST_CASE("MPEG's B pictures are shown before the picture that was decoded ahead
 
 TEST_CASE("no order is predicted from ranks that repeat or start again") {
   CHECK_FALSE(predict_order(ranked({0, 2, 4, 2}), 0));
-  std::vector<ScannedPacket> restarted;
+  std::vector<ScannedPacket> restarted(200);
   for (int64_t at = 0; at < 200; ++at) {
-    restarted.push_back({.rank = at < 100 ? 1000 + at : at, .has_picture = true});
+    restarted[at] = {.rank = at < 100 ? 1000 + at : at, .has_picture = true};
   }
   CHECK_FALSE(predict_order(restarted, 0));
 }
