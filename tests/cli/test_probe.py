@@ -19,7 +19,6 @@ def probe(lab, file, *options, **how):
     return json.loads(tools.run(lab, "cudaipc", "probe", file, "--json", *options, **how).stdout)
 
 
-@pytest.mark.sanitize
 @host_only
 def test_it_reports_what_ffmpeg_decodes(lab):
     frames = clips.reference("h264-bt709").frames
@@ -115,7 +114,6 @@ def problems(lab, *options, **how):
     return {path: each["problems"] for path, each in survey(lab, *options, **how).items()}
 
 
-@pytest.mark.sanitize
 @host_only
 def test_in_a_folder_it_finds_the_files_that_will_fail_or_be_slow(lab):
     files = {

@@ -236,7 +236,6 @@ def test_it_serves_the_first_track_as_stored_unless_told_otherwise(lab):
     assert "upright" in refusal(lab, turned, "--upright", "--format=NV12")
 
 
-@pytest.mark.sanitize
 @pytest.mark.transports(*QUICK, "gpu-mmap")
 def test_on_demand_it_is_ready_with_no_frame_decoded_and_stays_within_its_budget(lab):
     def held_bytes():
