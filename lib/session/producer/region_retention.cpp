@@ -1,6 +1,5 @@
 #include "session/producer/region_retention.hpp"
 
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -28,7 +27,9 @@ void retain_regions_until_exit(int pid, std::vector<std::shared_ptr<Region>> reg
   retention->regions = std::move(regions);
   retention->loop = loop;
   if (pid > 0 && pid != getpid()) {
-    retention->process = Fd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+    // The wheel's headers are older than this call, which has one number on every processor.
+    constexpr long kPidfdOpen = 434;
+    retention->process = Fd(static_cast<int>(syscall(kPidfdOpen, pid, 0)));
     if (!retention->process && errno == ESRCH) return;
   }
   CUDAIPC_LOG(
