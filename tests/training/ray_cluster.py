@@ -66,7 +66,7 @@ def pictures(device):
 
 
 class DiesOnce:
-    """Gives each frame's mean. On the other node it is killed at its third batch, once."""
+    """Gives each frame's mean. On the head node it is killed at its third batch, once."""
 
     def __init__(self, folder, device):
         import ray
@@ -79,13 +79,8 @@ class DiesOnce:
 
     def __call__(self, batch):
         self.calls += 1
-        if (self.node, self.calls) == (OTHER, 3) and not (self.folder / "killed").exists():
+        if (self.node, self.calls) == (HEAD, 3) and not (self.folder / "killed").exists():
             (self.folder / "killed").touch()
             os.kill(os.getpid(), signal.SIGKILL)
-        # Otherwise the head may do all that is left while the killed worker starts again.
-        if self.node == OTHER and (self.folder / "killed").exists():
-            (self.folder / "restarted").touch()
-        while self.node == HEAD and not (self.folder / "restarted").exists():
-            time.sleep(0.05)
         means = np.from_dlpack(batch).mean(axis=(2, 3, 4))
         return {"means": means, "node": [self.node] * len(means)}
