@@ -297,7 +297,7 @@ def test_released_readers_read_a_served_file_and_never_another_frame_for_a_damag
         tools.read_line(server)
         damaged = peers.program("old", "python", "fetch", lab.address, 20)
         damaged.status = 1
-        assert damaged.finish() == f"{FRAMES}\n" and "Frame 20 " in damaged.stderr
+        assert damaged.finish() == f"{FRAMES}\n" and "Frame 20, " in damaged.stderr
         indices = [21, 3, 29, *range(10)]
         for kind in ("c", "python"):
             reader = peers.program("old", kind, "fetch", lab.address, *indices, FRAMES)
