@@ -12,10 +12,10 @@ constexpr unsigned kMostThreads = 16;
 constexpr int kMostHeld = 8;  // Pictures that came out while a wanted one was being proven.
 constexpr const char* kDamaged = "The file is damaged there. Skip it, or copy the file again.";
 
-// Other decoders keep some state through a flush, and are opened again.
+// Other decoders keep some state through a flush, and are opened again. With what VP9's threads
+// keep, they can crash on a GOP whose keyframe is lost.
 bool flushes_cleanly(const Track& track) {
-  return track.has_nal_units() || track.is_intra_only() || track.codec_id() == AV_CODEC_ID_VP9 ||
-         track.codec_id() == AV_CODEC_ID_AV1;
+  return track.has_nal_units() || track.is_intra_only() || track.codec_id() == AV_CODEC_ID_AV1;
 }
 
 // The HEVC decoder flags no frame as damaged, and before FFmpeg 6.1 the threads of the H.264

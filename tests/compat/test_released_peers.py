@@ -304,4 +304,7 @@ def test_released_readers_read_a_served_file_and_never_another_frame_for_a_damag
             length, *frames, past_the_end = peers.received({("old", kind): reader})["old", kind]
             assert (length, past_the_end) == (FRAMES, None)
             assert [(frame[0], frame[2]) for frame in frames] == [(n, True) for n in indices]
-        assert peers.program("old", "python", "gather", lab.address, *indices).finish() == "True\n"
+        # That program reads its batch with NumPy.
+        if not lab.transport.cuda:
+            gathered = peers.program("old", "python", "gather", lab.address, *indices)
+            assert gathered.finish() == "True\n"
