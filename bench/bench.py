@@ -191,7 +191,7 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "--time-limit",
         type=float,
-        default=480,
+        default=900,
         metavar="SECONDS",
         help="start nothing after this long (default: %(default)s)",
     )

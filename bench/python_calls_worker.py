@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import importlib
 import statistics
 import time
 from typing import Any
 
+from package_worker import PackageWorker
 from python_worker import FIRST_FRAME_TIMEOUT, Json, serve
 
 ROI = "GstVideoRegionOfInterestMeta"
@@ -15,20 +15,7 @@ BURST = 8  # Frames that are published before any is read, so that no read waits
 ARRIVAL_SECONDS = 0.002
 
 
-class Worker:
-    """Its methods are the commands. serve() owns it, and calls it on the main thread."""
-
-    def __init__(self) -> None:
-        self._cudaipc: Any = None
-        self._subscribers: list[Any] = []
-
-    def start(self) -> Json:
-        try:
-            self._cudaipc = importlib.import_module("cudaipc")
-        except ImportError as error:
-            return {"missing": str(error)}
-        return {"missing": ""}
-
+class Worker(PackageWorker):
     def metas(self, address: str, count: int, seconds: float) -> Json:
         """The median times to publish and to read a frame, with `count` boxes and with none."""
         boxes = [
@@ -54,12 +41,12 @@ class Worker:
         return {key: statistics.median(values) / 1e3 for key, values in times.items()}
 
     def subscribe(self, addresses: list[str]) -> Json:
-        self._subscribers = [self._cudaipc.Subscriber(address) for address in addresses]
+        self._streams = [self._cudaipc.Subscriber(address) for address in addresses]
         return {}
 
     def wait(self, quiet: float) -> Json:
         """Takes frames through wait() until none has come for `quiet` seconds."""
-        wait, subscribers = self._cudaipc.wait, self._subscribers
+        wait, subscribers = self._cudaipc.wait, self._streams
         frames, seen = 0, set()
         start = time.process_time_ns()
         while ready := wait(subscribers, quiet if frames else FIRST_FRAME_TIMEOUT):
@@ -69,11 +56,6 @@ class Worker:
                     frames += 1
             seen.update(ready)
         return {"frames": frames, "cameras": len(seen), "cpu": time.process_time_ns() - start}
-
-    def close(self) -> Json:
-        while self._subscribers:
-            self._subscribers.pop().close()
-        return {}
 
 
 def _time_publish(publisher: Any, boxes: list[Json]) -> int:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import time
 
+from package_worker import PackageWorker
 from python_worker import Json, serve
-from tensor_producer import Worker
 
 
-class Consumer(Worker):
+class Consumer(PackageWorker):
     def open(self, addresses: list[str], **_producers_options: object) -> Json:
         self._streams = [self._cudaipc.Subscriber(each, delivery="lossless") for each in addresses]
         return {}

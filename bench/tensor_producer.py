@@ -2,34 +2,13 @@
 
 from __future__ import annotations
 
-import importlib
 import time
-from typing import Any
 
+from package_worker import PackageWorker
 from python_worker import Json, serve
 
 
-class Worker:
-    """Its methods are the commands. serve() owns it, and calls it on the main thread."""
-
-    def __init__(self) -> None:
-        self._cudaipc: Any = None
-        self._streams: list[Any] = []  # The frames, and then the tensors.
-
-    def start(self) -> Json:
-        try:
-            self._cudaipc = importlib.import_module("cudaipc")
-        except ImportError as error:
-            return {"missing": str(error)}
-        return {"missing": ""}
-
-    def close(self) -> Json:
-        while self._streams:
-            self._streams.pop().close()
-        return {}
-
-
-class Producer(Worker):
+class Producer(PackageWorker):
     def open(self, addresses: list[str], mode: str, size: list[int]) -> Json:
         width, height = size
         kinds: list[Json] = [
