@@ -154,8 +154,17 @@ class _Epoch:
         try:
             return self._next_batch()
         except (StopIteration, KeyboardInterrupt):
-            # After an interruption, the decoder's next tensor may belong to any batch.
             self.close()
+            raise
+        except _errors.Error:
+            raise
+        except BaseException:
+            # A signal handler may raise at any point, as PyTorch's does when a worker dies. The
+            # decoder's next tensor may then belong to any batch.
+            self._decoder.close()
+            for pending in self._pending:
+                pending.submitted = None
+            self._decoder = self._loader._open_decoder()
             raise
 
     def close(self) -> None:

@@ -2,11 +2,14 @@
 
 import ast
 import collections
+import contextlib
 import gc
+import itertools
 import logging
 import multiprocessing
 import os
 import re
+import sys
 import types
 
 import numpy as np
@@ -221,6 +224,41 @@ def test_a_bad_file_raises_with_its_path_and_index_and_the_loader_goes_on(lab, w
             next(batches)
         assert list(map(checked_labels, batches)) == [[8, 9]]
     assert loader.skipped == 0
+
+
+@host_only
+@in_child_beside_a_gpu
+def test_an_exception_at_any_line_never_pairs_a_label_with_other_pixels(lab):
+    """A signal handler can raise anywhere, as PyTorch's does when a worker has died."""
+
+    def raise_at(wanted):
+        lines = itertools.count()
+
+        def trace(frame, event, _argument):
+            if not frame.f_code.co_filename.endswith(("_clip_loader.py", "_clip_decoder.py")):
+                return None
+            if event == "line" and next(lines) == wanted:
+                raised.append(wanted)
+                raise RuntimeError("from a handler")
+            return trace
+
+        sys.settrace(trace)
+
+    raised = []
+    for line in itertools.count():
+        batches, labels = iter(loader_of(numbered(4), memory_budget=1 << 14)), []
+        raise_at(line)
+        for _ in range(6):
+            with contextlib.suppress(RuntimeError, StopIteration):
+                try:
+                    batch = next(batches)
+                finally:
+                    sys.settrace(None)
+                labels += checked_labels(batch)
+        assert len(labels) >= 3 and labels == sorted(set(labels)), line
+        if line not in raised:
+            break
+    assert line > 40
 
 
 @with_torch
