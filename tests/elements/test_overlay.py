@@ -190,7 +190,8 @@ def notes_of(frames, count):
     ("hold", "wanted"),
     [(0, [None, 1, None, None, None, 5, 6]), (80, [None, 1, 1, 1, None, 5, 6])],
 )
-def test_a_result_is_only_on_its_own_frame_unless_it_is_held(lab, hold, wanted):
+@pytest.mark.parametrize("lateness", [0, 10**9])
+def test_a_result_is_only_on_its_own_frame_unless_it_is_held(lab, hold, wanted, lateness):
     scene = Scene(
         lab, f"{PATIENT} hold-ms={hold}", before="videoconvert ! video/x-raw,format=BGRx !"
     )
@@ -203,7 +204,8 @@ def test_a_result_is_only_on_its_own_frame_unless_it_is_held(lab, hold, wanted):
             other = cudaipc.FrameId(ids[0].stream ^ 1, index)
             scene.results.publish(None, source=other, meta={"Note": {"of": -1}})
         meta = {"Note": {"of": number}}
-        scene.results.publish(None, source=ids[number], clock_time=times[number], meta=meta)
+        due = times[number] + lateness
+        scene.results.publish(None, source=ids[number], clock_time=due, meta=meta)
     assert notes_of(scene.drawn, 7) == wanted
     held = wanted.count(1) - 1
     assert scene.stats() == {"matched": 3, "held": held, "unmatched": 4 - held, "skipped-metas": 0}
@@ -288,6 +290,29 @@ def test_a_scaled_frame_gets_no_boxes_of_the_original_size(lab):
     picture, meta = scene.draw({ROI: [region(1, 1, 30, 30)]})
     assert (picture == 9).all() and meta == {}
     require_words(scene.warning(), "size has changed", "before whatever scales")
+
+
+@on_the_host
+@pytest.mark.parametrize("divisor", [1, 2])
+def test_a_gstreamer_detectors_boxes_count_only_if_its_pictures_have_kept_their_size(lab, divisor):
+    camera = workers.publisher(lab, width=WIDTH, height=HEIGHT, wait_for_clients=2)
+    results, drawn = lab.folder / "results", lab.folder / "drawn"
+    lab.process("detector").launch(
+        f"{lab.src()} ! videoscale ! video/x-raw,width={WIDTH // divisor},height={HEIGHT // divisor}"
+        f" ! {lab.sink('wait-for-clients=1', results)}"
+    )
+    viewer = lab.process("viewer").launch(
+        f"{lab.src()} ! cudaipcoverlay name=overlay results={quoted(results)} {PATIENT} ! "
+        + lab.sink("wait-for-clients=1", drawn)
+    )
+    shown = subscriber(lab, address=drawn)
+    camera.publish(BLANK, meta={ROI: [region(20, 30, 40, 50)]})
+    assert np.array_equal(shown.get().download(), painted([(20, 30, 40, 50, "")]))
+    assert viewer.get("overlay", "ipc-stats")["matched"] == (divisor == 1)
+    if divisor > 1:
+        (warning,) = viewer.wait_until(lambda: viewer.seen("warning"), "a warning")
+        require_words(warning["text"], "another size", "Scale back")
+    camera.close()
 
 
 @in_child

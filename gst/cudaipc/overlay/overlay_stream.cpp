@@ -43,7 +43,7 @@ class WritableMap {
 }  // namespace
 
 OverlayStream::OverlayStream(GstBaseTransform* element, OverlaySettings settings)
-    : element_(element), settings_(std::move(settings)) {
+    : element_(element), settings_(std::move(settings)), matcher_(settings_.hold_ms * GST_MSECOND) {
   if (settings_.results.empty()) return;
   SubscriberOptions options;
   options.address = settings_.results;
@@ -87,7 +87,7 @@ const FrameIdMeta* OverlayStream::frame_of(GstBuffer* buffer) {
 }
 
 bool OverlayStream::wait_for_result(const FrameIdMeta& frame) {
-  matcher_.move_to(frame.id);
+  matcher_.move_to(frame.id, frame.clock_time);
   // The wait counts from when the frame was due, so that the waits of queued frames overlap.
   const Deadline due{std::chrono::nanoseconds(std::min(frame.clock_time, monotonic_ns()))};
   const Deadline deadline = due + std::chrono::milliseconds(settings_.max_wait_ms);
@@ -108,20 +108,25 @@ bool OverlayStream::read_results(Deadline until, uint64_t stream) {
     const Received received = subscriber_->next(count == 0 ? until : kNoWait);
     if (received.kind == Received::Kind::Interrupted) return false;
     if (received.kind == Received::Kind::TimedOut) break;
-    if (received.kind == Received::Kind::Frame) accept(received.frame.info(), stream);
+    if (received.kind == Received::Kind::Frame) accept(received.frame, stream);
     if (!received.notice.empty()) post_warning(GST_ELEMENT(element_), received.notice);
   }
   return true;
 }
 
-void OverlayStream::accept(const FrameInfo& result, uint64_t stream) {
+void OverlayStream::accept(const Frame& received, uint64_t stream) {
+  Result result{received.info()};
   if (!result.source) {
     return warn_once(
         "The results at \"" + printable(settings_.results) +
         "\" are left out, because they name no frame. Publish them with source=frame.");
   }
-  matcher_.add(result);
+  if (received.format()->is_video()) {
+    result.width = received.format()->video().width();
+    result.height = received.format()->video().height();
+  }
   results_of_other_streams_ = result.source.stream == stream ? 0 : results_of_other_streams_ + 1;
+  matcher_.add(std::move(result));
   if (results_of_other_streams_ == kSuspiciousResults && counts_.matched == 0) {
     warn_once("The results at \"" + printable(settings_.results) +
               "\" are of other streams than these frames. Check both addresses.");
@@ -129,19 +134,21 @@ void OverlayStream::accept(const FrameInfo& result, uint64_t stream) {
 }
 
 void OverlayStream::attach_result(const FrameIdMeta& frame, GstBuffer* buffer) {
-  const FrameInfo* result = matcher_.own();
-  if (result != nullptr) {
-    ++counts_.matched;
-  } else if (result = matcher_.earlier();
-             result != nullptr && settings_.hold_ms > 0 &&
-             frame.clock_time - std::min(frame.clock_time, result->clock_time) <=
-                 settings_.hold_ms * GST_MSECOND) {
-    ++counts_.held;
-  } else {
-    ++counts_.unmatched;
-    return;
+  const Result* own = matcher_.own();
+  const Result* result = own != nullptr ? own : matcher_.held();
+  if (result != nullptr && result->width != 0 &&
+      (std::cmp_not_equal(result->width, frame.width) ||
+       std::cmp_not_equal(result->height, frame.height))) {
+    // An earlier result may well be from before the camera changed its size.
+    if (result == own) {
+      warn_once("The results at \"" + printable(settings_.results) +
+                "\" are left out, because they are of pictures of another size. Scale back "
+                "before the detector's cudaipcsink.");
+    }
+    result = nullptr;
   }
-  counts_.skipped_metas += read_metas(result->metas, buffer);
+  ++(result == nullptr ? counts_.unmatched : result == own ? counts_.matched : counts_.held);
+  if (result != nullptr) counts_.skipped_metas += read_metas(result->metas, buffer);
 }
 
 void OverlayStream::draw(GstBuffer* buffer, std::span<const Box> boxes) {

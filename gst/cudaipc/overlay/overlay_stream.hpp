@@ -59,7 +59,7 @@ class OverlayStream {
   // Both return false if they were interrupted. The second waits only for the first result.
   bool wait_for_result(const FrameIdMeta& frame);
   bool read_results(Deadline until, uint64_t stream);
-  void accept(const FrameInfo& result, uint64_t stream);
+  void accept(const Frame& received, uint64_t stream);
   void attach_result(const FrameIdMeta& frame, GstBuffer* buffer);
   void draw(GstBuffer* buffer, std::span<const Box> boxes);
   void warn_once(const std::string& text);
