@@ -149,6 +149,15 @@ def test_last_takes_so_many_seconds_and_measures_a_rate_that_is_not_stated(lab):
             assert header[3] == ("F25:1" if count > 1 else "F0:0")
 
 
+@host_only
+def test_last_goes_by_a_served_files_own_times(lab):
+    frames = [joined(random_planes("420", seed)) for seed in range(40)]
+    (path := lab.folder / "in.y4m").write_bytes(y4m(f"W{WIDTH} H{HEIGHT} F10:1 C420jpeg", frames))
+    with cudaipc.serve(path, lab.address, format="native", ipc_mode="host") as store:
+        assert len(store) == 40
+        assert cat(lab, "--last=2")[1] == frames[20:]
+
+
 def wait_until_blocked(child):
     """Until the pipe of its output has all but filled."""
 
@@ -167,6 +176,23 @@ def test_last_loses_no_frame_to_a_slow_reader_while_the_camera_goes_on(lab):
         producer.wait_for_stat("published", 200)
         frames = child.communicate(timeout=PATIENCE)[0].split(b"FRAME\n")[1:]
     assert child.returncode == 0 and frames == [stamped_i420(number) for number in range(40)]
+
+
+@host_only
+def test_last_takes_no_more_of_the_cameras_budget_than_it_writes(lab):
+    def publish(numbers):
+        for number in numbers:
+            out.publish([np.full((512, 512, 1), number, np.uint8)] * 3, clock_time=40 * MS * number)
+
+    options = {"history": 40, "memory_budget": 40 << 20, "max_stall_ms": 100}
+    with publisher(lab, format="Y444", width=512, height=512, **options) as out:
+        publish(range(50))
+        with tools.start(lab, "cudaipc", "cat", lab.address, "--last=.12", "--timeout=30") as child:
+            wait_until_blocked(child)
+            publish(range(50, 150))
+            assert out.stats.history == 40
+            frames = child.communicate(timeout=PATIENCE)[0].split(b"FRAME\n")[1:]
+    assert child.returncode == 0 and frames == [bytes([n]) * (3 << 18) for n in range(47, 50)]
 
 
 @host_only

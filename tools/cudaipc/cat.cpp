@@ -102,16 +102,23 @@ class HistoryReader {
                 .expected = {}}) {}
 
   void write() {
-    const StorePin pin = *wait_for([&](Deadline end) { return store_.pin({0, kNone}, end); });
-    if (pin.span.empty()) fail("has no frames yet. Check that its pipeline is playing.");
-    if (wait_for([&](Deadline end) { return store_.locate(1, end); })->empty()) {
+    const IndexSpan kept = locate(0);
+    if (kept.empty()) fail("has no frames yet. Check that its pipeline is playing.");
+    if (locate(1).empty()) {
       fail("decodes frames on demand, and so has no last seconds. Give FFmpeg the file.");
     }
-    const uint64_t last = pin.span.stop - 1;
+    const StorePin newest = pin({kept.stop - 1, kNone});
+    if (newest.span.empty()) fail("has dropped its history. Raise its memory budget.");
+    const uint64_t last = newest.span.stop - 1;
+    // A file is published as fast as it is decoded, so only its own times tell how long it lasts.
+    by_pts_ = store_.keeps_every_frame() && frame_at(last).info().pts != kNone;
     const uint64_t end = time_of(last);
-    // The newest frame lasts for a while too, so one that is just that old is left out.
     const auto length = static_cast<uint64_t>(std::llround(options_.last_s * 1e9));
-    const auto candidates = std::views::iota(pin.span.first, last);
+    // Pinned frames count against the producer's budget, so no more are pinned than are written.
+    const uint64_t since = by_pts_ ? 0 : end - std::min(end, length);
+    const StorePin older = pin({std::min(locate(since).first, last), last});
+    // The newest frame lasts for a while too, so one that is just that old is left out.
+    const auto candidates = std::views::iota(std::min(older.span.first, last), last);
     const auto is_too_old = [&](uint64_t index) {
       return end - std::min(time_of(index), end) + kRounding >= length;
     };
@@ -155,11 +162,23 @@ class HistoryReader {
     return wait_for([&](Deadline end) { return store_.get(index, end); });
   }
 
-  uint64_t time_of(uint64_t index) { return frame_at(index).info().clock_time; }
+  IndexSpan locate(uint64_t clock_time) {
+    return *wait_for([&](Deadline end) { return store_.locate(clock_time, end); });
+  }
+
+  StorePin pin(IndexSpan wanted) {
+    return *wait_for([&](Deadline end) { return store_.pin(wanted, end); });
+  }
+
+  uint64_t time_of(uint64_t index) {
+    const Frame frame = frame_at(index);
+    return by_pts_ ? frame.info().pts : frame.info().clock_time;
+  }
 
   const CatOptions& options_;
   const tools::StopSignals& signals_;
   Store store_;
+  bool by_pts_ = false;
 };
 
 }  // namespace
