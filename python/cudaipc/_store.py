@@ -135,15 +135,16 @@ class FrameStore:
     def first(self) -> int | None:
         """The oldest frame that is kept now; None before there is one.
 
-        This, `last` and index_at() ask the producer, but never wait for a frame.
+        This, `last`, index_at() and pin() ask the producer, but never wait for a frame. They raise
+        Timeout if it does not answer within `connection_timeout`.
         """
-        kept = range(*self._ask(_native.Store.span))
+        kept = self._kept()
         return kept[0] if kept else None
 
     @property
     def last(self) -> int | None:
         """The newest frame; None before there is one."""
-        kept = range(*self._ask(_native.Store.span))
+        kept = self._kept()
         return kept[-1] if kept else None
 
     def index_at(self, clock_time: float) -> int:
@@ -151,7 +152,7 @@ class FrameStore:
         if math.isnan(clock_time):
             raise InvalidArgument("clock_time must be a number of nanoseconds, not NaN")
         nanoseconds = int(min(max(clock_time, 0), _options.MAX_INT64))
-        return self._ask(lambda native: native.index_at(nanoseconds))
+        return self._ask(lambda native: native.index_at(nanoseconds, self._answer_timeout()))
 
     def pin(self, start: SupportsIndex = 0, stop: SupportsIndex | None = None) -> Pin:
         """Keeps frames from being evicted, by default all that are kept now.
@@ -163,7 +164,8 @@ class FrameStore:
         end = _AFTER_THE_NEWEST
         if stop is not None:
             end = _options.integer("stop", stop, 0, _options.MAX_INT64)
-        pinned, first, end = self._ask(lambda native: native.pin(first, end))
+        timeout = self._answer_timeout()
+        pinned, first, end = self._ask(lambda native: native.pin(first, end, timeout))
         return Pin(self, pinned, range(first, end))
 
     @property
@@ -271,6 +273,14 @@ class FrameStore:
     def _describe(self) -> tuple[int, int, float]:
         return self._ask(_native.Store.describe)
 
+    def _kept(self) -> range:
+        return range(*self._ask(lambda native: native.span(self._answer_timeout())))
+
+    def _answer_timeout(self) -> float | None:
+        """The library's own time-out goes first, since it can tell why there was no connection."""
+        milliseconds = self._source.connection_timeout_ms
+        return milliseconds / 1000 + 1 if milliseconds >= 0 else None
+
     def _ask(self, call: Callable[[_native.Store], _Answer]) -> _Answer:
         try:
             return call(self._native or self._connect())
@@ -289,8 +299,8 @@ class FrameStore:
             # The first frames could be evicted during the wait for the last. A producer of
             # version 1.0.0 is read without a pin, and any other refusal comes again.
             with contextlib.suppress(Refused):
-                span = (min(each, _options.MAX_INT64) for each in (start, stop))
-                pins.enter_context(self.pin(*span))
+                first, end = (min(each, _options.MAX_INT64) for each in (start, stop))
+                pins.callback(self._ask(lambda native: native.pin(first, end, None))[0].close)
             if not indices or not self._lies_past_the_end(indices[-1]):
                 return indices
         return range(len(self))[part]

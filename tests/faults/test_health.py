@@ -91,6 +91,21 @@ def test_a_frozen_producer_raises_after_its_last_frames_and_no_sooner_than_the_t
 
 
 @host_only
+def test_a_freeze_that_is_over_by_the_next_read_ends_nothing(lab):
+    producer = camera(lab)
+    frames = subscriber(lab, stall_timeout=LONG_STALL)
+    frames.get()
+    producer.freeze()
+    time.sleep(1.7 * LONG_STALL)
+    producer.thaw()
+    time.sleep(1.2 * LONG_STALL)
+    with pytest.raises(cudaipc.Timeout):
+        frames.get(timeout=0)
+    producer.allow(2)
+    assert is_stamped(frames.get(), 1)
+
+
+@host_only
 def test_a_producer_that_was_frozen_before_anybody_connected_is_noticed(lab):
     camera(lab).freeze()
     with pytest.raises(cudaipc.ProducerLost, match="is frozen"):

@@ -1,6 +1,7 @@
 """The last seconds of a live history: its bounds, its times, and pins."""
 
 import concurrent.futures
+import os
 import random
 import signal
 import struct
@@ -12,6 +13,7 @@ import pytest
 import cudaipc
 import workers
 from harness import peers, require_words, tools, wait_until
+from harness.watchdog import PATIENCE
 from workers import SHAPE, in_child, is_stamped, publisher, stamped
 
 host_only = pytest.mark.transports("host")
@@ -190,6 +192,23 @@ def test_a_question_to_a_frozen_producer_is_answered_when_it_thaws(lab):
         time.sleep(0.2)  # The wait is made of many short calls, which must share one request.
         producer.child.send_signal(signal.SIGCONT)
         assert pin.result().indices == range(2, 6)
+
+
+@host_only
+def test_a_question_to_a_producer_that_stays_frozen_times_out(lab):
+    producer = workers.start_store(lab, 6, history=4)
+    with cudaipc.FrameStore(lab.address, connection_timeout=3) as store:
+        assert store.last == 5
+        producer.child.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, producer.child.pid, os.WSTOPPED)
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            questions = (lambda: store.last, lambda: store.index_at(1), store.pin)
+            try:
+                for answer in list(map(pool.submit, questions)):
+                    assert isinstance(answer.exception(PATIENCE), cudaipc.Timeout)
+            finally:
+                producer.child.send_signal(signal.SIGCONT)
+        assert store.first == 2
 
 
 @host_only

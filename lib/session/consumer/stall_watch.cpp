@@ -55,6 +55,8 @@ void StallWatch::look() {
   if (is_stopped_) return;
   looks_ = std::min(looks_ + 1, kLookThatJudges);
   Verdict found = looks_ == kLookThatJudges ? judge() : Verdict::None;
+  // A subscriber that was busy meanwhile must not be told of a freeze that is over.
+  if (found != Verdict::Frozen && verdict_ == Verdict::Frozen) verdict_ = Verdict::None;
   if (found == Verdict::Quiet && std::exchange(has_said_quiet_, true)) found = Verdict::None;
   // This comes before the verdict, and so before a reconnection. If another producer takes the
   // address in between, the subscriber then never waits at the old one while the new one is asked.
