@@ -200,6 +200,16 @@ class FileIndexer {
   bool is_demuxer_used_ = false;
 };
 
+// Inodes are left out, because they differ between mounts.
+uint64_t version_of(const Track& track) {
+  std::string facts;
+  for (const FileRef& file : track.file.is_folder ? track.pictures : std::span(&track.file, 1)) {
+    if (track.file.is_folder) facts += file.path.substr(track.file.path.size());
+    facts += "/" + std::to_string(file.size) + "/" + std::to_string(file.modified);
+  }
+  return hash_of(facts, {});
+}
+
 }  // namespace
 
 TrackRef open_track(const std::string& path, const std::string& name, const TrackOptions& options,
@@ -224,6 +234,10 @@ TrackRef open_track(const std::string& path, const std::string& name, const Trac
                 "The first frame of " + name + " cannot be decoded. Check it with ffprobe.");
   }
   TrackInfo& info = track->description;
+  info.version = version_of(*track);
+  info.changes_size = std::ranges::any_of(track->sequences, [&](const Sequence& each) {
+    return each.format.width != first.width || each.format.height != first.height;
+  });
   try {
     const std::string_view wanted = track->wanted_pixel_format(first);
     info.format = track->format_for(first, wanted.empty() ? first.nearest_pixel_format() : wanted);

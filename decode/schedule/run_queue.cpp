@@ -95,9 +95,8 @@ void RunQueue::perform(Job& job) {
   std::optional<Error> failure;
   try {
     if (!job.run.is_wanted()) return;
-    // Any new file changes a folder, so its pictures are checked instead, each as it is read.
     const Track& track = *job.run.track();
-    if (!track.file.is_folder && !track.is_current()) return job.run.fail_all(track.file.changed());
+    if (track.is_unreadable()) return job.run.fail_all(track.file.changed());
     if (!job.decoder) job.decoder = options_.make_decoder();
     job.decoder->decode(job.run, job.runs_at_once);
   } catch (...) {

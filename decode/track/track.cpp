@@ -2,11 +2,18 @@
 
 #include <algorithm>
 #include <functional>
+#include <ranges>
 
 namespace cudaipc::decode {
 
-bool Track::is_current() const {
-  return file.is_current() && !has_changed;
+bool Track::is_current(FolderCheck check) const {
+  const size_t count = check == FolderCheck::EveryPicture ? pictures.size() : 1;
+  return file.is_current() && !has_changed &&
+         std::ranges::all_of(pictures | std::views::take(count), &FileRef::is_current);
+}
+
+bool Track::is_unreadable() const {
+  return !file.is_folder && (has_changed || !file.is_current());
 }
 
 size_t Track::bytes() const {

@@ -43,7 +43,8 @@ struct Sequence {
 // only the members that are marked as mutable change.
 struct Track final : VideoTrack {
   [[nodiscard]] const TrackInfo& info() const override { return description; }
-  [[nodiscard]] bool is_current() const override;
+  [[nodiscard]] bool is_current(FolderCheck check) const override;
+  [[nodiscard]] bool is_unreadable() const override;
   [[nodiscard]] size_t bytes() const override;
   [[nodiscard]] uint64_t end_of_gop(uint64_t index) const override;
 

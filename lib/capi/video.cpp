@@ -21,7 +21,6 @@ struct cudaipc_video {
   std::optional<cudaipc_video_info> info;
   std::string colorimetry;
   std::shared_ptr<VideoSource> source;
-  std::shared_ptr<Transform> conversion;
 };
 
 struct cudaipc_video_reader {
@@ -58,7 +57,8 @@ cudaipc_video_info describe(cudaipc_video& self, const TrackInfo& track) {
           .container = track.container.c_str(),
           .codec = track.codec.c_str(),
           .colorimetry = self.colorimetry.c_str(),
-          .warning = track.warning.empty() ? nullptr : track.warning.c_str()};
+          .warning = track.warning.empty() ? nullptr : track.warning.c_str(),
+          .version = track.version};
 }
 
 cudaipc_status take_frame(cudaipc_video_reader& self, int64_t timeout_ms, cudaipc_frame*& result) {
@@ -160,11 +160,7 @@ cudaipc_status cudaipc_video_request_batch(cudaipc_video* video, const uint64_t*
     BatchJob::check_rows(1, count);
     const VideoOptions& options = self.video.options();
     std::shared_ptr<Transform> chosen =
-        transform != nullptr ? usable(transform).transform : nullptr;
-    if (!chosen) {
-      const std::lock_guard lock(self.mutex);
-      chosen = self.conversion = BatchJob::transform_for(options, self.conversion);
-    }
+        transform != nullptr ? usable(transform).transform : self.video.conversion();
     const TrackRef track = self.video.track();
     const auto job = std::make_shared<BatchJob>(
         std::move(chosen), self.video.pool(),

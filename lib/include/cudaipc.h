@@ -883,6 +883,7 @@ typedef struct cudaipc_video_info {
   const char* codec;
   const char* colorimetry; /* Of the stored picture. */
   const char* warning;     /* What is wrong with a file that can still be read, or NULL. */
+  uint64_t version;        /* Tells another process whether it has opened the same state of it. */
 } cudaipc_video_info;
 
 /* Never blocks: the file is indexed in the background, and CUDA is not started. `path` names a

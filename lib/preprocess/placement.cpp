@@ -10,11 +10,11 @@
 namespace cudaipc {
 namespace {
 
-Box clipped_crop(const std::optional<Box>& crop, double width, double height) {
+Corners clipped_crop(const std::optional<Corners>& crop, double width, double height) {
   if (!crop) return {0, 0, width, height};
   const auto [x0, y0, x1, y1] = *crop;
-  const Box clipped{std::max(x0, 0.0), std::max(y0, 0.0), std::min(x1, width),
-                    std::min(y1, height)};
+  const Corners clipped{std::max(x0, 0.0), std::max(y0, 0.0), std::min(x1, width),
+                        std::min(y1, height)};
   const bool is_finite = std::ranges::all_of(*crop, [](double at) { return std::isfinite(at); });
   // Anything thinner is a rounding error, and would be scaled without bound.
   constexpr double kThinnest = 1e-6;
@@ -121,8 +121,8 @@ cudaipc_placement Placement::describe() const {
   return placement;
 }
 
-Box to_source(const cudaipc_placement& placement, const Box& box) {
-  Box result{};
+Corners to_source(const cudaipc_placement& placement, const Corners& box) {
+  Corners result{};
   for (size_t direction = 0; direction < 2; ++direction) {
     const size_t from = placement.transposed != 0 ? 1 - direction : direction;
     const bool is_mirrored = placement.scale[direction] < 0;

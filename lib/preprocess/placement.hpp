@@ -11,11 +11,11 @@
 namespace cudaipc {
 
 // x0, y0, x1 and y1, measured from the top left corner of the first pixel.
-using Box = std::array<double, 4>;
+using Corners = std::array<double, 4>;
 
 // The part of a frame that a picture of the output shows, and which way round.
 struct View {
-  std::optional<Box> crop;
+  std::optional<Corners> crop;
   int rotate = 0;  // Degrees clockwise, beyond the transform's own.
   bool flip = false;
 };
@@ -58,6 +58,6 @@ class CUDAIPC_EXPORT Placement {
 };
 
 // Maps a box in the output back to its frame, and clips it to the part that was shown.
-CUDAIPC_EXPORT Box to_source(const cudaipc_placement& placement, const Box& box);
+CUDAIPC_EXPORT Corners to_source(const cudaipc_placement& placement, const Corners& box);
 
 }  // namespace cudaipc

@@ -146,8 +146,7 @@ std::string ServerCore::content_id(const VideoTrack& track) const {
   const TrackInfo& info = track.info();
   const TrackOptions& chosen = options_.video.track;
   std::string id = std::string(plan_.format->video().pixels().name) + ":" + fingerprint(path_);
-  // The socket may have been made in a folder that is served.
-  if (info.container != "folder" && !track.is_current()) {
+  if (track.is_unreadable()) {
     throw Error(
         Errc::StreamChanged,
         info.name + " has changed while it was being opened. Serve it once it is complete.");

@@ -59,7 +59,10 @@ class WholeFeeder final : public Feeder {
  private:
   // The pool must know what is to come before the reader starts, because decoders then take slots.
   static FormatRef plan_pool(const Setup& setup) {
-    setup.publisher.pool()->expect_frames(setup.plan.length);
+    // With several sizes, each would get room for the whole video.
+    if (!setup.plan.track->info().changes_size) {
+      setup.publisher.pool()->expect_frames(setup.plan.length);
+    }
     return setup.plan.format;
   }
 

@@ -38,7 +38,8 @@ void BatchDecoder::submit(std::span<const std::string> paths, BatchJob::Request 
       job->start(file, track, options.orientation(track->info()));
     };
     try {
-      submission.tracks.push_back(request_track(paths[file], options_.track));
+      submission.tracks.push_back(
+          request_track(paths[file], options_.track, FolderCheck::FirstPicture));
     } catch (const Error& error) {
       if (!survives_bad_files) throw;
       submission.job->fail(file, error);

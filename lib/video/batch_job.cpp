@@ -104,7 +104,7 @@ View BatchJob::stored_view(size_t file, const VideoFormat& format) const {
     double width = format.width();
     double height = format.height();
     if (view.rotate % 180 != 0) std::swap(width, height);
-    Box box = *clip.crop;
+    Corners box = *clip.crop;
     if (view.flip) box = {width - box[2], box[1], width - box[0], box[3]};
     for (int turns = view.rotate / 90 & 3; turns > 0; --turns) {
       box = {box[1], width - box[2], box[3], width - box[0]};

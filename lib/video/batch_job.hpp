@@ -16,8 +16,8 @@ namespace cudaipc {
 
 // What is wanted of one file of a batch, besides its frames. It is a plain value.
 struct ClipOptions {
-  bool has_times = false;   // Its frames are named by nanoseconds, and not by indices.
-  std::optional<Box> crop;  // In the upright frame.
+  bool has_times = false;       // Its frames are named by nanoseconds, and not by indices.
+  std::optional<Corners> crop;  // In the upright frame.
   bool flip = false;
 };
 

@@ -40,12 +40,19 @@ struct TrackInfo {
   std::vector<uint64_t> timestamps;  // One for each frame, rising from 0.
   uint64_t duration = 0;
   FormatRef format;  // Of frame 0, as the CPU decodes it.
+  bool changes_size = false;
+  // A hash of the sizes and times of its files, which other processes and mounts find too.
+  uint64_t version = 0;
   // The file is shorter than its own header says, as after an unfinished copy.
   bool is_truncated = false;
   std::string warning;  // Empty unless frames seem to be missing.
 
   [[nodiscard]] uint64_t length() const { return timestamps.size(); }
 };
+
+// Pictures that are extracted again overwrite the old ones, which leaves their folder as it was.
+// The first shows that, at a cost that does not grow with the folder.
+enum class FolderCheck : uint8_t { FirstPicture, EveryPicture };
 
 // One video track of a file, indexed. It holds no descriptor. Its users and the cache own it
 // together, and any thread may call it.
@@ -57,8 +64,10 @@ class VideoTrack {
   virtual ~VideoTrack() = default;
 
   [[nodiscard]] virtual const TrackInfo& info() const = 0;
-  // Whether its path still names the file that was indexed.
-  [[nodiscard]] virtual bool is_current() const = 0;
+  // Whether indexing its path again would give the same.
+  [[nodiscard]] virtual bool is_current(FolderCheck check) const = 0;
+  // Whether its file has changed. A folder stays readable, since each picture is checked when read.
+  [[nodiscard]] virtual bool is_unreadable() const = 0;
   [[nodiscard]] virtual size_t bytes() const = 0;
   // The first later frame that is decoded from another keyframe than `index`, or else the length.
   [[nodiscard]] virtual uint64_t end_of_gop(uint64_t index) const = 0;

@@ -15,7 +15,8 @@ namespace cudaipc {
 // thread may call it.
 class TrackCache {
  public:
-  std::shared_ptr<TrackRequest> request(const std::string& path, const TrackOptions& options) {
+  std::shared_ptr<TrackRequest> request(const std::string& path, const TrackOptions& options,
+                                        FolderCheck check) {
     const DecodeLibrary& library = decode_library();
     if (path.empty())
       throw Error(Errc::NoSuchFile, "The path is empty. Give that of a video file.");
@@ -24,7 +25,7 @@ class TrackCache {
     const std::filesystem::path absolute = std::filesystem::absolute(path, no_folder);
     const Key key{no_folder ? path : absolute.string(), options};
 
-    if (TrackRef track = look_up(key); track && track->is_current()) {
+    if (TrackRef track = look_up(key); track && track->is_current(check)) {
       auto found = std::make_shared<TrackRequest>();
       found->complete(std::move(track), std::nullopt);
       return found;
@@ -159,8 +160,9 @@ void TrackRequest::complete(TrackRef track, std::optional<Error> error) {
   for (const Callback& callback : callbacks) callback(track_, error_ ? &*error_ : nullptr);
 }
 
-std::shared_ptr<TrackRequest> request_track(const std::string& path, const TrackOptions& options) {
-  return per_process<TrackCache>().request(path, options);
+std::shared_ptr<TrackRequest> request_track(const std::string& path, const TrackOptions& options,
+                                            FolderCheck check) {
+  return per_process<TrackCache>().request(path, options, check);
 }
 
 }  // namespace cudaipc

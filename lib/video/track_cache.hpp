@@ -46,6 +46,7 @@ class TrackRequest {
 
 // Gives the track from the process's bounded cache if its file has not changed, and otherwise
 // starts to index it on a helper thread.
-std::shared_ptr<TrackRequest> request_track(const std::string& path, const TrackOptions& options);
+std::shared_ptr<TrackRequest> request_track(const std::string& path, const TrackOptions& options,
+                                            FolderCheck check);
 
 }  // namespace cudaipc

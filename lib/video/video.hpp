@@ -6,6 +6,7 @@
 
 #include "base/export.hpp"
 #include "base/time.hpp"
+#include "batch/transform.hpp"
 #include "video/decoding.hpp"
 #include "video/track_cache.hpp"
 #include "video/video_options.hpp"
@@ -24,12 +25,15 @@ class CUDAIPC_EXPORT Video {
   [[nodiscard]] TrackRef track(Deadline deadline = kForever) const;
   // Starts CUDA on first use.
   std::shared_ptr<DecoderPool> pool();
+  // What makes its batches where no transform is given. Throws if its format has none.
+  std::shared_ptr<Transform> conversion();
 
  private:
   const VideoOptions options_;
   const std::shared_ptr<TrackRequest> opening_;
   std::mutex mutex_;
   std::shared_ptr<DecoderPool> pool_;
+  std::shared_ptr<Transform> conversion_;
 };
 
 }  // namespace cudaipc

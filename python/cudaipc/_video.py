@@ -35,6 +35,7 @@ class _Info(NamedTuple):
     container: str
     codec: str
     warning: str
+    version: int
 
 
 class Video:
@@ -72,7 +73,6 @@ class Video:
         self._options = check_options(format, device, track, upright, colorimetry, read_ahead)
         # A worker may have another working directory. abspath() would resolve ".." past a link.
         self._absolute = encoded if os.path.isabs(encoded) else os.path.join(os.getcwdb(), encoded)
-        self._version = _version_of(self._absolute)
         native = _native.open_video(encoded, self._options)
         self._info = _Info(*native.describe())
         self._start(native)
@@ -243,8 +243,8 @@ class Video:
         if self._pid == os.getpid() and self._native is not None:
             return self._native
         native = _native.open_video(self._absolute, self._options)
-        length = _Info(*native.describe()).length
-        if (_version_of(self._absolute), length) != (self._version, len(self)):
+        found = _Info(*native.describe())
+        if (found.version, found.length) != (self._info.version, len(self)):
             raise StreamChanged(
                 f"{self._name} has changed since this Video was made, so its frames may be others "
                 "now. Make a new Video of it."
@@ -283,12 +283,3 @@ class Video:
         if kinds == {int} and min(numbers) >= 0 and max(numbers) < len(self):
             return numbers
         return list(map(self._number, numbers))
-
-
-def _version_of(path: bytes) -> tuple[int, int] | None:
-    """What tells another process that the file has changed. Inodes differ between mounts."""
-    try:
-        status = os.stat(path)
-    except OSError:  # The library says what is wrong with the path.
-        return None
-    return status.st_size, status.st_mtime_ns

@@ -55,7 +55,7 @@ nb::tuple describe(const Video& self) {
                         static_cast<double>(info.duration) / kNanoseconds, info.track,
                         info.rotation, info.mirrored != 0, lenient_text(info.container),
                         lenient_text(info.codec),
-                        lenient_text(info.warning != nullptr ? info.warning : ""));
+                        lenient_text(info.warning != nullptr ? info.warning : ""), info.version);
 }
 
 nb::tuple timestamps_of(const Video& self) {

@@ -19,6 +19,7 @@ import pytest
 import clips
 import cudaipc
 import workers
+from clips import programs
 from harness import NO_GPU, QUICK, require_words, wait_until
 from pictures import array_of
 from workers import SHAPE, in_child, publisher, stamped
@@ -126,6 +127,21 @@ def test_a_video_that_cannot_fit_is_refused_with_a_budget_that_is_enough(lab):
         assert len(store) == 5
     with pytest.raises(cudaipc.OutOfMemory, match="even one frame"):
         serve(lab, memory_budget=1000, on_demand=True)
+
+
+@host_only
+@pytest.mark.skipif(not programs.have_ffmpeg(), reason="needs the ffmpeg program")
+@in_child
+def test_a_video_that_shrinks_fits_the_budget_that_was_estimated(lab):
+    encode = "-frames:v 120 -c:v libx264 -preset ultrafast -f mpegts -"
+    parts = [
+        programs.ffmpeg(f"-f lavfi -i color=s={size}", encode) for size in ("640x360", "320x240")
+    ]
+    (path := lab.folder / "joined.ts").write_bytes(b"".join(parts))
+    with pytest.raises(cudaipc.OutOfMemory) as refusal:
+        serve(lab, path, memory_budget=SMALL_BUDGET)
+    with serve(lab, path, memory_budget=refusal.value.estimated_bytes) as store:
+        assert (len(store), store[119].width, store[239].width) == (240, 640, 320)
 
 
 def serve_on_a_small_gpu(lab):

@@ -308,8 +308,12 @@ def test_a_batch_is_transformed_from_the_decoders_own_samples(lab):
 
 
 @host_only
+@pytest.mark.parametrize("how", ["iterator", "batch"])
 @in_child
-def test_an_open_video_does_not_keep_what_it_once_read_ahead(lab):
+def test_an_open_video_does_not_keep_what_it_once_read(lab, how):
+    def read(video):
+        return len(list(video)) if how == "iterator" else video[:].shape[0]
+
     def resident():
         return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
 
@@ -317,8 +321,8 @@ def test_an_open_video_does_not_keep_what_it_once_read_ahead(lab):
     picture = b"FRAME\n" + bytes(640 * 480 * 3 // 2)
     path.write_bytes(b"YUV4MPEG2 W640 H480 F25:1 C420jpeg\n" + picture * frames)
     kept = [cudaipc.Video(path) for _ in range(9)]
-    assert len(list(kept[0])) == frames
+    assert read(kept[0]) == frames
     before = resident()
     for video in kept[1:]:
-        assert len(list(video)) == frames
+        assert read(video) == frames
     wait_until(lambda: resident() - before < 2 * frames * 640 * 480 * 3, "the memory to be freed")

@@ -7,11 +7,13 @@ import threading
 import warnings
 
 import pytest
+from PIL import Image
 
 import clips
 import cudaipc
 import videos
 from harness.watchdog import PATIENCE
+from pictures import array_of
 from videos import everywhere, host_only, pictures_of, pixels, require_frames, require_same
 from workers import Program, in_child, in_fork, needs
 
@@ -39,6 +41,32 @@ def test_a_copy_in_another_process_refuses_a_file_that_has_changed(lab):
     with pytest.raises(cudaipc.StreamChanged, match=r"clip\.mp4.*new Video"):
         pickle.loads(saved)[0]
     assert isinstance(in_fork(lambda: video[0].index), cudaipc.StreamChanged)
+
+
+@host_only
+@in_child
+def test_a_copy_of_a_folders_video_minds_its_pictures_and_no_other_file(lab):
+    def paint(number, level):
+        Image.new("RGB", (16, 16), (level,) * 3).save(path := folder / f"{number}.png")
+        os.utime(path, (level, level))
+
+    (folder := lab.folder / "pictures").mkdir()
+    for number in range(3):
+        paint(number, 10)
+    saved = pickle.dumps(cudaipc.Video(folder))
+    (folder / "labels.txt").touch()
+    assert (pixels(pickle.loads(saved)[1]) == 10).all()
+
+    paint(1, 20)
+    with pytest.raises(cudaipc.StreamChanged, match="new Video"):
+        pickle.loads(saved)[0]
+    assert (pixels(cudaipc.Video(folder)[1]) == 20).all()
+
+    for number in range(3):
+        paint(number, 30)
+    with cudaipc.BatchDecoder() as decoder:
+        decoder.submit([folder], [[2]])
+        assert (array_of(decoder.get()) == 30).all()
 
 
 @host_only
