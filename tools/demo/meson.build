@@ -5,6 +5,7 @@ demo = executable(
   'pipeline.cpp',
   'reference.cpp',
   'roles.cpp',
+  include_directories: '../../gst',
   dependencies: [tools_common_dep, gst_deps],
 )
 

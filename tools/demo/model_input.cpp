@@ -56,7 +56,7 @@ InputMaker::Input InputMaker::make(GstBuffer* buffer, GstCaps* caps) {
   const bool on_gpu = gst_is_cuda_memory(memory) != 0;
   if (on_gpu && !gpu_) gpu_ = adopt(GST_CUDA_MEMORY_CAST(memory)->context);
   const MappedFrame frame(buffer, caps, on_gpu ? GST_MAP_CUDA : 0);
-  const tools::Owned<char> fields(gst_structure_to_string(gst_caps_get_structure(caps, 0)));
+  const tools::Ref<char> fields(gst_structure_to_string(gst_caps_get_structure(caps, 0)));
   const VideoFormat format = VideoFormat::from_caps(fields.get());
   const Transform::Source source{{&format, picture_of(frame.get(), on_gpu), {}},
                                  on_gpu ? gpu_->context() : nullptr};

@@ -8,26 +8,26 @@
 namespace cudaipc::tools {
 namespace {
 
-Owned<GstStructure> ipc_stats(GstElement* element) {
+Ref<GstStructure> ipc_stats(GstElement* element) {
   GstStructure* stats = nullptr;
   g_object_get(element, "ipc-stats", &stats, nullptr);
-  return Owned<GstStructure>(stats);
+  return Ref<GstStructure>(stats);
 }
 
-Owned<GError> problem_in(GstMessage* message) {
+Ref<GError> problem_in(GstMessage* message) {
   GError* error = nullptr;
   if (GST_MESSAGE_TYPE(message) == GST_MESSAGE_ERROR) {
     gst_message_parse_error(message, &error, nullptr);
   } else {
     gst_message_parse_warning(message, &error, nullptr);
   }
-  return Owned<GError>(error);
+  return Ref<GError>(error);
 }
 
 }  // namespace
 
 bool has_element(const char* name) {
-  return Owned<GstElementFactory>(gst_element_factory_find(name)) != nullptr;
+  return Ref<GstElementFactory>(gst_element_factory_find(name)) != nullptr;
 }
 
 void set(GstElement* element, const char* property, const std::string& value) {
@@ -88,14 +88,14 @@ void Pipeline::link(const std::vector<GstElement*>& chain) {
 
 void Pipeline::watch_buffers(GstElement* element, const char* pad, BufferWatcher watcher) {
   watches_.push_back({.pipeline = this, .watcher = std::move(watcher)});
-  const Owned<GstPad> watched(gst_element_get_static_pad(element, pad));
+  const Ref<GstPad> watched(gst_element_get_static_pad(element, pad));
   gst_pad_add_probe(watched.get(), GST_PAD_PROBE_TYPE_BUFFER, on_buffer, &watches_.back(), nullptr);
 }
 
 GstPadProbeReturn Pipeline::on_buffer(GstPad* pad, GstPadProbeInfo* info, gpointer watch) {
   const auto& [pipeline, watcher] = *static_cast<Watch*>(watch);
   try {
-    watcher(GST_PAD_PROBE_INFO_BUFFER(info), Owned<GstCaps>(gst_pad_get_current_caps(pad)).get());
+    watcher(GST_PAD_PROBE_INFO_BUFFER(info), Ref<GstCaps>(gst_pad_get_current_caps(pad)).get());
   } catch (const std::exception& error) {
     pipeline->fail(error.what());
   }
@@ -116,7 +116,7 @@ void Pipeline::stop() {
 bool Pipeline::poll_end(GstClockTime timeout) {
   constexpr auto kWanted =
       static_cast<GstMessageType>(GST_MESSAGE_ERROR | GST_MESSAGE_WARNING | GST_MESSAGE_EOS);
-  while (const Owned<GstMessage> message{
+  while (const Ref<GstMessage> message{
       gst_bus_timed_pop_filtered(bus_.get(), ended_ ? 0 : timeout, kWanted)}) {
     const bool is_warning = message->type == GST_MESSAGE_WARNING;
     if (message->type == GST_MESSAGE_ERROR) {
@@ -132,7 +132,7 @@ bool Pipeline::poll_end(GstClockTime timeout) {
 }
 
 void Pipeline::fail(const char* text) {
-  const Owned<GError> error(g_error_new_literal(GST_CORE_ERROR, GST_CORE_ERROR_FAILED, text));
+  const Ref<GError> error(g_error_new_literal(GST_CORE_ERROR, GST_CORE_ERROR_FAILED, text));
   gst_bus_post(bus_.get(),
                gst_message_new_error(GST_OBJECT(pipeline_.get()), error.get(), nullptr));
 }

@@ -10,23 +10,12 @@
 #include <vector>
 
 #include "common/terminal.hpp"
+#include "cudaipc/common/refs.hpp"
 
 // Pipelines are put together element by element, so that no user's text is ever parsed as one.
 namespace cudaipc::tools {
 
-// The deleter of Owned. It has no state.
-struct Unref {
-  void operator()(GstBuffer* buffer) const { gst_buffer_unref(buffer); }
-  void operator()(GstCaps* caps) const { gst_caps_unref(caps); }
-  void operator()(GstMessage* message) const { gst_message_unref(message); }
-  void operator()(GstStructure* structure) const { gst_structure_free(structure); }
-  void operator()(GError* error) const { g_error_free(error); }
-  void operator()(char* text) const { g_free(text); }
-  void operator()(void* object) const { gst_object_unref(object); }
-};
-
-template <typename T>
-using Owned = std::unique_ptr<T, Unref>;
+using gst::Ref;
 
 bool has_element(const char* name);
 
@@ -76,8 +65,8 @@ class Pipeline {
 
   static GstPadProbeReturn on_buffer(GstPad* pad, GstPadProbeInfo* info, gpointer watch);
 
-  Owned<GstElement> pipeline_;
-  Owned<GstBus> bus_;
+  Ref<GstElement> pipeline_;
+  Ref<GstBus> bus_;
   std::list<Watch> watches_;
   bool ended_ = false;
 };
