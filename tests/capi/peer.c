@@ -174,13 +174,15 @@ static void pass_on(const cudaipc_frame_info* info, cudaipc_publisher* publisher
                                        CUDAIPC_NO_STREAM, -1));
 }
 
-static void relay(const char* mode, const char* from, const char* to) {
+/* `kept` gets a copy of a frame. It keeps the CUDA context, which is slow to make again. */
+static void relay(const char* mode, const char* from, const char* to, cudaipc_frame** kept) {
   cudaipc_subscriber* subscriber = subscribe(from);
   cudaipc_publisher* publisher = NULL;
   cudaipc_frame* frame = NULL;
   cudaipc_status status = CUDAIPC_OK;
   while ((status = cudaipc_subscriber_get(subscriber, -1, &frame)) == CUDAIPC_OK) {
     if (publisher == NULL) publisher = open_like(cudaipc_frame_get_info(frame), mode, to);
+    if (*kept == NULL) check(cudaipc_frame_copy(frame, kept));
     pass_on(cudaipc_frame_get_info(frame), publisher);
     cudaipc_frame_release(frame, CUDAIPC_NO_STREAM);
   }
@@ -194,6 +196,8 @@ int main(int count, char** arguments) {
   if (count == 8 && strcmp(arguments[1], "produce") == 0) return produce(arguments + 2);
   if (count == 3 && strcmp(arguments[1], "consume") == 0) return consume(arguments[2]);
   if (count < 5 || strcmp(arguments[1], "relay") != 0) return 2;
-  for (int i = 3; i + 1 < count; i += 2) relay(arguments[2], arguments[i], arguments[i + 1]);
+  cudaipc_frame* kept = NULL;
+  for (int i = 3; i + 1 < count; i += 2) relay(arguments[2], arguments[i], arguments[i + 1], &kept);
+  cudaipc_frame_release(kept, CUDAIPC_NO_STREAM);
   return 0;
 }

@@ -63,6 +63,8 @@ def relay_in_python(lab, stream, source, destination):
         out = None
         for wanted in stream.frames:
             with frames.get(timeout=PATIENCE) as frame:
+                # A copy keeps the CUDA context for the next stream, and that is slow to make again.
+                lab.kept = frame.copy()
                 copy = frame.download()
                 assert ctypes.string_at(copy.data_ptr(), len(wanted)) == wanted, stream.name
                 assert (frame.dtype, frame.shape[1:]) == (stream.dtype, stream.shape[1:])
