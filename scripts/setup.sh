@@ -38,7 +38,7 @@ quietly() {
 }
 
 configure() {
-  local options settings=$prefix${CUDAIPC_MESON_OPTIONS:+ $CUDAIPC_MESON_OPTIONS}
+  local options settings=$prefix${CUDAIPC_MESON_OPTIONS:+ $CUDAIPC_MESON_OPTIONS}${link_option:+ $link_option}
   [[ -e $build/build.ninja && -e $build/prefix && $(<"$build/prefix") == "$settings" ]] && return
   say "configuring ${build#"$root"/}"
   read -ra options <<<"-Dwerror=true ${CUDAIPC_MESON_OPTIONS:-}"
