@@ -1,7 +1,7 @@
 project(
   'gst-cudaipc',
   ['c', 'cpp'],
-  version: '1.0.0',
+  version: '1.1.0',
   license: 'LGPL-2.1-or-later',
   meson_version: '>= 1.3',
   default_options: [

@@ -24,7 +24,7 @@ SOURCES = (
     "docs",
     "lib/include",
 )
-SOURCE_PATTERNS = ("README.md", "LICENSE", "*.ini", "*.toml", "conftest.py")
+SOURCE_PATTERNS = ("README.md", "CHANGELOG.md", "LICENSE", "*.ini", "*.toml", "conftest.py")
 PROGRAMS = ("bin/gst-launch-1.0", "bin/gst-inspect-1.0", "libexec/gstreamer-1.0/gst-plugin-scanner")
 PLUGINS = """
     app audiotestsrc autodetect avi compositor coreelements coretracers debug debugutilsbad
