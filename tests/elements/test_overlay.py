@@ -297,9 +297,9 @@ def test_a_scaled_frame_gets_no_boxes_of_the_original_size(lab):
 def test_a_gstreamer_detectors_boxes_count_only_if_its_pictures_have_kept_their_size(lab, divisor):
     camera = workers.publisher(lab, width=WIDTH, height=HEIGHT, wait_for_clients=2)
     results, drawn = lab.folder / "results", lab.folder / "drawn"
+    scaled = f"videoscale ! video/x-raw,width={WIDTH // divisor},height={HEIGHT // divisor}"
     lab.process("detector").launch(
-        f"{lab.src()} ! videoscale ! video/x-raw,width={WIDTH // divisor},height={HEIGHT // divisor}"
-        f" ! {lab.sink('wait-for-clients=1', results)}"
+        f"{lab.src()} ! {scaled} ! {lab.sink('wait-for-clients=1', results)}"
     )
     viewer = lab.process("viewer").launch(
         f"{lab.src()} ! cudaipcoverlay name=overlay results={quoted(results)} {PATIENT} ! "
