@@ -164,9 +164,7 @@ class FrameStore:
         end = _AFTER_THE_NEWEST
         if stop is not None:
             end = _options.integer("stop", stop, 0, _options.MAX_INT64)
-        timeout = self._answer_timeout()
-        pinned, first, end = self._ask(lambda native: native.pin(first, end, timeout))
-        return Pin(self, pinned, range(first, end))
+        return self._pin(first, end, self._answer_timeout())
 
     @property
     def width(self) -> int:
@@ -273,6 +271,10 @@ class FrameStore:
     def _describe(self) -> tuple[int, int, float]:
         return self._ask(_native.Store.describe)
 
+    def _pin(self, first: int, end: int, timeout: float | None) -> Pin:
+        pinned, *span = self._ask(lambda native: native.pin(first, end, timeout))
+        return Pin(self, pinned, range(*span))
+
     def _kept(self) -> range:
         return range(*self._ask(lambda native: native.span(self._answer_timeout())))
 
@@ -300,7 +302,7 @@ class FrameStore:
             # version 1.0.0 is read without a pin, and any other refusal comes again.
             with contextlib.suppress(Refused):
                 first, end = (min(each, _options.MAX_INT64) for each in (start, stop))
-                pins.callback(self._ask(lambda native: native.pin(first, end, None))[0].close)
+                pins.enter_context(self._pin(first, end, timeout=None))
             if not indices or not self._lies_past_the_end(indices[-1]):
                 return indices
         return range(len(self))[part]

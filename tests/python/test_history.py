@@ -92,8 +92,8 @@ def test_a_slice_keeps_its_first_frames_while_it_waits_for_its_last(lab):
     with publisher(lab, history=10) as out, concurrent.futures.ThreadPoolExecutor() as pool:
         publish(out, range(10))
         with cudaipc.FrameStore(lab.address) as store:
-            pinned, pin = concurrent.futures.Future(), store.pin
-            store.pin = lambda *span: (pin(*span), pinned.set_result(True))[0]
+            pinned, pin = concurrent.futures.Future(), store._pin
+            store._pin = lambda *span, **how: (pin(*span, **how), pinned.set_result(True))[0]
             batch = pool.submit(lambda: np.asarray(store[0:18]))
             pinned.result(workers.PATIENCE)
             publish(out, range(10, 60))
