@@ -30,8 +30,8 @@ nb::str lenient_text(const char* text);
 void log_warning(const char* text);
 
 inline nb::object seconds_or_none(uint64_t nanoseconds) {
-  return nanoseconds == CUDAIPC_NONE ? nb::none()
-                                     : nb::float_(static_cast<double>(nanoseconds) / 1e9);
+  if (nanoseconds == CUDAIPC_NONE) return nb::none();
+  return nb::float_(static_cast<double>(nanoseconds) / 1e9);
 }
 
 inline nb::tuple as_tuple(const cudaipc_subscriber_stats& now) {
