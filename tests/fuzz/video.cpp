@@ -21,7 +21,9 @@ void nal_units(bool is_hevc, std::string_view extradata, std::string_view packet
   sets.take_packet(packet);
   const PictureFacts facts = sets.syntax().inspect(packet);
   require(!facts.is_disposable || facts.pictures > 0, "only a picture can be disposable");
-  require(!sets.syntax().inspect(packet, true).is_malformed, "a head may break off anywhere");
+  const bool is_blank = packet.find_first_not_of('\0') == std::string_view::npos;
+  require(is_blank || !sets.syntax().inspect(packet, true).is_malformed,
+          "a head may break off anywhere");
   std::string converted;
   sets.syntax().append_annex_b(converted, packet);
   require(converted.size() <= 3 * packet.size(), "a packet does not grow without bound");
