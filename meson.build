@@ -13,6 +13,7 @@ project(
 )
 
 cpp = meson.get_compiler('cpp')
+fs = import('fs')
 
 # Installed files name the folders of the libraries that they need, unless those are the system's.
 library_folder = get_option('prefix') / get_option('libdir')

@@ -15,6 +15,15 @@ foreach each : decode_deps
   has_decode = has_decode and each.found()
 endforeach
 
+# Such as a conda environment's, where the loader does not look. A static FFmpeg needs none.
+ffmpeg_run_path = []
+if has_decode
+  ffmpeg_folder = dependency('libavformat').get_variable(pkgconfig: 'libdir', default_value: '/usr/lib')
+  if not ffmpeg_folder.startswith('/usr/lib') and fs.exists(ffmpeg_folder / 'libavformat.so')
+    ffmpeg_run_path = [ffmpeg_folder]
+  endif
+endif
+
 decode_includes = include_directories('.')
 # What parses a file's bytes needs no FFmpeg, and so can be fuzzed by itself.
 bitstream_sources = files(

@@ -1,5 +1,4 @@
 # Only the header is needed: the driver itself is loaded at run time.
-fs = import('fs')
 cuda_header_dirs = [get_option('cuda-include-dir')]
 if cuda_header_dirs == ['']
   cuda_header_dirs = []
@@ -118,7 +117,7 @@ if has_decode
     link_args: lib_link_args + ['-Wl,--version-script=' + decode_symbols],
     link_depends: decode_symbols,
     install: true,
-    install_rpath: '$ORIGIN',
+    install_rpath: ':'.join(['$ORIGIN'] + ffmpeg_run_path),
   )
 endif
 
