@@ -135,7 +135,7 @@ class Process:
         return "\n".join(lines).rstrip()
 
     def stacks(self):
-        """Where each thread is, if gdb is there to tell."""
+        """What each thread waits for in the kernel, and where it is if gdb is there to tell."""
         gdb = [
             "gdb",
             "-nx",
@@ -157,6 +157,11 @@ class Process:
         except (OSError, subprocess.TimeoutExpired) as error:
             shown = f"# {error}"
         lines = [line[:200] for line in shown.splitlines() if line.startswith(("#", "Thread"))]
+        with contextlib.suppress(OSError):  # A thread may end meanwhile.
+            for task in Path(f"/proc/{self.pid}/task").iterdir():
+                lines.append(
+                    " ".join((task / each).read_text().strip() for each in ("comm", "wchan"))
+                )
         return "\n".join([f"--- the threads of {self.name}", *lines])
 
     # Waiting
