@@ -1,5 +1,7 @@
 """GStreamer's own cudaipc elements, from nvcodec, on one side and ours on the other."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from harness import CUDA, SIMULATED, quoted, require_all_frames, require_words, step, usage
@@ -80,6 +82,17 @@ def test_our_source_reads_a_stock_sink(lab, io_mode):
     producer.finish()
     consumer.finish_at_eos()
     require_frames_under_their_caps(consumer, [SMALL, LARGE], 12, 24)
+
+
+def test_a_stock_sink_can_stop_once_a_frame_that_was_held_past_its_eos_is_released(lab):
+    producer = stock_producer(lab)
+    consumer = lab.consumer("io-mode=import", "hold=1")
+    consumer.wait_for_frames(1)
+    with ThreadPoolExecutor() as pool:
+        stopped = pool.submit(producer.finish)
+        consumer.wait_for_eos()
+        consumer.release()
+        stopped.result()
 
 
 @io_modes

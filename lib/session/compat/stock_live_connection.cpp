@@ -1,5 +1,8 @@
+#include <sys/socket.h>
+
 #include <deque>
 
+#include "base/work_queue.hpp"
 #include "session/consumer/live_connection.hpp"
 #include "session/rate_limit.hpp"
 #include "wire/stock.hpp"
@@ -25,6 +28,17 @@ class StockLiveConnection final : public LiveConnection {
                          " is a stock cudaipcsink, which drops frames without telling. "
                          "For delivery=lossless to hold, use cudaipcsink2 there.");
     }
+  }
+
+  // A sink that has sent EOS takes a bare close for another request, and then never stops. The
+  // clean-up queue runs in order, so FIN follows the last unmapping.
+  ~StockLiveConnection() override {
+    frames_.clear();
+    if (sent_fin_) return;
+    run_cleanup([socket = std::make_shared<Fd>(channel_.detach())] {
+      const Bytes fin = wire::frame_message(Type::Fin);
+      if (*socket) ::send(socket->get(), fin.data(), fin.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+    });
   }
 
   void join() override {
