@@ -31,7 +31,9 @@ def test_a_full_lossless_queue_holds_the_producer_back(lab):
     consumer = lab.consumer("delivery=lossless buffer-size=5", "limit=10")
     producer.wait_for_stat("published", 16)
     time.sleep(0.1)
-    assert producer.stats()["published"] == 16  # 10 read, 1 in the stalled sink, 5 queued
+    # 10 are read, 1 is in the stalled sink and 5 are queued. A frame joins the queue only once the
+    # GPU has written it, so up to 3 more may have been on their way when the last found room.
+    assert producer.stats()["published"] <= 16 + 3 * lab.transport.cuda
     consumer.allow(-1)
     consumer.wait_for_eos()
     require_all_frames(consumer, 100)
