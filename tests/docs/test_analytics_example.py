@@ -77,7 +77,7 @@ def test_with_a_slow_detector_and_drops_every_box_is_on_its_own_frame(lab):
     for first in range(0, 48, 6):
         # In every other round the detector is so slow that it must miss frames.
         if first % 12:
-            detector.child.send_signal(signal.SIGSTOP)
+            detector.freeze()
         for number in range(first, first + 6):
             for camera, size in zip(cameras, SIZES, strict=True):
                 camera.publish(picture(*size, *place(number, *size)))

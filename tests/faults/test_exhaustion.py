@@ -80,7 +80,7 @@ def test_fds_that_frozen_consumers_leave_unread_do_not_lock_healthy_ones_out(lab
     healthy = lab.join(producer, "delivery=lossless", "cheap=true")
     frozen = workers.start(lab, hold_queues, count=8)
     producer.wait_for_clients(9)
-    frozen.child.send_signal(signal.SIGSTOP)
+    frozen.freeze()
     step(producer, [healthy], 60)
     lab.consumer(check="cheap=true").wait_for_number(59)
     require_all_frames(healthy, 60)
@@ -156,7 +156,7 @@ def test_a_reader_may_ask_for_thousands_of_frames_of_a_busy_producer(lab, histor
     assert producer.line() == "done"
     with cudaipc.FrameStore(lab.address, max_held=4096) as store:
         assert store.length(PATIENCE) == 6000
-        producer.child.send_signal(signal.SIGSTOP)
+        producer.freeze()
         for index in range(6000):
             with contextlib.suppress(cudaipc.Timeout):
                 store.get(index, timeout=0)
@@ -193,7 +193,7 @@ def test_sinks_that_stop_together_wait_for_a_frozen_consumer_once(lab):
     producer.launch(" ".join(cameras))
     consumer = workers.start(lab, hold_a_frame_of_each, cameras=4)
     assert consumer.line() == "4"
-    consumer.child.send_signal(signal.SIGSTOP)
+    consumer.freeze()
     producer.finish()
     consumer.kill()
     assert producer.stderr.count("Waited in vain") == 1

@@ -35,7 +35,7 @@ def read_all(lab, delivery):
 def connect_and_freeze(lab, producer, delivery):
     consumer = workers.start(lab, read_all, delivery=delivery)
     producer.wait_until(lambda: f"Process {consumer.pid} connected" in producer.stderr, "it")
-    consumer.child.send_signal(signal.SIGSTOP)
+    consumer.freeze()
     return consumer
 
 

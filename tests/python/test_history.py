@@ -1,7 +1,6 @@
 """The last seconds of a live history: its bounds, its times, and pins."""
 
 import concurrent.futures
-import os
 import random
 import signal
 import struct
@@ -187,7 +186,7 @@ def test_a_question_to_a_frozen_producer_is_answered_when_it_thaws(lab):
     producer = workers.start_store(lab, 6, history=4)
     with concurrent.futures.ThreadPoolExecutor() as pool, cudaipc.FrameStore(lab.address) as store:
         assert store.last == 5
-        producer.child.send_signal(signal.SIGSTOP)
+        producer.freeze()
         pin = pool.submit(store.pin)
         time.sleep(0.2)  # The wait is made of many short calls, which must share one request.
         producer.child.send_signal(signal.SIGCONT)
@@ -199,8 +198,7 @@ def test_a_question_to_a_producer_that_stays_frozen_times_out(lab):
     producer = workers.start_store(lab, 6, history=4)
     with cudaipc.FrameStore(lab.address, connection_timeout=3) as store:
         assert store.last == 5
-        producer.child.send_signal(signal.SIGSTOP)
-        os.waitid(os.P_PID, producer.child.pid, os.WSTOPPED)
+        producer.freeze()
         with concurrent.futures.ThreadPoolExecutor() as pool:
             questions = (lambda: store.last, lambda: store.index_at(1), store.pin)
             try:

@@ -9,6 +9,7 @@ import json
 import multiprocessing
 import os
 import select
+import signal
 import subprocess
 import sys
 import tempfile
@@ -76,6 +77,11 @@ class Program:
                 raise Hang(f"waited {timeout:g} s for an exit\n{self.describe()}") from None
         assert self.child.returncode == self.status, f"{self._output}\n{self.describe()}"
         return self._output
+
+    def freeze(self):
+        """Returns once every thread has stopped, which on a busy machine is not at once."""
+        self.child.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.child.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
     def kill(self):
         self.killed = True
