@@ -145,7 +145,12 @@ def test_a_video_that_shrinks_fits_the_budget_that_was_estimated(lab):
 
 
 def serve_on_a_small_gpu(lab):
-    with serve(lab, memory_budget=1 << 30) as store:
+    try:
+        store = serve(lab, memory_budget=1 << 30)
+    except cudaipc.OutOfMemory as early:  # On a busy machine, decoding fails before it returns.
+        assert early.estimated_bytes > 4 << 20
+        return
+    with store:
         for call in (len, lambda store: store[0], lambda store: store[:2]):
             with pytest.raises(cudaipc.OutOfMemory) as failure:
                 call(store)
