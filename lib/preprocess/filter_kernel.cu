@@ -88,6 +88,7 @@ struct VerticalPass {
     }
     if (taps.first > taps.last) return;
     strip.seek(reader, row, within(taps.first, axis.first, axis.last));
+    strip.prefetch_rows(reader, taps.last - taps.first + 1);
     float distance = taps.first_distance;
 #pragma unroll 1
     for (int32_t y = taps.first; y <= taps.last; ++y, ++distance) {
@@ -182,8 +183,10 @@ CUDAIPC_INLINE void finish_column(const OutputJob& output, const RowJob& row, co
 }
 
 // Takes a block's width of source columns, from `start` on.
-CUDAIPC_INLINE void filter_down_first(const OutputJob& output, const RowJob& row, const Tile& tile,
-                                      int32_t start, FilterShared& shared) {
+template <typename Source>
+CUDAIPC_INLINE void filter_down_first(const Source& reader, const OutputJob& output,
+                                      const RowJob& row, const Tile& tile, int32_t start,
+                                      FilterShared& shared) {
   const Taps rows = rows_for(output.filter, row.y, tile.top, tile.bottom);
   PerThread<kThreads, VerticalPass> passes;
   on_each_thread<kThreads>([&](int32_t thread) {
@@ -198,8 +201,7 @@ CUDAIPC_INLINE void filter_down_first(const OutputJob& output, const RowJob& row
       if (pass.strip.left > tile.last_column) return;
 #pragma unroll 1
       for (; pass.next_line < least(top + kLines, tile.bottom); pass.shift()) {
-        with_reader(row.source,
-                    [&](auto reader) { pass.complete_line(reader, output.filter, row, rows); });
+        pass.complete_line(reader, output.filter, row, rows);
         if (pass.next_line < top) continue;
         pass.write_line(shared.lines[pass.next_line - top], thread,
                         row.passes == Passes::DownClipAcross);
@@ -248,6 +250,7 @@ CUDAIPC_INLINE void filter_across_first(const OutputJob& output, const RowJob& r
       if (strip.left > tile.last_column) return;
       with_reader(row.source, [&](auto reader) {
         strip.seek(reader, row, least(first_row + first_line, rows.last));
+        strip.prefetch_rows(reader, end_line - first_line);
 #pragma unroll 1
         for (int32_t i = first_line; i < end_line; ++i) {
           Pixel pixels[kStripWidth];
@@ -294,7 +297,8 @@ CUDAIPC_INLINE void filter_tile(const OutputJob& output, const RowJob& row, cons
   }
 #pragma unroll 1
   for (int32_t x = tile.first_column; x <= tile.last_column; x += FilterBlock::kColumns) {
-    filter_down_first(output, row, tile, x, shared);
+    with_reader(row.source,
+                [&](auto reader) { filter_down_first(reader, output, row, tile, x, shared); });
   }
 }
 

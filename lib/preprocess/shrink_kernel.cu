@@ -19,14 +19,14 @@ struct alignas(16) Four {
 
 // The gap puts the four lines into banks that are two Fours apart.
 struct Line {
-  Four channels[3][kThreads];
+  Four strips[3 * kThreads];  // Those of red, then of green, then of blue.
   Four gap[2];
 };
 
 struct Shared {
   Line lines[kOpenLines];
-  Four row_weights[ShrinkBlock::kMaxRows];  // For each sum.
-  int32_t last_row[ShrinkBlock::kMaxHeight];
+  Four row_weights[ShrinkBlock::kMaxRows];    // For each sum.
+  int32_t last_row[ShrinkBlock::kMaxHeight];  // Counted from the tile's first.
   float line_share[ShrinkBlock::kMaxHeight];
   // Each output column has the same number of these, for the strips from its `first_strip` on.
   Four column_weights[ShrinkBlock::kMaxStripWeights];
@@ -58,7 +58,8 @@ CUDAIPC_INLINE void fill_tables(const FilterJob& filter, const RowJob& row, cons
     if (thread < ShrinkBlock::kMaxHeight) shared.last_row[thread] = -1;
     // A strip past the tile has no weight, but must not be a NaN.
     for (Line& line : shared.lines) {
-      for (auto& channel : line.channels) channel[thread] = {};
+      for (int32_t channel = 0; channel < 3; ++channel)
+        line.strips[channel * kThreads + thread] = {};
     }
   });
   const int32_t strips = strips_for(filter, row.x);
@@ -77,7 +78,7 @@ CUDAIPC_INLINE void fill_tables(const FilterJob& filter, const RowJob& row, cons
     // The last threads are the least likely to have had a column.
     if (const int32_t y = kThreads - 1 - thread; y < tile.bottom - tile.top) {
       const Taps taps = taps_of(filter, row.y, tile.top + y);
-      shared.last_row[y] = taps.last;
+      shared.last_row[y] = taps.last - first_row;
       shared.line_share[y] = weigh(filter, row.y, taps, [&](int32_t tap, float weight) {
         shared.row_weights[tap - first_row].values[y % kOpenLines] = weight;
       });
@@ -88,12 +89,13 @@ CUDAIPC_INLINE void fill_tables(const FilterJob& filter, const RowJob& row, cons
 // One thread's way down its strip.
 struct VerticalPass {
   Strip strip;
+  int32_t rows_done;
   Four sums[kOpenLines][3];
 
   template <typename Source>
   CUDAIPC_INLINE void add_row(const Source& reader, const RowJob& row, Four weights) {
     Pixel pixels[kStripWidth];
-    strip.read(reader, row, pixels);
+    strip.read(reader, row, strip.next_row + 1, pixels);
 #pragma unroll
     for (int32_t line = 0; line < kOpenLines; ++line) {
 #pragma unroll
@@ -117,17 +119,21 @@ CUDAIPC_INLINE float add_products(float sum, Four samples, Four weights) {
 CUDAIPC_INLINE Pixel filter_across(const Shared& shared, int32_t strips, int32_t x, int32_t y) {
   const int32_t first = shared.first_strip[x];
   const int32_t odd = (first + x) & 1;
-  const auto& channels = shared.lines[y % kOpenLines].channels;
+  const Four* line = shared.lines[y & (kOpenLines - 1)].strips;
+  const Four* samples[2] = {&line[first + odd], &line[first + 1 - odd]};
+  const Four* weights[2] = {&shared.column_weights[x * strips + odd],
+                            &shared.column_weights[x * strips + 1 - odd]};
   Pixel sum{};
 #pragma unroll 1
   for (int32_t pair = 0; pair < strips; pair += 2) {
 #pragma unroll
     for (int32_t half = 0; half < 2; ++half) {
-      const int32_t i = pair + (half ^ odd);
-      const Four weights = shared.column_weights[x * strips + i];
-      sum = {add_products(sum.r, channels[0][first + i], weights),
-             add_products(sum.g, channels[1][first + i], weights),
-             add_products(sum.b, channels[2][first + i], weights)};
+      const Four weight = *weights[half];
+      sum = {add_products(sum.r, samples[half][0], weight),
+             add_products(sum.g, samples[half][kThreads], weight),
+             add_products(sum.b, samples[half][2 * kThreads], weight)};
+      samples[half] += 2;
+      weights[half] += 2;
     }
   }
   const float share = shared.column_share[x] * shared.line_share[y];
@@ -150,21 +156,23 @@ CUDAIPC_INLINE void shrink_tile(const Source& reader, const OutputJob& output, c
     on_each_thread<kThreads>([&](int32_t thread) {
       VerticalPass& pass = passes[thread];
       if (pass.strip.left > tile.last_column) return;
+      const int32_t rows = shared.last_row[least(top + kOpenLines, height) - 1] + 1;
+      pass.strip.prefetch_rows(reader, rows - pass.rows_done);
 #pragma unroll
       for (int32_t line = 0; line < kOpenLines; ++line) {
         const int32_t last_row = shared.last_row[top + line];
 #pragma unroll 1
-        while (pass.strip.loaded_row <= last_row) {
-          pass.add_row(reader, row, shared.row_weights[pass.strip.loaded_row - first_row]);
+        for (; pass.rows_done <= last_row; ++pass.rows_done) {
+          pass.add_row(reader, row, shared.row_weights[pass.rows_done]);
         }
 #pragma unroll
         for (int32_t channel = 0; channel < 3; ++channel) {
-          shared.lines[line].channels[channel][thread] = pass.sums[line][channel];
+          shared.lines[line].strips[channel * kThreads + thread] = pass.sums[line][channel];
           pass.sums[line][channel] = {};
         }
       }
     });
-    on_each_thread<kThreads>([&](int32_t thread) {
+    on_each_thread<kThreads>([&](uint32_t thread) {
       const int32_t y = top + thread % kOpenLines;
       if (y >= height) return;
 #pragma unroll 1
