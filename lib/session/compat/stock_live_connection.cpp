@@ -1,5 +1,3 @@
-#include <sys/socket.h>
-
 #include <deque>
 
 #include "base/work_queue.hpp"
@@ -35,9 +33,8 @@ class StockLiveConnection final : public LiveConnection {
   ~StockLiveConnection() override {
     frames_.clear();
     if (sent_fin_) return;
-    run_cleanup([socket = std::make_shared<Fd>(channel_.detach())] {
-      const Bytes fin = wire::frame_message(Type::Fin);
-      if (*socket) ::send(socket->get(), fin.data(), fin.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+    run_cleanup([channel = std::make_shared<Channel>(channel_.detach())] {
+      channel->send(wire::frame_message(Type::Fin));
     });
   }
 
