@@ -96,6 +96,7 @@ void LiveCameras::add(const std::string& address, std::shared_ptr<void> attachme
   }
   SubscriberOptions options = options_.subscriber;
   options.address = address;
+  options.reads_until_empty = true;
   const LiveCamera::Queue queue = queue_for(options, options_.alignment.has_value());
   options.buffer_size = std::max<uint32_t>(options.buffer_size, queue.depth);
   options.max_held = std::min<uint32_t>(options.max_held + queue.depth, limits::kMaxHeld);

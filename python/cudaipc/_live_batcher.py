@@ -29,7 +29,7 @@ class LiveBatch(Batch):
     ) -> None:
         super().__init__(native)
         self.addresses = addresses
-        self.valid = tuple(frame is not None for frame in frames)
+        self.valid = tuple([frame is not None for frame in frames])
         """Whether each row's camera had a new frame."""
         self._native_frames = frames
         self._frames: tuple[Frame | None, ...] | None = None
@@ -39,7 +39,7 @@ class LiveBatch(Batch):
         """Each row's frame, with its times and metas; None for a row that is not valid."""
         if self._frames is None:
             self._frames = tuple(
-                None if frame is None else Frame(frame) for frame in self._native_frames
+                [None if frame is None else Frame(frame) for frame in self._native_frames]
             )
         return self._frames
 
@@ -141,8 +141,9 @@ class LiveBatcher:
         native, keys, frames = self._native.get(timeout)
         with self._changing:
             given = before if before is self._given else before | self._given
-        addresses = tuple(given.get(key) or os.fsdecode(key) for key in keys)
-        return LiveBatch(native, addresses, frames)
+        if keys == list(given):
+            return LiveBatch(native, tuple(given.values()), frames)
+        return LiveBatch(native, tuple(given.get(key) or os.fsdecode(key) for key in keys), frames)
 
     @property
     def stats(self) -> dict[_options.Address, SubscriberStats]:

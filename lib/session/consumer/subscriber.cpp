@@ -97,7 +97,9 @@ class SubscriberCore : public std::enable_shared_from_this<SubscriberCore> {
       if (options_.connect_on_first_read && !std::exchange(has_read_, true)) connect({});
       Received received = wait_for_next(deadline);
       // More frames may be queued behind it, for which the producer will not ring again.
-      if (is_polled_ && received.kind != Kind::TimedOut) keep_fd_readable();
+      if (is_polled_ && !options_.reads_until_empty && received.kind != Kind::TimedOut) {
+        keep_fd_readable();
+      }
       return received;
     } catch (const Error&) {
       keep_fd_readable();

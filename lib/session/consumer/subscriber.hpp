@@ -31,6 +31,8 @@ struct SubscriberOptions {
   // both in next(), and joins after `choose_gpu`, so that no frame is dropped while a context is
   // made.
   bool connect_on_first_read = false;
+  // The caller waits for fd() only after next() has timed out, which spares a ring for each frame.
+  bool reads_until_empty = false;
   // Runs in next(), once for each producer on a GPU. Empty = the primary context of that GPU.
   GpuChooser choose_gpu;
 };
