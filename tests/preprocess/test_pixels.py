@@ -223,14 +223,16 @@ def test_colours_come_back_from_whatever_gstreamer_turns_them_into(lab):
 @in_child
 def test_chroma_lies_where_the_caps_say(lab):
     sites = {"jpeg": "", "none": "", "mpeg2": "x", "v-cosited": "y", "cosited": "xy", "dv": "xy"}
-    cases = [(name, site) for name in ("NV12", "I420") for site in sites]
+    cases = [(name, site) for name in ("NV12", "P010_10LE", "I420") for site in sites]
     caps = [lab.caps(name, 38, 22, extra=f"chroma-site={site}") for name, site in cases]
     frames = first_frames(lab, [f"stampsrc num-buffers=1 caps={quoted(each)}" for each in caps])
     for frame, (name, site) in zip(frames, cases, strict=True):
-        planes = [np.asarray(plane) for plane in frame.download().planes]
+        step = 64 if name == "P010_10LE" else 1
+        planes = [np.asarray(plane) / step for plane in frame.download().planes]
         samples = [plane[:, :, i] for plane in planes for i in range(plane.shape[2])]
         rgb = reference.rgb_of(name, dict(zip("YUV", samples, strict=True)), cosited=sites[site])
-        for options in {}, {"width": 9, "height": 30, "filter": "bicubic"}:
+        bicubic = {"width": 9, "filter": "bicubic"}
+        for options in {}, bicubic | {"height": 30}, bicubic | {"height": 15, "antialias": True}:
             require_reference(
                 array_of(cudaipc.Transform(**options)(frame))[0], rgb, site, **options
             )
