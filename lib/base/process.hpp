@@ -6,6 +6,10 @@
 #include <mutex>
 #include <utility>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
+
 #include "base/export.hpp"
 
 // What the library must know about its own process: forks, exit and helper threads.
@@ -27,15 +31,20 @@ class CUDAIPC_EXPORT ProcessStamp {
 };
 
 // Drops `owner` without running its destructor: an inherited object must not touch what its
-// parent still uses.
+// parent still uses, and at exit the driver may be gone.
 template <typename Owner>
 void abandon(Owner&& owner) {
+#ifdef __SANITIZE_ADDRESS__
+  // The leak is meant, so the leak checker must still be able to reach it.
+  __lsan_ignore_object(new std::remove_reference_t<Owner>(std::move(owner)));
+#else
   union Undestroyed {
     explicit Undestroyed(std::remove_reference_t<Owner>&& from) : value(std::move(from)) {}
     ~Undestroyed() {}  // The default would be deleted.
     std::remove_reference_t<Owner> value;
   };
   const Undestroyed kept(std::move(owner));  // NOLINT(bugprone-move-forwarding-reference)
+#endif
 }
 
 // The process's one T. It is never destroyed, because helper threads may outlive main(), and a
