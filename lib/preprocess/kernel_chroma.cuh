@@ -92,10 +92,12 @@ struct StripChroma {
   template <typename Source>
   CUDAIPC_INLINE void seek(const Source& reader, int32_t left, int32_t y) {
     const ChromaTap down = chroma_row_of(reader.source, y);
-    lower_row = down.first - 1;
-    load_row(reader, left, reader.chroma_row(down.first));
-    take_row(reader, left);
+    lower_row = down.first;
     upper_weight = -down.second_weight;
+    // With no branch between them, the loads of both rows are under way together.
+    load_row(reader, left, reader.chroma_row(lower_row));
+    interpolate_across<Source, false>(reader.source, left);
+    load_row(reader, left, reader.chroma_row(lower_row + 1));
   }
 
   CUDAIPC_INLINE bool needs_row() const { return upper_weight <= 0; }
