@@ -50,7 +50,7 @@ class Actor:
     def starved(self, spare):
         """A context in which it can open only `spare` file descriptors."""
         self.process.thaw()
-        return usage.no_new_fds(self.process, spare=spare)
+        return usage.fds_used_up(self.process, spare)
 
     def level(self):
         """What it holds, by name."""

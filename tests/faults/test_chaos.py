@@ -1,10 +1,12 @@
 """A short run of the chaos test, and proof that its audit notices what it is there for."""
 
+import resource
+
 import pytest
 
 import chaos
 from chaos_audit import DISCONT, FAILURES, RUN_LENGTH, Audit, Endings, Score
-from harness import NO_GPU
+from harness import NO_GPU, usage
 
 
 @pytest.mark.transports(*NO_GPU)
@@ -13,6 +15,22 @@ def test_random_faults_cause_no_wrong_frame_hang_uncounted_loss_or_leak(runtime,
     assert score.problems == []
     assert score.counts["faults"] == 20
     assert score.counts["frames"] > 0
+
+
+@pytest.mark.transports("host")
+@pytest.mark.parametrize("spare", [0, 2])
+def test_a_starved_process_is_at_its_limit_of_fds_and_not_past_it(lab, spare):
+    process = lab.process("idle")
+    # The first pipeline's fds leave a gap below those of the second.
+    for pipeline in ("first", "second"):
+        process.launch("fakesrc ! fakesink", state="null", pipeline=pipeline)
+    process.command("destroy", pipeline="first")
+    before = usage.fds(process)
+    assert max(before) >= len(before)
+    with usage.fds_used_up(process, spare):
+        limit = resource.prlimit(process.pid, resource.RLIMIT_NOFILE)[0]
+        assert limit - len(usage.fds(process)) == spare
+    assert usage.fds(process) == before
 
 
 def frame(number, flags=DISCONT, **fields):

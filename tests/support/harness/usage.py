@@ -30,6 +30,19 @@ def no_new_fds(process, below=None, spare=0):
             resource.prlimit(process.pid, resource.RLIMIT_NOFILE, limits)
 
 
+@contextlib.contextmanager
+def fds_used_up(process, spare=0):
+    """Makes a pipeline's process open files until it can open only `spare` more.
+
+    no_new_fds() can put the limit far below the number of open fds, which no real shortage does.
+    Linux then refuses a poll() of more fds than the limit, and NVIDIA's driver polls about a dozen.
+    """
+    with no_new_fds(process, below=max(fds(process)) + 1 + spare):
+        process.command("take-fds", spare=spare)
+        yield
+        process.command("return-fds")
+
+
 def inheritable_fds(process):
     """The fds, standard streams aside, that a child of the process would get."""
     found = {}

@@ -6,6 +6,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <csignal>
@@ -17,14 +18,23 @@
 #include <stdexcept>
 #include <string>
 #include <utility>
+#include <vector>
 
 namespace {
 
 using Json = nlohmann::json;
 using Element = std::shared_ptr<GstElement>;
+using File = std::unique_ptr<FILE, int (*)(FILE*)>;
 
 Element adopt(GstElement* element) {
   return {element, gst_object_unref};
+}
+
+std::vector<File> take_all_fds_but(size_t spare) {
+  std::vector<File> files;
+  while (File file{std::fopen("/dev/null", "re"), std::fclose}) files.push_back(std::move(file));
+  for (size_t left = std::min(spare, files.size()); left > 0; --left) files.pop_back();
+  return files;
 }
 
 void print(const Json& line) {
@@ -160,6 +170,14 @@ class Driver {
     if (verb == "become")
       return setgroups(0, nullptr) == 0 && setgid(command.at("group")) == 0 &&
              setuid(command.at("user")) == 0;
+    if (verb == "take-fds") {
+      taken_fds_ = take_all_fds_but(command.at("spare"));
+      return {};
+    }
+    if (verb == "return-fds") {
+      taken_fds_.clear();
+      return {};
+    }
     if (verb == "copy-context") {
       g_autoptr(GstContext) context =
           gst_element_get_context(find(command.at("source")).get(), "gst.cuda.context");
@@ -329,6 +347,7 @@ class Driver {
   std::map<std::string, Element> survivors_;
   Json final_ = Json::object();
   std::string input_;
+  std::vector<File> taken_fds_;
   bool exit_at_end_ = false;
   const int wake_ = eventfd(0, EFD_CLOEXEC);
   std::atomic<bool> ended_ = false;
