@@ -1,6 +1,5 @@
 """Several GPUs, missing modes and failing calls, on the simulated driver."""
 
-import resource
 import subprocess
 import sys
 
@@ -147,6 +146,15 @@ def test_a_consumer_out_of_gpu_memory_gets_an_element_error(lab):
     require_error_from(consumer, "src", "memory")
 
 
+@pytest.mark.transports("sim-mmap")
+def test_a_context_that_gives_no_stream_is_an_error_with_the_remedy(lab):
+    lab.producer("limit=1")
+    env = {"CUDAIPC_SIM_FAIL": "cuStreamCreate:1:304", "GST_DEBUG": "cuda*:2"}
+    consumer = lab.consumer(env=env)
+    require_error_from(consumer, "src", "CUDA stream", "restart the process", env["GST_DEBUG"])
+    assert "CUDA_ERROR_OPERATING_SYSTEM" in consumer.stderr
+
+
 COPYING = ["cuMemcpy2DAsync", "cuStreamSynchronize"]
 MAPPING = ["cuMemAddressReserve", "cuMemMap", "cuMemSetAccess"]
 CALLS = {
@@ -187,15 +195,6 @@ def test_a_fence_that_fails_is_an_error_and_never_a_wrong_frame(lab, call):
     assert consumer.report()["misplaced"] == 0
 
 
-def forbid_new_fds(process):
-    """Returns a function that lifts the ban."""
-    limits = resource.prlimit(process.pid, resource.RLIMIT_NOFILE)
-    used = usage.fds(process)
-    lowest_free = next(fd for fd in range(len(used) + 1) if fd not in used)
-    resource.prlimit(process.pid, resource.RLIMIT_NOFILE, (lowest_free, limits[1]))
-    return lambda: resource.prlimit(process.pid, resource.RLIMIT_NOFILE, limits)
-
-
 @pytest.mark.transports("host", "sim-mmap")
 @pytest.mark.parametrize("element", ["sink", "src"])
 def test_a_lasting_lack_of_fds_on_either_side_ends_the_consumer_that_keeps_frames(lab, element):
@@ -204,11 +203,9 @@ def test_a_lasting_lack_of_fds_on_either_side_ends_the_consumer_that_keeps_frame
     consumer = lab.join(producer, source, "cheap=true hold=-1")
     step(producer, [consumer], 2)
     consumer.expects_errors = True
-    starved = producer if element == "sink" else consumer
-    lift_ban = forbid_new_fds(starved)
-    producer.allow(40)
-    require_error_from(consumer, "src", "ulimit -n", *["evicted"] * (element == "sink"))
-    lift_ban()
+    with usage.no_new_fds(producer if element == "sink" else consumer):
+        producer.allow(40)
+        require_error_from(consumer, "src", "ulimit -n", *["evicted"] * (element == "sink"))
 
 
 @pytest.mark.transports(*NO_GPU)
@@ -216,10 +213,9 @@ def test_a_producer_with_no_fd_for_a_newcomer_serves_the_others_and_recovers(lab
     producer = lab.producer("limit=0")
     early = lab.join(producer, "delivery=lossless")
     step(producer, [early], 10)
-    lift_ban = forbid_new_fds(producer)
-    newcomer = lab.consumer("reconnect=on-error")
-    step(producer, [early], 50)
-    assert newcomer.report()["frames"] == 0
-    lift_ban()
+    with usage.no_new_fds(producer):
+        newcomer = lab.consumer("reconnect=on-error")
+        step(producer, [early], 50)
+        assert newcomer.report()["frames"] == 0
     newcomer.wait_for_frames(1)
     require_all_frames(early, 50)

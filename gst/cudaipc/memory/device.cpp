@@ -75,6 +75,12 @@ Ref<GstContext> query_peer(GstPad* pad) {
 
 }  // namespace
 
+Error gst_cuda_error(const std::string& action) {
+  return {Errc::Driver, "GStreamer could not " + action +
+                            ". Free some GPU memory, or restart the process if an earlier CUDA "
+                            "call failed. GST_DEBUG=cuda*:2 shows the driver's error."};
+}
+
 Ref<GstCudaContext> peer_context(GstPad* pad) {
   return cuda_context_in(query_peer(pad).get());
 }
@@ -89,7 +95,7 @@ Device::Device(Ref<GstCudaContext> context)
       gpu_(gpu_for(context_.get())),
       is_primary_(is_primary_context(*gpu_)),
       stream_(gst_cuda_stream_new(context_.get())) {
-  if (stream_ == nullptr) check_cuda(CUDA_ERROR_UNKNOWN, "cuStreamCreate");
+  if (stream_ == nullptr) throw gst_cuda_error("create a CUDA stream");
 }
 
 std::shared_ptr<SlotPool> Device::private_pool() {

@@ -5,7 +5,9 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <string>
 
+#include "base/error.hpp"
 #include "cuda/fence_queue.hpp"
 #include "cudaipc/common/refs.hpp"
 #include "memory/slot_pool.hpp"
@@ -45,6 +47,9 @@ class Device {
   std::shared_ptr<FenceQueue> pending_releases_ =
       std::make_shared<FenceQueue>(FenceQueue::Pace::Sleep);
 };
+
+// For a failed call of libgstcuda, which logs the driver's result and does not return it.
+Error gst_cuda_error(const std::string& action);
 
 // A library context that keeps a GstCudaContext alive.
 std::shared_ptr<Gpu> gpu_for(GstCudaContext* context);

@@ -220,7 +220,7 @@ Fence fence_after_writes(GstMemory* memory, Clock::duration spin_time) {
     // this does not count as a read.
     if (inherited_map(memory, memory->maxsize,
                       static_cast<GstMapFlags>(GST_MAP_READ | GST_MAP_CUDA)) == nullptr) {
-      check_cuda(CUDA_ERROR_UNKNOWN, "cuMemcpy2DAsync");
+      throw gst_cuda_error("upload a frame with cuMemcpy2DAsync");
     }
   }
   MemoryState& state = state_of(memory);
