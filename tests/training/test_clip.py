@@ -157,16 +157,13 @@ def test_a_clip_that_fails_is_all_zeros_and_the_others_are_whole(lab):
 @in_child
 def test_the_memory_for_indexes_does_not_grow_with_the_number_of_files(lab):
     def growth(numbers):
-        before = usage.resident_bytes(this)
+        before = usage.allocated_bytes()
         for number in numbers:
             os.link(original, path := lab.folder / f"{number}.mp4")
             assert len(cudaipc.Video(path)) == 48
-        return usage.resident_bytes(this) - before
+        return usage.allocated_bytes() - before
 
-    this, original = (
-        collections.namedtuple("Process", "pid")(os.getpid()),
-        videos.copy_of(lab, "vp9-mp4"),
-    )
+    original = videos.copy_of(lab, "vp9-mp4")
     growth([-1])
     first = growth(range(1500))
     assert growth(range(1500, 3000)) < first / 4

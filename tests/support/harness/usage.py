@@ -1,6 +1,7 @@
-"""What a process holds, as /proc shows it."""
+"""What a process holds, as /proc and the C library show it."""
 
 import contextlib
+import ctypes
 import os
 import re
 import resource
@@ -71,6 +72,25 @@ def shared_bytes(process):
 def resident_bytes(process):
     pages = Path(f"/proc/{process.pid}/statm").read_text().split()[1]
     return int(pages) * os.sysconf("SC_PAGE_SIZE")
+
+
+class _Mallinfo2(ctypes.Structure):
+    _fields_ = [
+        (name, ctypes.c_size_t)
+        for name in (
+            *("arena", "ordblks", "smblks", "hblks", "hblkhd"),
+            *("usmblks", "fsmblks", "uordblks", "fordblks", "keepcost"),
+        )
+    ]
+
+
+def allocated_bytes():
+    """What this process has from malloc. Resident memory also counts the gaps between those
+    blocks, which come and go by tens of megabytes."""
+    mallinfo2 = ctypes.CDLL(None).mallinfo2
+    mallinfo2.restype = _Mallinfo2
+    info = mallinfo2()
+    return info.uordblks + info.hblkhd
 
 
 def wake_ups(process):
