@@ -217,7 +217,7 @@ class Frame(Array):
         return self._native.address(0, lasting_stream)
 
     def _export(self, stream: int, lasting_stream: int, versioned: bool) -> Any:
-        if self._native.plane_count != 1:
+        if not self._native.is_one_array:  # This spares each frame a call.
             self._require_one_array()
         return self._native.export(0, lasting_stream, versioned, False)
 
@@ -233,7 +233,7 @@ class Frame(Array):
         return copy._native.export(plane, lasting_stream, versioned, True)
 
     def _require_one_array(self) -> None:
-        if self._native.format != "tensor":
+        if not self._native.is_one_array:
             self._only_plane()
 
 

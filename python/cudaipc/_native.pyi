@@ -22,6 +22,7 @@ class Frame:
     width: int
     height: int
     plane_count: int
+    is_one_array: bool
     format: str
     colorimetry: str
     caps: str

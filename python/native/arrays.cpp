@@ -49,6 +49,10 @@ nb::object tensor_type_of(const Frame& frame) {
   return nb::make_tuple(frame.info.dtype, nb::tuple(shape));
 }
 
+bool is_one_array(const Frame& frame) {
+  return frame.info.dtype != nullptr || frame.info.plane_count == 1;
+}
+
 // A tensor counts as plane 0.
 uintptr_t address_of(const Frame& frame, size_t plane, intptr_t stream) {
   frame.owner()->remember(stream_from(stream));
@@ -175,6 +179,7 @@ void bind_arrays(nb::module_& module) {
       .def_prop_ro("width", field<&Info::width>)
       .def_prop_ro("height", field<&Info::height>)
       .def_prop_ro("plane_count", field<&Info::plane_count>)
+      .def_prop_ro("is_one_array", is_one_array)
       .def_prop_ro("format", text<&Frame::format>)
       .def_prop_ro("colorimetry", text<&Frame::colorimetry>)
       .def_prop_ro("caps", text<&Frame::caps>)
