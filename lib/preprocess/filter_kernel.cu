@@ -27,6 +27,8 @@ struct FilterShared {
   float carried[FilterBlock::kMaxHeight][4];
   // What each of `lines` counts towards each open line, when going across first.
   float weights[kLines][kOpenLines];
+  // Their sums so far. These are the same for every column, so they take no thread's registers.
+  float weight_sums[kLines][kOpenLines];
 };
 
 template <typename Change>
@@ -222,7 +224,6 @@ CUDAIPC_INLINE void filter_across_first(const OutputJob& output, const RowJob& r
                                         const Tile& tile, int32_t top, FilterShared& shared) {
   struct Column {
     Pixel sums[kOpenLines] = {};
-    float weights[kOpenLines] = {};
   };
   const FilterJob& filter = output.filter;
   const int32_t bottom = least(top + kOpenLines, tile.bottom);
@@ -238,9 +239,11 @@ CUDAIPC_INLINE void filter_across_first(const OutputJob& output, const RowJob& r
         const Taps taps = taps_of(filter, row.y, top + i % kOpenLines);
         const int32_t y = first_row + i / kOpenLines;
         const float distance = taps.first_distance + static_cast<float>(y - taps.first);
-        shared.weights[i / kOpenLines][i % kOpenLines] =
-            y < taps.first || y > taps.last ? 0
-                                            : weight_at(filter, distance * row.y.distance_scale);
+        const bool is_tap = y >= taps.first && y <= taps.last;
+        const float weight = is_tap ? weight_at(filter, distance * row.y.distance_scale) : 0;
+        shared.weights[i / kOpenLines][i % kOpenLines] = weight;
+        float& sum = shared.weight_sums[i / kOpenLines][i % kOpenLines];
+        sum = first_row == rows.first ? weight : sum + weight;
       }
       const int32_t place = thread & (kThreads / teams - 1);
       const int32_t first_line = thread == place ? 0 : kLines / 2;
@@ -271,7 +274,6 @@ CUDAIPC_INLINE void filter_across_first(const OutputJob& output, const RowJob& r
 #pragma unroll
         for (int32_t line = 0; line < kOpenLines; ++line) {
           add_weighted(column.sums[line], clipped, shared.weights[i][line]);
-          column.weights[line] += shared.weights[i][line];
         }
       }
     });
@@ -280,8 +282,10 @@ CUDAIPC_INLINE void filter_across_first(const OutputJob& output, const RowJob& r
     Column& column = columns[thread];
 #pragma unroll 1
     for (int32_t y = top; y < bottom && tile.left + thread < tile.right; ++y) {
-      const Pixel sum = take_first(column.sums);
-      store_pixel(output, row, tile.left + thread, y, divided(sum, take_first(column.weights)));
+      float weights = 0;
+#pragma unroll
+      for (const auto& sums : shared.weight_sums) weights += sums[y - top];
+      store_pixel(output, row, tile.left + thread, y, divided(take_first(column.sums), weights));
     }
   });
 }
