@@ -84,6 +84,7 @@ def test_our_source_reads_a_stock_sink(lab, io_mode):
     require_frames_under_their_caps(consumer, [SMALL, LARGE], 12, 24)
 
 
+@pytest.mark.transports(*CUDA)
 def test_a_stock_sink_can_stop_once_a_frame_that_was_held_past_its_eos_is_released(lab):
     producer = stock_producer(lab)
     consumer = lab.consumer("io-mode=import", "hold=1")
